@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from leaklab.errors import LeaklabError
 from leaklab.result import SCHEMA, Json
-from leaklab.run import Run, load, write_text
+from leaklab.run import Run, load
+from leaklab.saving import write_text
 from leaklab.views import comparison as view
 from leaklab.views.shown import Shown
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import json
 import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from leaklab.errors import LeaklabError
 from leaklab.recording.reader import Recording, read
+from leaklab.saving import write_text
 from leaklab.units import parse_size
 
 if TYPE_CHECKING:
@@ -74,14 +74,3 @@ def load(path: str | os.PathLike[str], *, limit: int | str | None = None) -> Run
     run = Run(path, limit)
     run._current()
     return run
-
-
-def write_text(path: str | os.PathLike[str], text: str) -> None:
-    try:
-        Path(path).write_text(text, encoding="utf-8", errors="replace")
-    except OSError as error:
-        raise LeaklabError(f"cannot write {path}: {error.strerror or error}") from None
-
-
-def write_json(path: str | os.PathLike[str], value: Any) -> None:
-    write_text(path, json.dumps(value, indent=2) + "\n")

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from time import perf_counter
 
+from leaklab.capture.background import Background
 from leaklab.capture.clocks import Clocks
 from leaklab.capture.investigation import Investigation
 from leaklab.capture.loops import Loops
@@ -51,7 +52,7 @@ class Duties:
             Duty("sign of life", self.on_heartbeat or (lambda: None), every=_HEARTBEAT_SECONDS),
             Duty("stalls", self._look_for_a_stall, every=0.25),
             Duty("cards", self.gauge.allocators.look_at_cards, every=1, share=0.001),
-            Duty("thinning", self.writer.thin_if_large, every=2),
+            Duty("thinning", lambda: self.writer.thin_if_large(Background), every=2),
         ]
 
     def measure_children(self) -> None:

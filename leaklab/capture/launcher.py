@@ -19,7 +19,7 @@ from leaklab.capture import environment, script
 from leaklab.capture.background import Background
 from leaklab.capture.clocks import Clock
 from leaklab.capture.session import Options, Session
-from leaklab.capture.status import STACK_SIGNAL_OFFSET, Status
+from leaklab.capture.status import STACK_SIGNAL, Status
 
 
 class StepsDone(SystemExit):
@@ -37,15 +37,16 @@ class Launcher:
         self._worker = environment.worker_name(os.environ)
         options.on_step = self._stop_if_done if settings["steps"] else None
         options.on_stall = self._stalled
+        options.without, options.redact = frozenset(settings["without"]), settings["redact"]
         self._session = Session(settings["recording"], options)
 
     def run(self, modules_of_python: set[str]) -> None:
         atexit.register(self._finish)  # The first to be registered is the last to run.
         _die_with(self._settings["parent"])
-        with contextlib.suppress(OSError, AttributeError):  # Only Linux has real-time signals.
+        with contextlib.suppress(OSError, AttributeError):  # Windows has no such handler.
             stacks = os.open(self._settings["stacks"], os.O_WRONLY | os.O_CREAT | os.O_APPEND)
-            faulthandler.register(signal.SIGRTMIN + STACK_SIGNAL_OFFSET, stacks, all_threads=True)
-            self._status.update(stacks=stacks)
+            faulthandler.register(STACK_SIGNAL, stacks, all_threads=True)
+            self._status.update(stacks=stacks, answers=True)
         try:
             self._session.start()
             self._status.update(origin=self._session.recorder.origin)

@@ -7,14 +7,15 @@ import itertools
 import linecache
 import os
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from time import perf_counter
 from typing import Any, TypeVar
 
-from leaklab.capture import sites
+from leaklab.capture import sites, switches
 from leaklab.capture.sites import Site
 from leaklab.probes.internals import Unsupported
 from leaklab.recording.lines import Record
+from leaklab.recording.redaction import Redactor
 
 T = TypeVar("T")
 
@@ -59,12 +60,15 @@ class Group:
 
 
 class Recorder:
-    def __init__(self, write: Callable[[Record], None]) -> None:
-        self._write = write
+    def __init__(
+        self, write: Callable[[Record], None], redactor: Redactor | None = None, without: Iterable[str] = ()
+    ) -> None:
+        self._write, self._redactor = write, redactor
+        self.without = frozenset(without)
         self.origin = perf_counter()
         self.paused_at: float | None = None
         self.groups: dict[tuple[Any, ...], Group] = {}
-        self.switched_off: set[str] = set()
+        self.switched_off = switches.parts_of(self.without)
         self.closed = False
         self._names: dict[str, str] = {}
         self._source_bytes = 0
@@ -78,8 +82,11 @@ class Recorder:
         return next(self._ids)
 
     def write(self, record_type: str, /, **fields: Any) -> None:
-        if not self.closed:
-            self._write({"r": record_type, "t": round(self.now(), 4), **fields})
+        if self.closed:
+            return
+        record = {"r": record_type, "t": round(self.now(), 4), **fields}
+        if kept := (self._redactor.record(record) if self._redactor else record):
+            self._write(kept)
 
     def note(self, name: str, text: str) -> None:
         if name not in self._notes:

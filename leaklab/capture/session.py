@@ -7,11 +7,11 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from time import perf_counter
 from typing import Any
 
-from leaklab.capture import environment, workers
+from leaklab.capture import environment, switches, workers
 from leaklab.capture.clocks import MARKED, Clock, Clocks
 from leaklab.capture.duties import Duties
 from leaklab.capture.experiments import Experiments
@@ -40,6 +40,7 @@ from leaklab.probes.queues import Queues
 from leaklab.probes.threads import Threads
 from leaklab.probes.traces import Traces
 from leaklab.recording.lines import Record
+from leaklab.recording.redaction import Redactor
 from leaklab.recording.writer import Writer
 
 
@@ -53,6 +54,8 @@ class Options:
     on_heartbeat: Callable[[], None] | None = None
     on_rival: Callable[[], None] | None = None  # Another session wants to start, and this one may be over.
     experiments_at_end: bool = False
+    without: frozenset[str] = field(default_factory=switches.from_the_environment)
+    redact: bool = False
 
 
 class Session:
@@ -72,8 +75,10 @@ class Session:
     def start(self) -> None:
         self._make_way()
         command = sys.orig_argv[1:] if self.options.mode == "run" else []
-        self.writer = Writer(self.path, environment.header(self.options.mode, command, os.getpid(), self.options.limit))
-        self.recorder = recorder = Recorder(self.writer.write)
+        header = environment.header(self.options.mode, command, os.getpid(), self.options.limit)
+        redactor = Redactor() if self.options.redact else None
+        self.writer = Writer(self.path, redactor.header(header) if redactor else header)
+        self.recorder = recorder = Recorder(self.writer.write, redactor, self.options.without)
         self._patches = patches = Patches()
         self._gauge = gauge = Gauge(recorder)
         self.clocks = clocks = Clocks(recorder, self._stepped)
@@ -117,7 +122,7 @@ class Session:
         self._checked_tensorflow = False
         self._versions: dict[str, str] = {}
         self._is_on = False
-        workers.follow(patches, self.path, recorder.now)
+        workers.follow(patches, self.path, recorder, self.options.redact)
         for module in ("tensorflow", "keras", "tf_keras"):
             patches.after_import(module, self._imported)
         self._switch_on()

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import mmap
 import os
+import signal
 import threading
 from collections.abc import Iterator
 from typing import Any
@@ -13,8 +14,8 @@ from leaklab.recording.lines import decode, encode
 
 STATUS_BYTES = 16384
 
-# Above SIGRTMIN. The job sends itself no such signal, and Python's fault handler answers it even when the GIL is held.
-STACK_SIGNAL_OFFSET = 7
+# Python's fault handler answers it even when the GIL is held. By default it is ignored, so it never ends a job.
+STACK_SIGNAL: Any = getattr(signal, "SIGURG", None)
 
 
 @contextlib.contextmanager

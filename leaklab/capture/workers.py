@@ -7,35 +7,44 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 from leaklab.capture import frames, sites
 from leaklab.capture.background import Background
 from leaklab.capture.patching import Function, Patches, Target
 from leaklab.capture.recorder import Recorder
 from leaklab.recording import writer
+from leaklab.recording.redaction import Redactor
 from leaklab.units import MB
 
 _FIRST_LOOK = 4 * MB
 _POLL_SECONDS = 0.2
 
 
-def follow(patches: Patches, path: str, now: Callable[[], float]) -> None:
+class _Settings(NamedTuple):
+    """Plain values, since they travel to a spawned worker."""
+
+    path: str
+    origin: float
+    without: tuple[str, ...]
+    redact: bool
+
+
+def follow(patches: Patches, path: str, recorder: Recorder, redact: bool) -> None:
     def forked(original: Function) -> Function:
         def bootstrap(*arguments: Any, **keywords: Any) -> Any:
-            _start(path, origin)
+            _start(*settings)
             return original(*arguments, **keywords)
 
         return bootstrap
 
     def spawned(original: Function) -> Function:
         def preparation_data(*arguments: Any, **keywords: Any) -> Any:
-            return {**original(*arguments, **keywords), "leaklab": _StartsOnArrival(path, origin)}
+            return {**original(*arguments, **keywords), "leaklab": _StartsOnArrival(settings)}
 
         return preparation_data
 
-    origin = time.time() - now()
+    settings = _Settings(path, time.time() - recorder.now(), tuple(recorder.without), redact)
     patches.wrap([Target("multiprocessing.process", "BaseProcess._bootstrap")], forked)
     patches.wrap([Target("multiprocessing.spawn", "get_preparation_data")], spawned)
 
@@ -43,8 +52,8 @@ def follow(patches: Patches, path: str, now: Callable[[], float]) -> None:
 class _StartsOnArrival:
     """Travels to a spawned worker among its preparation data, where `multiprocessing` ignores unknown keys."""
 
-    def __init__(self, path: str, origin: float) -> None:
-        self._arguments = (path, origin)
+    def __init__(self, settings: _Settings) -> None:
+        self._arguments = tuple(settings)
 
     def __reduce__(self) -> tuple[Any, ...]:
         # Through `exec`, so that a worker on another Python, which has no leaklab, starts all the same.
@@ -52,14 +61,15 @@ class _StartsOnArrival:
         return exec, (code, {"arguments": self._arguments})
 
 
-def _start(path: str, origin: float) -> None:
+def _start(*settings: Any) -> None:
     with contextlib.suppress(RuntimeError):  # No thread to be had.
-        Background(lambda: _watch(path, origin))
+        Background(lambda: _watch(_Settings(*settings)))
 
 
-def _watch(path: str, origin: float) -> None:
-    recorder = Recorder(lambda record: writer.append(path, record))
-    recorder.origin -= time.time() - origin
+def _watch(settings: _Settings) -> None:
+    redactor = Redactor() if settings.redact else None
+    recorder = Recorder(lambda record: writer.append(settings.path, record), redactor, settings.without)
+    recorder.origin -= time.time() - settings.origin
     time.sleep(_POLL_SECONDS)
     recorder.guard("workers", _look_while_growing, recorder)
 

@@ -12,6 +12,7 @@ import time
 import psutil
 
 from leaklab.capture import environment
+from leaklab.capture.background import Background
 from leaklab.capture.recorder import Recorder
 from leaklab.capture.stalls import LEAST_PATIENCE
 from leaklab.cli import recordings
@@ -23,6 +24,7 @@ from leaklab.cli.outside import Outside
 from leaklab.diagnosis.ending import signal_name
 from leaklab.errors import LeaklabError
 from leaklab.recording.lines import Record
+from leaklab.recording.redaction import Redactor
 from leaklab.recording.writer import Writer
 
 _POLL_SECONDS = 0.05
@@ -35,10 +37,11 @@ def attach(options: argparse.Namespace) -> int:
     announcer = Announcer(options.output, options, diagnosis_to=1)
     for remark in remarks:
         announcer.say(remark)
-    writer = Writer(os.path.abspath(options.output), header)
+    redactor = Redactor() if options.redact else None
+    writer = Writer(os.path.abspath(options.output), redactor.header(header) if redactor else header)
     if writer.failure:
         raise LeaklabError(f"cannot write {announcer.shown(options.output)}: {writer.failure}")
-    recorder = Recorder(writer.write)
+    recorder = Recorder(writer.write, redactor)
     outside = Outside(process, recorder, options.stall_after or LEAST_PATIENCE)
     exit_of, oom, doom = Exit(process.pid), OomKills(process.pid, recorder), Doom(announcer)
     until = f"for {options.duration:g} s" if options.duration else "until it ends"
@@ -52,7 +55,7 @@ def attach(options: argparse.Namespace) -> int:
             announcer.say(f"the process has been idle for {options.stall_after or LEAST_PATIENCE:g} s")
         oom.poll()
         doom.poll(recorder.now(), outside.resident)
-        writer.thin_if_large()
+        writer.thin_if_large(Background)
         time.sleep(_POLL_SECONDS)
     recorder.write("end", **({"how": "running"} if alive else _ending(exit_of.status(), oom.ended_it())))
     writer.close()

@@ -17,7 +17,7 @@ from leaklab.capture.sites import IMPORTED_FROM
 from leaklab.cli import abilities
 from leaklab.cli.abilities import Ability
 from leaklab.result import SCHEMA
-from leaklab.run import write_json
+from leaklab.saving import write_json
 from leaklab.views.text import printable
 
 # In a process of its own, since a TensorFlow that does not fit the machine can abort on import.

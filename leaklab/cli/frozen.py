@@ -5,14 +5,13 @@ from __future__ import annotations
 import contextlib
 import os
 import re
-import signal
 import time
 from pathlib import Path
 from typing import Any
 
 from leaklab.capture.recorder import Recorder
 from leaklab.capture.sites import USER_FILES
-from leaklab.capture.status import STACK_SIGNAL_OFFSET, Status
+from leaklab.capture.status import STACK_SIGNAL, Status
 from leaklab.probes.effort import effort_of
 from leaklab.recording.lines import Record
 from leaklab.units import MB
@@ -104,7 +103,7 @@ class Heartbeat:
         with contextlib.suppress(FileNotFoundError, IndexError):
             caught = re.findall(r"^SigCgt:\s*(\w+)", Path(f"/proc/{job.pid}/status").read_text(), re.MULTILINE)[0]
             target = Path(f"/proc/{job.pid}/fd/{self._status.read()['stacks']}")
-            handled = int(caught, 16) >> (signal.SIGRTMIN + STACK_SIGNAL_OFFSET - 1) & 1
+            handled = int(caught, 16) >> (STACK_SIGNAL - 1) & 1
             return bool(handled) and target.exists() and target.samefile(self._stacks)
         return True
 
@@ -122,10 +121,10 @@ class Heartbeat:
         return sorted(states, key=lambda state: state["wait"] is not None)
 
     def _dump(self) -> str:
-        if not os.path.exists(f"/proc/{self._pid}/status") or not hasattr(signal, "SIGRTMIN"):
+        if not os.path.exists(f"/proc/{self._pid}/status") or STACK_SIGNAL is None:
             return ""
         self._stacks.write_bytes(b"")
-        os.kill(self._pid, signal.SIGRTMIN + STACK_SIGNAL_OFFSET)
+        os.kill(self._pid, STACK_SIGNAL)
         text = ""
         for _ in range(10):
             time.sleep(_LOOK_SECONDS / 2)

@@ -11,6 +11,7 @@ from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 import leaklab
+from leaklab.capture.switches import SWITCHES
 from leaklab.errors import LeaklabError
 from leaklab.units import parse_size
 from leaklab.views.text import printable
@@ -103,6 +104,9 @@ def _add_running(parser: argparse.ArgumentParser) -> None:
     add("--steps", type=_positive(int), metavar="N", help="stop the program after N steps and diagnose")
     add("--on-stall", choices=("report", "stop"), help="what to do about a stall (default: report)")
     add("--allocator-stats", action="store_true", help="switch TensorFlow's CPU allocator to one that keeps statistics")
+    add("--safe", action="store_true", help="only what cannot disturb the job: no tracing, C++ calls or experiments")
+    probes = f"switch a probe off; may be repeated. One of: {', '.join(SWITCHES)}"
+    add("--without", action="append", default=[], metavar="PROBE", help=probes)
     _add_outputs(parser)
 
 

@@ -11,10 +11,12 @@ from leaklab.errors import LeaklabError
 from leaklab.recording.lines import Record
 from leaklab.recording.reader import Recording
 from leaklab.result import Result
-from leaklab.run import Run, write_json, write_text
+from leaklab.run import Run
+from leaklab.saving import write_json, write_text
 
 if TYPE_CHECKING:
     from leaklab.diagnosis.timeline import Timeline
+    from leaklab.views.shown import Shown
 
 FAILED = 3
 
@@ -57,20 +59,21 @@ def check_destinations(options: argparse.Namespace, inputs: Iterable[str] = ()) 
 
 
 def run_text(run: Run, redacted: bool) -> str:
-    from leaklab.views import redaction, terminal
+    from leaklab.views import terminal
 
-    recording, timeline, result = run._current()
-    if redacted:
-        recording, result = redaction.redact(recording, result)
-    return terminal.run_text(recording, timeline, result)
+    return terminal.run_text(*_shown(run, redacted))
+
+
+def _shown(run: Run, redacted: bool) -> Shown:
+    from leaklab.views.shown import Shown
+
+    shown = Shown(*run._current())
+    return shown.redacted() if redacted else shown
 
 
 def write_run(run: Run, options: argparse.Namespace) -> None:
-    from leaklab.views import redaction
-
-    recording, _, result = run._current()
     if options.json:
-        write_json(options.json, (redaction.redact(recording, result)[1] if options.redact else result).to_dict())
+        write_json(options.json, _shown(run, options.redact).result.to_dict())
     if options.html:
         run.save_html(options.html, redact=options.redact)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import argparse
 
 from leaklab.cli import outputs
-from leaklab.run import write_json
+from leaklab.saving import write_json
 
 
 def report(options: argparse.Namespace) -> int:

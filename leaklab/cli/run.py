@@ -7,7 +7,7 @@ import importlib.util
 import os
 import sys
 
-from leaklab.capture import environment
+from leaklab.capture import environment, switches
 from leaklab.cli import recordings
 from leaklab.cli.announcer import Announcer
 from leaklab.cli.supervisor import Job, Supervisor
@@ -59,12 +59,24 @@ def _check_script(path: str) -> None:
 
 def _supervise(options: argparse.Namespace, target: str, is_module: bool, arguments: list[str]) -> int:
     name = target if is_module else os.path.splitext(os.path.basename(os.path.abspath(target)))[0]
+    without = switches.from_the_environment() | switches.checked(options.without)
+    without |= switches.UNSAFE if options.safe else frozenset()
     remarks = recordings.reserve(options, name, environment.worker_name(os.environ), [target])
     announcer = Announcer(options.output, options)
     for remark in remarks:
         announcer.say(remark)
     if options.allocator_stats:
         os.environ["TF_CPU_ALLOCATOR_USE_BFC"] = "true"
-    path, on_stall = os.path.abspath(options.output), options.on_stall or "report"
-    job = Job(target, is_module, arguments, path, options.limit, options.stall_after, options.steps, on_stall)
+    job = Job(
+        target=target,
+        is_module=is_module,
+        arguments=arguments,
+        recording=os.path.abspath(options.output),
+        limit=options.limit,
+        stall_after=options.stall_after,
+        steps=options.steps,
+        on_stall=options.on_stall or "report",
+        without=sorted(without),
+        redact=options.redact,
+    )
     return Supervisor(job, announcer).run()

@@ -26,6 +26,7 @@ from leaklab.cli.signals import Signals
 from leaklab.diagnosis.ending import signal_name
 from leaklab.recording import writer
 from leaklab.recording.lines import Record
+from leaklab.recording.redaction import Redactor
 
 # `-c` puts the working folder first on the path, where the program's own folder belongs.
 _BOOTSTRAP = """import sys
@@ -51,6 +52,8 @@ class Job:
     stall_after: float | None
     steps: int | None
     on_stall: str
+    without: list[str]
+    redact: bool
 
 
 class Supervisor:
@@ -59,7 +62,7 @@ class Supervisor:
 
     def __init__(self, job: Job, announcer: Announcer) -> None:
         self._job, self._announcer = job, announcer
-        self._recorder = Recorder(self._write)
+        self._recorder = Recorder(self._write, Redactor() if job.redact else None, job.without)
         self._doom, self._oom = Doom(announcer), OomKills(os.getpid(), self._recorder)
         self._state: str | None = None
         self._state_since = 0.0

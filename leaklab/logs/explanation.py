@@ -55,7 +55,7 @@ class Explanation:
 
     def save_html(self, path: str | os.PathLike[str], redact: bool = False) -> None:
         """Write one self-contained page."""
-        from leaklab.run import write_text
+        from leaklab.saving import write_text
         from leaklab.views import log_report
 
         write_text(path, log_report.page(self.redacted() if redact else self))

@@ -14,7 +14,8 @@ from leaklab.errors import LeaklabError
 from leaklab.notebook import kernel
 from leaklab.notebook.replayed_steps import ReplayedSteps
 from leaklab.result import Result
-from leaklab.run import Run, write_text
+from leaklab.run import Run
+from leaklab.saving import write_text
 from leaklab.views import html, terminal
 from leaklab.views.shown import Shown
 

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import _thread
 import contextlib
 import os
 import stat
 import threading
+from collections.abc import Callable
 from os import fstat as _fstat  # These are bound here, out of reach of a program that mocks them.
 from os import write as _write
 
@@ -68,11 +68,11 @@ class Writer:
             except OSError as error:
                 self._give_up(error, record.get("t", 0))
 
-    def thin_if_large(self) -> None:
+    def thin_if_large(self, in_background: Callable[[Callable[[], None]], object]) -> None:
         """On a thread of its own, since a slow disk must not hold up the samples."""
         if self.is_large and not self._thinning.locked():
             with contextlib.suppress(RuntimeError):
-                _thread.start_new_thread(self.thin, ())
+                in_background(self.thin)
 
     def thin(self) -> None:
         """If it fails, the recording stays as it is, and the next try comes when that has grown as much again."""

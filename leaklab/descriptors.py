@@ -1,0 +1,52 @@
+"""The files that leaklab keeps open inside a job, whose descriptors belong to the program."""
+
+from __future__ import annotations
+
+import contextlib
+import os
+from os import fstat as _fstat  # Bound here, out of reach of a program that mocks it.
+
+# Far above the numbers that a program is given, and below the usual limit of 1,024.
+_FIRST_NUMBER = 900
+
+
+class OwnFile:
+    """A program may close every descriptor, and then get the same number for a file of its own.
+
+    So the number is a high one, and is used or closed only while it still leads to the file that was opened.
+    """
+
+    def __init__(self, path: str, flags: int) -> None:
+        self.number = _moved_up(os.open(path, flags, 0o666))
+        self._opened = _fstat(self.number)
+
+    def is_same_as(self, status: os.stat_result) -> bool:
+        return os.path.samestat(self._opened, status)
+
+    def status(self) -> os.stat_result | None:
+        """None once the descriptor is no longer ours."""
+        try:
+            status = _fstat(self.number)
+        except OSError as error:
+            if error.errno is None:  # The program's own signal handler raised it.
+                raise
+            return None
+        return status if self.is_same_as(status) else None
+
+    def close(self) -> None:
+        if self.status() is not None:
+            with contextlib.suppress(OSError):
+                os.close(self.number)
+        self.number = -1
+
+
+def _moved_up(descriptor: int) -> int:
+    """Where no high number is to be had, the descriptor stays as it is."""
+    try:
+        import fcntl
+
+        high = fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, _FIRST_NUMBER)
+    except (ImportError, OSError):
+        return descriptor
+    os.close(descriptor)
+    return high
