@@ -38,7 +38,7 @@ class Duties:
     children: Children
     writer: Writer
     runs_freely: Callable[[], bool]  # False in a Lab, and while another session has taken over.
-    on_stall: Callable[[], None] | None
+    on_stall: Callable[[bool], None] | None
     on_heartbeat: Callable[[], None] | None
 
     def schedule(self) -> list[Duty]:
@@ -48,7 +48,7 @@ class Duties:
             Duty("working set", self._measure_inside_the_step, every=0.06, share=0.005),
             Duty("child processes", self.measure_children, every=0.1, share=0.01),
             Duty("heartbeat", self._heartbeat, every=_HEARTBEAT_SECONDS / 2),
-            Duty("census", self._count_without_steps, every=0.25, share=0.005),
+            Duty("stepless census", self._count_without_steps, every=0.25, share=0.005),
             Duty("sign of life", self.on_heartbeat or (lambda: None), every=_HEARTBEAT_SECONDS),
             Duty("stalls", self._look_for_a_stall, every=0.25),
             Duty("cards", self.gauge.allocators.look_at_cards, every=1, share=0.001),
@@ -67,7 +67,7 @@ class Duties:
 
     def _measure_inside_the_step(self) -> None:
         """After a surge, resident memory may stay up, and only live bytes show whether every step needs as much."""
-        if self.surges.seen:
+        if self.surges.seen and not self.gauge.is_slow:
             self.sampler.busy = max(self.sampler.busy, self.gauge.live())
 
     def _look_for_loops(self) -> None:
@@ -92,4 +92,4 @@ class Duties:
 
     def _look_for_a_stall(self) -> None:
         if self.runs_freely() and self.stalls.poll() and self.on_stall:
-            self.on_stall()
+            self.on_stall(self.stalls.is_outside)

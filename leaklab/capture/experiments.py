@@ -1,122 +1,99 @@
-"""Tests a suspicion by taking the suspect away and measuring what comes back.
+"""Tests a suspicion by measuring what would come back without the suspect.
 
-Experiments change what is being measured, so they run when the program has ended, or when the user asks.
+Those that free something run only when that can no longer change what the program does.
 """
 
 from __future__ import annotations
 
-import ctypes
-import functools
 import gc
-import os
-import select
-import signal
-import sys
-import time
+import threading
 from collections.abc import Callable
 from typing import Any
 
+from leaklab.capture import collector, frames, sites
 from leaklab.capture.recorder import Recorder
-from leaklab.probes import process
 from leaklab.probes.gauge import Gauge
-from leaklab.probes.heap import everything, kinds
+from leaklab.probes.heap import everything, weighing
 from leaklab.probes.heap.census import Census
 from leaklab.probes.internals import functions, objects
-from leaklab.recording.lines import Record
 
-# Releasing anything else could run the program's code, or wait for threads that a forked copy does not have.
-_HARMLESS = {"tensor", "array", "may_pin", "foreign", "traceback"}
-_FORK_SECONDS = 2.0
+_PROBE = "experiments"
+_SHORTEST_WEIGHED, _MOST_WEIGHED = 13, 3
+_MANY_KERNELS = 150
 
 
 class Experiments:
     def __init__(self, recorder: Recorder, gauge: Gauge, census: Census) -> None:
         self._recorder, self._gauge, self._census = recorder, gauge, census
 
-    def run(self, thread: int, holders: list[Record], program_has_ended: bool) -> None:
-        guard = self._recorder.guard
-        guard("experiments", self._release, thread, holders)
-        guard("experiments", self.trim)
-        if not everything.too_many():
-            guard("experiments", self._measure, "collect", None, gc.collect)
-            if program_has_ended:  # These make it trace again, and rewind its seeded random streams.
-                guard("experiments", self._drop_traces)
-        if program_has_ended and (self._gauge.allocators.kernels() or 0) > 150:
-            guard("experiments", self._measure, "clear-kernels", None, objects.context().clear_kernel_cache)
+    def weigh_holders(self, thread: int) -> None:
+        """It frees nothing, and can be done at any time."""
+        if self._recorder.is_on("census"):
+            self._recorder.guard(_PROBE, self._weigh_holders, thread)
+
+    def trim(self) -> None:
+        """It gives the system back memory that is free already."""
+        self._recorder.guard(_PROBE, self._trim)
+
+    def collect(self) -> None:
+        """A program that has switched the collector off counts on its garbage to stay, so that is only weighed."""
+        if everything.too_many():
+            return
+        if collector.is_on():
+            self._recorder.guard(_PROBE, self._measure, "collect", None, gc.collect)
+        elif collector.program_stands_still():
+            self._recorder.guard(_PROBE, self._weigh_garbage)
+
+    def empty_caches(self) -> None:
+        """Only after the program's last line: it would trace again, and its seeded random streams would rewind."""
+        others = (top for thread, top in frames.stacks().items() if thread != threading.get_ident())
+        if any(sites.user_stack(top, 1) for top in others):
+            return
+        if collector.is_on() and not everything.too_many():
+            self._recorder.guard(_PROBE, self._drop_traces)
+        self._recorder.guard(_PROBE, self._clear_kernels)
+
+    def _record(self, name: str, target: Any, freed: int) -> None:
+        self._recorder.write("experiment", name=name, target=target, freed=freed)
 
     def _measure(self, name: str, target: Any, action: Callable[[], object]) -> None:
         before = self._gauge.live()
         action()
-        self._recorder.write("experiment", name=name, target=target, freed=before - self._gauge.live())
+        self._record(name, target, before - self._gauge.live())
 
-    def trim(self) -> None:
-        before = self._gauge.resident.read().anon
+    def _weigh_holders(self, thread: int) -> None:
+        holders = self._census.take(thread, False)["holders"]
+        long = [holder for holder in holders if holder.get("length", 0) >= _SHORTEST_WEIGHED]
+        paths = [holder["path"] for holder in sorted(long, key=lambda holder: -holder["bytes"])[:_MOST_WEIGHED]]
+        with collector.collector_paused():
+            for path, container in self._census.find(thread, paths).items() if paths else ():
+                if (freed := weighing.freed_by_emptying(container)) is not None:
+                    self._record("weigh", path, freed)
+
+    def _weigh_garbage(self) -> None:
+        self._record("weigh-garbage", None, weighing.freed_by_collecting())
+
+    def _trim(self) -> None:
         if self._gauge.malloc is not None:
+            before = self._gauge.resident.read().anon
             self._gauge.malloc.trim()
-            self._recorder.write(
-                "experiment", name="trim", target=None, freed=before - self._gauge.resident.read().anon
-            )
+            self._record("trim", None, before - self._gauge.resident.read().anon)
 
     def _drop_traces(self) -> None:
-        for group in sorted(self._recorder.groups_of("traces"), key=lambda group: -group.bytes)[:2]:
-            if group.alive >= 4:
-                graphs = set(map(id, group.members()))
-                caches = everything.objects_where({functions.cache_type()}.__contains__)
+        groups = [group for group in self._recorder.groups_of("traces") if group.alive >= 4]
+        if groups:
+            gc.collect()  # What the program's last functions left is no part of the traces.
+        for group in sorted(groups, key=lambda group: -group.bytes)[:2]:
+            graphs = set(map(id, group.members()))
+            caches = everything.objects_where({functions.cache_type()}.__contains__)
 
-                def drop(graphs: set[int] = graphs, caches: list[Any] = caches) -> None:
-                    functions.drop_traces(graphs, caches)
-                    gc.collect()
+            def drop(graphs: set[int] = graphs, caches: list[Any] = caches) -> None:
+                functions.drop_traces(graphs, caches)
+                gc.collect()
 
+            if graphs:
                 self._measure("drop-traces", group.id, drop)
 
-    def _release(self, thread: int, holders: list[Record]) -> None:
-        """Empty each suspect in a forked copy of the process, which leaves the program's own data as it is."""
-        plain = [h for h in holders if h.get("length", 0) > 12 and h.get("keeps", {}).keys() <= _HARMLESS]
-        paths = [holder["path"] for holder in sorted(plain, key=lambda holder: -holder["bytes"])[:3]]
-        if not paths:
-            return
-        if not process.can_fork():
-            self._recorder.note("fork", "Holders were not confirmed by emptying them, since that needs Linux's fork.")
-            return
-        for path, container in self._census.find(thread, paths).items():
-            measure = functools.partial(self._freed_by_emptying, container)
-            freed = _in_a_fork(measure)
-            freed = _in_a_fork(measure) if freed is None else freed  # Another thread may have held a lock just then.
-            if freed is not None:
-                self._recorder.write("experiment", name="release", target=path, freed=freed)
-
-    def _freed_by_emptying(self, container: Any) -> int:
-        before = self._gauge.live()
-        if issubclass(type(container), kinds.CONTAINERS):
-            kinds.container_base(container).clear(container)  # type: ignore[attr-defined]
-        else:
-            container.cache_clear()
-        return before - self._gauge.live()
-
-
-def _in_a_fork(measure: Callable[[], int]) -> int | None:
-    """libc's fork, since Python's would run the program's at-fork handlers."""
-    reading, writing = os.pipe()
-    # A thread that asks for the GIL during the fork is not in the copy, which would wait for ever to hand it over.
-    interval = sys.getswitchinterval()
-    sys.setswitchinterval(60)
-    time.sleep(2 * min(interval, 0.01))
-    pid = ctypes.PyDLL(None).fork()
-    if pid == 0:
-        try:
-            gc.disable()
-            answer = str(measure()).encode()
-            ctypes.PyDLL(None).write(writing, answer, len(answer))
-        finally:
-            os._exit(0)
-    sys.setswitchinterval(interval)
-    try:
-        os.close(writing)
-        answered = pid > 0 and select.select([reading], [], [], _FORK_SECONDS)[0]
-        text = os.read(reading, 32) if answered else b""
-        return int(text) if text else None
-    finally:
-        os.close(reading)
-        if pid > 0:
-            os.kill(pid, signal.SIGKILL)
-            os.waitpid(pid, 0)
+    def _clear_kernels(self) -> None:
+        if (self._gauge.allocators.kernels() or 0) > _MANY_KERNELS:
+            self._measure("clear-kernels", None, objects.context().clear_kernel_cache)

@@ -1,93 +1,105 @@
-"""Reads the local variables of running frames without keeping their values alive."""
+"""The stacks of all threads, read without holding another thread's frames.
+
+A frame that is held when its function returns keeps that function's variables alive, so a file that Python would have
+closed stays open. Another thread's frames are therefore touched only inside `at_once`, and handed out as copies.
+"""
 
 from __future__ import annotations
 
-import functools
-import gc
-import inspect
-import itertools
 import operator
 import sys
 import threading
-from collections.abc import Callable, Iterator
-from types import FrameType
-from typing import Any
+from collections.abc import Iterable, Iterator
+from itertools import accumulate, chain, compress, repeat, takewhile
+from types import CodeType, FrameType
+from typing import Any, NamedTuple, Union
 
+from leaklab.capture import switches
+from leaklab.capture.atomic import at_once, effect_of, result_of
 from leaklab.capture.sites import is_ours
 
-# Held while leaklab traces a thread, and while it empties a frame's snapshot. See `locals_of`.
-tracing = threading.Lock()
+_FACTS = operator.attrgetter("f_code", "f_lineno", "f_lasti", "f_globals")
+_READS_OTHER_THREADS = not switches.is_free_threaded()  # Without a GIL, nothing holds them still.
 
 
-def stacks() -> dict[int, FrameType]:
-    """Each thread's innermost frame, and for this thread the innermost that is not leaklab's.
+class FrameCopy(NamedTuple):
+    """Where a frame of another thread stood."""
 
-    A frame that holds a dict with itself in it is a cycle, and would keep all the other frames' variables alive.
-    """
-    tops = _tops()
-    own: FrameType | None = tops.pop(threading.get_ident(), None)
-    while own is not None and is_ours(own.f_code.co_filename):
-        own = own.f_back
-    return {**tops, threading.get_ident(): own} if own is not None else tops
-
-
-def _tops() -> dict[int, FrameType]:
-    """Python 3.11 makes a frame's object on demand. A collection that starts just then can let the frame's thread run
-    on, and leave the object pointing at freed memory. So all of them are made here, where none can start."""
-    if sys.version_info[:2] != (3, 11):
-        return sys._current_frames()
-    tops = uninterrupted(sys._current_frames)
-    links = (itertools.accumulate(itertools.repeat("f_back"), getattr, initial=top) for top in tops.values())
-    uninterrupted(functools.partial(list, itertools.chain(*(itertools.takewhile(bool, up) for up in links))))
-    return tops
+    f_code: CodeType
+    f_lineno: int
+    f_lasti: int
+    f_globals: dict[str, Any]
+    f_back: FrameCopy | None
+    thread: int
+    depth: int  # The number of frames below it.
 
 
-def uninterrupted(call: Callable[[], Any]) -> Any:
-    """For a call that runs no bytecode. `map` runs none either, so no other thread sees the collector off."""
-    if not gc.isenabled():
-        return call()
-    try:
-        return list(map(operator.methodcaller("__call__"), (gc.disable, call, gc.enable)))[1]
-    except BaseException:
-        gc.enable()
-        raise
+Frame = Union[FrameType, FrameCopy]  # noqa: UP007
 
 
-def outward(frame: FrameType | None) -> Iterator[FrameType]:
+def stacks(threads: Iterable[int] | None = None) -> dict[int, Frame]:
+    """The innermost frame of each thread, or of these. For this thread it is the innermost that is not leaklab's."""
+    this = threading.get_ident()
+    wanted = running_threads() if threads is None else list(threads)
+    found = _copies([thread for thread in wanted if thread != this])
+    own = next((frame for frame in outward(sys._getframe(1)) if not is_ours(frame.f_code.co_filename)), None)
+    if own is not None and this in wanted:
+        found[this] = own
+    return found
+
+
+def stack_of(thread: int) -> Frame | None:
+    return stacks([thread]).get(thread)
+
+
+def running_threads() -> list[int]:
+    """With those of `from_generator` and leaklab's own, which `threading` does not list."""
+    if not _READS_OTHER_THREADS:
+        return [threading.get_ident()]
+    return at_once(chain.from_iterable(result_of(sys._current_frames)))
+
+
+def outward(frame: Frame | None) -> Iterator[Frame]:
     while frame is not None:
         yield frame
         frame = frame.f_back
 
 
-def locals_of(frame: FrameType) -> dict[str, Any]:
-    """A copy of the frame's locals; empty for a module, whose names are its globals.
+def finding(copy: FrameCopy, found: list[FrameType]) -> Iterator[Any]:
+    """A step for `at_once` that puts the real frame in `found`, if its function still runs at that depth."""
+    stack: list[FrameType] = []
+    top = map(operator.methodcaller("get", copy.thread), result_of(sys._current_frames))
+    at_that_depth = slice(-copy.depth - 1, -copy.depth or None)
+    candidates: list[FrameType] = []
+    same_code = map(operator.is_, map(operator.attrgetter("f_code"), candidates), repeat(copy.f_code))
+    return chain(
+        effect_of(stack.extend, chain.from_iterable(_walks(top))),
+        effect_of(candidates.extend, chain.from_iterable(result_of(stack.__getitem__, at_that_depth))),
+        effect_of(found.extend, compress(candidates, same_code)),
+        effect_of(stack.clear),
+        effect_of(candidates.clear),
+    )
 
-    Before Python 3.13, reading `f_locals` leaves a snapshot on the frame, which would keep dropped values alive, so it
-    is emptied again. A tracer writes that snapshot back, so nothing is read while one could be running.
-    """
-    code = frame.f_code
-    if not code.co_flags & inspect.CO_OPTIMIZED:
+
+def _copies(threads: list[int]) -> dict[int, Frame]:
+    if not (threads and _READS_OTHER_THREADS):
         return {}
-    if sys.version_info >= (3, 13):
-        return dict(frame.f_locals)
-    if not tracing.acquire(blocking=False):
-        return {}
-    try:
-        snapshot = uninterrupted(functools.partial(getattr, frame, "f_locals"))  # It makes a dict. See `_tops`.
-        values = dict(snapshot)
-        ours_alone = sys.getrefcount(snapshot) <= 3  # Otherwise the program has kept what locals() gave it.
-        if ours_alone and frame.f_trace is None and threading.gettrace() is None:
-            for name in (*code.co_varnames, *code.co_cellvars, *code.co_freevars):
-                snapshot.pop(name, None)
-        return values
-    finally:
-        tracing.release()
+    tops: dict[int, FrameType] = {}
+    facts_of_each_stack = at_once(
+        filter(None, map(tops.update, result_of(sys._current_frames))),
+        map(list, map(map, repeat(_FACTS), _walks(map(tops.get, threads)))),
+        effect_of(tops.clear),
+    )
+    found: dict[int, Frame] = {}
+    for thread, facts in zip(threads, facts_of_each_stack, strict=True):
+        copy = None
+        for depth, (code, line, instruction, names) in enumerate(reversed(facts)):
+            copy = found[thread] = FrameCopy(code, line, instruction, names, copy, thread, depth)
+    return found
 
 
-def look_up(frame: FrameType, values: dict[str, Any], dotted: str) -> Any:
-    """The value of `name.attribute` in a frame, or None. It runs no property or other code of the program."""
-    first, *attributes = dotted.split(".")
-    value = values[first] if first in values else frame.f_globals.get(first)
-    for attribute in attributes:
-        value = inspect.getattr_static(value, attribute, None)
-    return value
+def _walks(tops: Iterator[FrameType | None]) -> Iterator[Iterator[FrameType]]:
+    """`map(outward, tops)`, in C alone."""
+    starts = map(chain, map(repeat, tops, repeat(1)), repeat(repeat("f_back")))
+    endless: Iterator[Any] = map(accumulate, starts, repeat(getattr))
+    return map(takewhile, repeat(bool), endless)

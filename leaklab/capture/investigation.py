@@ -8,15 +8,16 @@ from collections import Counter, deque
 from collections.abc import Callable
 from time import thread_time
 
-from leaklab.capture import frames, sites, tracing
+from leaklab.capture import sites
+from leaklab.capture.allocations import AllocationWindow
 from leaklab.capture.budget import Budget
 from leaklab.capture.clocks import Clock
+from leaklab.capture.collector import collector_paused
 from leaklab.capture.recorder import Recorder
-from leaklab.capture.windows import AllocationWindow, LineWindow
+from leaklab.capture.windows import LineWindow
 from leaklab.probes.gauge import Gauge
 from leaklab.probes.heap import everything
 from leaklab.probes.heap.census import Census
-from leaklab.probes.heap.collector import collector_paused
 from leaklab.recording.lines import Record, live_bytes
 from leaklab.units import MB
 
@@ -62,8 +63,6 @@ class Investigation:
             self._levels.append(live_bytes(sample) + self._beyond_the_allocators(sample) + _on_gpus(sample))
         if self.window is not None:
             self._step_window(clock)
-        elif frames.tracing.locked():  # Local variables cannot be read just now.
-            return
         elif self._tasks:
             self._tasks.popleft()(clock)
             self._spent += thread_time() - began
@@ -85,7 +84,7 @@ class Investigation:
 
     def count_types(self, containers: bool = True, others: bool = True) -> None:
         """For the next census. The containers are counted first."""
-        if self._census.heap_is_small():
+        if self._recorder.is_on("object types") and self._census.heap_is_small():
             with collector_paused():
                 counts = self._recorder.guard("object types", everything.type_counts, containers, others)
             self._types = counts if containers or counts is None else {**(self._types or {}), **counts}
@@ -199,15 +198,9 @@ class Investigation:
         self._open_where_it_steps("tracemalloc", clock, lambda: AllocationWindow(self._recorder, 0.15))
 
     def _open_where_it_steps(self, probe: str, clock: Clock, window: Callable[[], Window]) -> None:
-        """A plain loop's steps are told by the watcher's thread, which can hand work to the main thread alone."""
-
-        def open_here() -> None:
-            self._recorder.guard(probe, lambda: self._open(clock, window()))
-
+        """A plain loop on another thread than the main one has its steps told by the watcher, and gets no window."""
         if threading.get_ident() == clock.thread:
-            open_here()
-        elif clock.thread == threading.main_thread().ident:
-            tracing.on_main_thread(open_here)
+            self._recorder.guard(probe, lambda: self._open(clock, window()))
 
     def _open(self, clock: Clock, window: Window) -> None:
         if self.window is None and not self._recorder.closed and window.start():

@@ -5,7 +5,6 @@ from __future__ import annotations
 import atexit
 import contextlib
 import ctypes
-import faulthandler
 import json
 import os
 import signal
@@ -15,11 +14,12 @@ import time
 from types import TracebackType
 from typing import Any
 
-from leaklab.capture import environment, script
+from leaklab.capture import environment, pending, script
 from leaklab.capture.background import Background
 from leaklab.capture.clocks import Clock
 from leaklab.capture.session import Options, Session
-from leaklab.capture.status import STACK_SIGNAL, Status
+from leaklab.capture.stack_dump import StackDump
+from leaklab.capture.status import Status
 
 
 class StepsDone(SystemExit):
@@ -43,10 +43,8 @@ class Launcher:
     def run(self, modules_of_python: set[str]) -> None:
         atexit.register(self._finish)  # The first to be registered is the last to run.
         _die_with(self._settings["parent"])
-        with contextlib.suppress(OSError, AttributeError):  # Windows has no such handler.
-            stacks = os.open(self._settings["stacks"], os.O_WRONLY | os.O_CREAT | os.O_APPEND)
-            faulthandler.register(STACK_SIGNAL, stacks, all_threads=True)
-            self._status.update(stacks=stacks, answers=True)
+        self._stack_dump = StackDump(self._settings["stacks"])
+        self._status.update(**self._stack_dump.status())
         try:
             self._session.start()
             self._status.update(origin=self._session.recorder.origin)
@@ -84,6 +82,7 @@ class Launcher:
             threads=threads,
             stepped=session.clocks.leader is not None,
             rss=session.resident_bytes(),
+            **self._stack_dump.status(),
         )
 
     def _failure(self) -> str | None:
@@ -93,26 +92,39 @@ class Launcher:
     def _end(self, state: str, look: bool = True, **ending: Any) -> None:
         self._status.update(state="finishing")
         self._session.stop(**ending, look=look)
+        self._tell(state, ending)
+
+    def _tell(self, state: str, ending: dict[str, Any]) -> None:
         if state != "ended":  # The parent may have to kill this process. A stuck thread may hold a stream's lock.
             Background(_flush).join(1)
         self._status.update(state=state, ending=ending, failure=self._failure())
 
     def _unwound(self) -> None:
+        """The main thread's `finally` blocks have run. The parent gives other threads a little time to end."""
         if os.getpid() == self._pid:
+            self._session.collect_garbage()
             Background(_flush).join(1)
             self._status.update(state="unwound")
+            atexit.register(self._status.update, state="stopped")  # The program's own handlers get the full time.
 
     def _finish(self) -> None:
-        if os.getpid() == self._pid and not self._session.stopped:
-            with contextlib.suppress(KeyboardInterrupt):  # It skips the last census, and the program has ended anyway.
+        if os.getpid() != self._pid:
+            return
+        with contextlib.suppress(KeyboardInterrupt):  # It skips the last census, and the program has ended anyway.
+            if self._steps_done:
+                Background(_flush).join(1)
+                self._session.empty_caches()
+                self._session.close()
+                self._status.update(state="unwound")
+            elif not self._session.stopped:
                 self._end("ended", **self._ending)
 
-    def _stalled(self) -> None:
-        if self._settings["on_stall"] == "stop":
+    def _stalled(self, is_outside: bool) -> None:
+        if self._settings["on_stall"] == "stop" and not is_outside:
             self._end("stalled", look=False, how="stopped", detail="it had stalled")
             time.sleep(10)  # The parent ends this process together with its workers.
             os._exit(3)  # No signal handler runs while the main thread waits inside TensorFlow.
-        self._status.update(stalls=self._session.recorder.now())
+        self._status.update(stalls=self._session.recorder.now(), stall_is_outside=is_outside)
 
     def _stop_if_done(self, clock: Clock) -> None:
         wanted, site = self._settings["steps"], clock.record["site"]
@@ -124,12 +136,19 @@ class Launcher:
         if clock.count < wanted or (unsure and clock.last - clock.first < 1):
             clock.due_count = min(clock.due_count, max(wanted, clock.count + 1))
             return
-        self._end("stopped", how="stopped", detail=f"it had made {clock.count:,} steps", code=0)
+        self._status.update(state="finishing")
+        self._session.stop_watching()
+        ending = {"how": "stopped", "detail": f"it had made {clock.count:,} steps", "code": 0}
+        self._session.recorder.write("end", **ending)
         self._steps_done = True
-        main = threading.main_thread()
-        if threading.get_ident() != main.ident:
-            ctypes.pythonapi.PyThreadState_SetAsyncExc(ctypes.c_ulong(main.ident or 0), ctypes.py_object(StepsDone))
-        raise StepsDone
+        self._tell("stopped", ending)
+        if threading.get_ident() != threading.main_thread().ident:
+            pending.on_main_thread(_unwind)
+        _unwind()
+
+
+def _unwind() -> None:
+    raise StepsDone
 
 
 def _die_with(parent: int) -> None:

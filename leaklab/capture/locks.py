@@ -6,10 +6,10 @@ import _thread
 import ast
 import re
 import threading
-from types import FrameType
 from typing import Any, NamedTuple
 
-from leaklab.capture import frames, syntax
+from leaklab.capture import syntax, variables
+from leaklab.capture.frames import Frame
 
 _LOCKS = (_thread.LockType, _thread.RLock)
 _OWNER = re.compile(r"owner=(\d+)")
@@ -21,15 +21,14 @@ class Claim(NamedTuple):
     line: int
 
 
-def claims(frame: FrameType) -> list[Claim]:
+def claims(frame: Frame) -> list[Claim]:
     """In the order of taking. Those on the frame's current line may still be waited for."""
     blocks = [node for node in syntax.enclosing(frame) if isinstance(node, ast.With)]
     taken = [(item.context_expr, node.lineno) for node in blocks for item in node.items] + _acquired(frame)
-    values = frames.locals_of(frame)
     found = []
     for expression, line in sorted(taken, key=lambda pair: pair[1]):
         name = syntax.dotted(expression)
-        lock = frames.look_up(frame, values, name) if name else None
+        lock = variables.look_up(frame, name) if name else None
         if issubclass(type(lock), threading.Condition):
             lock = vars(lock)["_lock"]
         if name and type(lock) in _LOCKS and not repr(lock).startswith("<unlocked"):
@@ -43,7 +42,7 @@ def owner_of(lock: Any) -> int | None:
     return int(owner[1]) if owner else None
 
 
-def _acquired(frame: FrameType) -> list[tuple[ast.expr, int]]:
+def _acquired(frame: Frame) -> list[tuple[ast.expr, int]]:
     """`lock.acquire()` calls up to the current line that no `release()` has followed."""
     calls = [node for node in syntax.in_scope(frame) if isinstance(node, ast.Call) and node.lineno <= frame.f_lineno]
     taken: dict[str | None, tuple[ast.expr, int]] = {}

@@ -14,8 +14,10 @@ from time import perf_counter
 from types import CodeType, FrameType
 
 from leaklab.capture import clocks as ranks
-from leaklab.capture import frames, sites, syntax, tracing
+from leaklab.capture import frames, pending, sites, syntax, tracing, variables
 from leaklab.capture.clocks import Clock, Clocks
+from leaklab.capture.frames import Frame
+from leaklab.capture.recorder import Recorder
 from leaklab.capture.sites import Site
 
 _QUIET_SECONDS = 0.1
@@ -33,7 +35,6 @@ class _Loop:
     value: int | None = None
     highest: int = 0
     count: float = 0
-    ahead: int = 0  # Turns seen by a tracer since the counter was last read.
     advances: int = 0
     restarts: int = 0
     polls: int = 0
@@ -44,8 +45,8 @@ class _Loop:
 
 
 class Loops:
-    def __init__(self, clocks: Clocks) -> None:
-        self._clocks = clocks
+    def __init__(self, recorder: Recorder, clocks: Clocks) -> None:
+        self._recorder, self._clocks = recorder, clocks
         self._at_line: dict[tuple[CodeType, int], list[_Loop]] = {}
         self._loops: dict[Site, _Loop] = {}
         self._tracer: tracing.Tracer | None = None
@@ -66,7 +67,7 @@ class Loops:
         if any(map(self.is_needless, hooked)):
             self.cancel()
             return
-        stacks = frames.stacks()
+        stacks = frames.stacks(threads)
         for thread in threads:
             on_stack = list(sites.user_frames(stacks.get(thread)))[-4:]
             found = [(frame, loop) for frame in reversed(on_stack) for loop in self._around(frame)][:3]
@@ -82,7 +83,7 @@ class Loops:
             self._tracer.cancel()
         self._tracer = self._traced = None
 
-    def _around(self, frame: FrameType) -> list[_Loop]:
+    def _around(self, frame: Frame) -> list[_Loop]:
         key = (frame.f_code, frame.f_lineno)
         if key not in self._at_line:
             if len(self._at_line) > 10 * _MOST_LOOPS or len(self._loops) > _MOST_LOOPS:
@@ -92,13 +93,10 @@ class Loops:
             self._at_line[key] = [self._loops.setdefault(loop.site, loop) for loop in made]
         return self._at_line[key]
 
-    def _observe(self, frame: FrameType, loop: _Loop, thread: int, now: float) -> None:
+    def _observe(self, frame: Frame, loop: _Loop, thread: int, now: float) -> None:
         loop.polls += 1
         if loop.counter:
-            value = frames.look_up(frame, frames.locals_of(frame), loop.counter)
-            body = (loop.site[0], loop.body_line)
-            traced, tracing.turns[body] = tracing.turns.get(body, 0), 0
-            loop.ahead = 0 if type(value) is int else loop.ahead + traced
+            value = variables.look_up(frame, loop.counter)
             if type(value) is int:
                 _advance(loop, value)
         elif loop is not self._traced and now - loop.last_seen < 1 and self._still_turns(loop, now):
@@ -109,7 +107,7 @@ class Loops:
             loop.clock = self._clocks.add(
                 loop.site, "loop", "the loop", loop.site, ranks.LOOP, estimated=not loop.counter
             )
-        if loop.clock is not None and (turns := int(loop.count) + loop.ahead - loop.clock.count) > 0:
+        if loop.clock is not None and (turns := int(loop.count) - loop.clock.count) > 0:
             loop.clock.thread = thread
             if loop.clock.tick(turns):
                 self._clocks.attend(loop.clock)
@@ -124,10 +122,10 @@ class Loops:
         return now - self._main_moved[1] < 2 / loop.pace
 
     def _trace_if_due(self, loop: _Loop, now: float) -> None:
-        if now < self._next_trace:
+        if now < self._next_trace or not self._recorder.is_on("loop tracing"):
             return
         self._next_trace = now + 1  # Until the main thread has answered.
-        tracing.on_main_thread(lambda: self._trace(loop))
+        pending.on_main_thread(lambda: self._recorder.guard("loop tracing", self._trace, loop))
 
     def _trace(self, loop: _Loop) -> None:
         began = perf_counter()
@@ -149,7 +147,7 @@ class Loops:
                 self._next_trace = now + min((now - began) / _TRACED_SHARE, now - loop.first_seen)
                 self.cancel()
 
-        tracer = tracing.Tracer(on_event, into_calls=False)
+        tracer = tracing.Tracer(on_event)
         if tracer.start():
             self._tracer, self._traced = tracer, loop
 

@@ -12,6 +12,14 @@ from typing import Any
 
 Function = Callable[..., Any]
 Wrap = Callable[[Function], Function]
+Guard = Callable[..., object]  # As `Recorder.guard`.
+
+
+def unseen_by_warnings(function: Function) -> Function:
+    """A warning names the line that called, and must not name leaklab's. It skips files with these words."""
+    code = function.__code__
+    function.__code__ = code.replace(co_filename=f"{code.co_filename} (skipped like importlib._bootstrap)")
+    return function
 
 
 @dataclass(frozen=True)
@@ -31,7 +39,8 @@ class Target:
 class Patches:
     """A set of wrappers that can be applied and removed as one. It never imports what it wraps."""
 
-    def __init__(self) -> None:
+    def __init__(self, guard: Guard) -> None:
+        self._guard = guard  # The wrapping runs inside the program's own imports.
         self._wanted: list[tuple[Target, Wrap]] = []
         self._applied: dict[int, tuple[Any, str, Function, Function]] = {}
         self._after_import: dict[str, Callable[[], None]] = {}
@@ -65,18 +74,25 @@ class Patches:
     def _imported(self, module: str) -> None:
         if not self._on:
             return
-        for index, (target, wrap) in enumerate(self._wanted):
-            if target.module == module and index not in self._applied and (found := target.find()):
-                owner, name = found
-                original = vars(owner)[name]
-                if any(original is done[3] and self._wanted[i][1] is wrap for i, done in self._applied.items()):
-                    continue  # The same class under a second module's name.
-                wrapper = functools.wraps(original)(wrap(original))
-                vars(wrapper)["autograph_info__"] = None  # Keeps AutoGraph from rewriting the wrapper.
-                setattr(owner, name, wrapper)
-                self._applied[index] = (owner, name, original, wrapper)
+        for index, (target, _) in enumerate(self._wanted):
+            if target.module == module and index not in self._applied:
+                self._guard(f"{target.path} wrapper", self._apply_one, index)
         if module in self._after_import:
-            self._after_import[module]()
+            self._guard(f"{module} import", self._after_import[module])
+
+    def _apply_one(self, index: int) -> None:
+        target, wrap = self._wanted[index]
+        found = target.find()
+        if found is None:
+            return
+        owner, name = found
+        original = vars(owner)[name]
+        if any(original is done[3] and self._wanted[i][1] is wrap for i, done in self._applied.items()):
+            return  # The same class under a second module's name.
+        wrapper = functools.wraps(original)(unseen_by_warnings(wrap(original)))
+        vars(wrapper)["autograph_info__"] = None  # Keeps AutoGraph from rewriting the wrapper.
+        setattr(owner, name, wrapper)
+        self._applied[index] = (owner, name, original, wrapper)
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
         if name not in self._modules:
@@ -97,6 +113,7 @@ class _Loader:
     def __getattr__(self, name: str) -> Any:
         return getattr(self._loader, name)
 
+    @unseen_by_warnings
     def exec_module(self, module: Any) -> None:
         name = module.__spec__.name
         module.__loader__ = module.__spec__.loader = self._loader

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import gc
 
+from leaklab.capture import collector
 from leaklab.probes.gauge import Gauge
 from leaklab.recording.lines import Record
 
@@ -44,4 +45,4 @@ class Pause:
 
 
 def _collect_young_garbage() -> int:
-    return gc.collect(1) if gc.isenabled() else 0
+    return gc.collect(1) if collector.is_on() else 0

@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-import inspect
+import contextlib
 import itertools
 import linecache
 import os
 import weakref
+from collections import deque
 from collections.abc import Callable, Iterable
 from time import perf_counter
 from typing import Any, TypeVar
 
-from leaklab.capture import sites, switches
+from leaklab.capture import interrupts, sites, switches
 from leaklab.capture.sites import Site
 from leaklab.probes.internals import Unsupported
 from leaklab.recording.lines import Record
@@ -24,39 +25,68 @@ _MOST_SOURCE_BYTES = 1_500_000
 _LARGEST_SOURCE = 300_000
 
 
+class _Member(weakref.ref):
+    __slots__ = ("key", "size")
+    key: int
+    size: int
+
+
 class Group:
     """Objects of one kind that one line made. It counts those still alive without keeping any."""
 
     def __init__(self, number: int, record: Record) -> None:
         self.id, self.record = number, record
-        self.made = self.bytes = 0
+        self.made = self._bytes = 0
         self.untracked = 0  # Counted as alive: they have no Python object to follow.
-        self._tracked: dict[int, tuple[weakref.ref[Any], int]] = {}
+        self._tracked: dict[int, _Member] = {}
+        # Filled by a callback in C. Python drops a Ctrl-C that lands in a callback written in Python.
+        self._died: deque[_Member] = deque()
 
     @property
     def alive(self) -> int:
+        self._forget_the_dead()
         return len(self._tracked) + self.untracked
 
+    @property
+    def bytes(self) -> int:
+        self._forget_the_dead()
+        return self._bytes
+
+    @bytes.setter
+    def bytes(self, count: int) -> None:
+        self._bytes = count
+
     def track(self, thing: object, size: int = 0) -> None:
-        key = id(thing)
-        if key not in self._tracked:
-            self._tracked[key] = (weakref.ref(thing, lambda _: self.forget(key)), size)
+        self._forget_the_dead()
+        if id(thing) not in self._tracked:
+            member = _Member(thing, self._died.append)
+            member.key, member.size = id(thing), size
+            self._tracked[member.key] = member
             self.made += 1
-            self.bytes += size
+            self._bytes += size
 
     def count(self, more: int = 1, size: int = 0) -> None:
         self.made += more
         self.untracked += more
-        self.bytes += size
+        self._bytes += size
 
     def forget(self, key: int) -> None:
-        self.bytes -= self._tracked.pop(key, (None, 0))[1]
+        member = self._tracked.pop(key, None)
+        if member is not None:
+            self._bytes -= member.size
 
     def members(self) -> list[Any]:
-        return [thing for reference, _ in list(self._tracked.values()) if (thing := reference()) is not None]
+        return [thing for member in list(self._tracked.values()) if (thing := member()) is not None]
 
     def release(self) -> None:
         self._tracked.clear()
+
+    def _forget_the_dead(self) -> None:
+        with contextlib.suppress(IndexError):  # Another thread may take the last.
+            while self._died:
+                member = self._died.popleft()
+                if self._tracked.get(member.key) is member:
+                    self.forget(member.key)
 
 
 class Recorder:
@@ -99,16 +129,16 @@ class Recorder:
             return None
         try:
             return call(*arguments)
-        except (RecursionError, MemoryError):  # The program's trouble, and no fault of the probe.
-            return None
         except Unsupported as reason:
             self.switch_off(probe, str(reason))
-            return None
         except Exception as error:
-            if _raised_by_a_signal_handler(error):
-                raise
-            self.switch_off(probe, f"{type(error).__name__} at {_raised_at(error)}: {str(error)[:200]}")
-            return None
+            interrupts.raise_if_the_programs(error)
+            if not isinstance(error, (RecursionError, MemoryError)):  # Those are the program's trouble.
+                self.switch_off(probe, f"{type(error).__name__} at {_raised_at(error)}: {str(error)[:200]}")
+        return None
+
+    def is_on(self, probe: str) -> bool:
+        return probe not in self.switched_off
 
     def switch_off(self, probe: str, why: str) -> None:
         self.switched_off.add(probe)
@@ -154,17 +184,3 @@ def _raised_at(error: BaseException) -> str:
     while trace.tb_next is not None:
         trace = trace.tb_next
     return f"{os.path.basename(trace.tb_frame.f_code.co_filename)}:{trace.tb_lineno}"
-
-
-def _raised_by_a_signal_handler(error: BaseException) -> bool:
-    """A handler can run in the middle of a probe, as an alarm's does, and what it raises belongs to the program."""
-    trace = error.__traceback__
-    while trace is not None:
-        frame = trace.tb_frame
-        if not sites.is_ours(frame.f_code.co_filename) and frame.f_code.co_flags & inspect.CO_OPTIMIZED:
-            # Only a handler is handed the frame that it was called from.
-            values = [x for value in frame.f_locals.values() for x in (value if type(value) is tuple else (value,))]
-            if frame.f_back is not None and any(value is frame.f_back for value in values):
-                return True
-        trace = trace.tb_next
-    return False

@@ -29,7 +29,6 @@ class Sampler:
         self._measured: Record = {}
         self._collected = (0, 0)  # Full collections and live bytes, at the last measurement.
         self._highest_rss = process.highest_rss()
-        # malloc's count walks its free lists, which takes tens of milliseconds in a fragmented heap.
         self.budget = Budget(early_share=0.025, lasting_share=0.002)
         self._written_groups: dict[int, tuple[list[int], float]] = {}
 
@@ -63,7 +62,7 @@ class Sampler:
 
     def _notice_collection(self) -> None:
         """Not by `gc.callbacks`: Python code in every collection would let threads switch where they could not."""
-        if "malloc_used" not in self._measured:
+        if "malloc_used" not in self._measured or "stale" in self._measured:
             return
         before, self._collected = self._collected, (gc.get_stats()[-1]["collections"], live_bytes(self._measured))
         if self._collected[0] > before[0] and before[1] - self._collected[1] > 1_000_000 and self._clocks.leader:

@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import builtins
 import importlib.machinery
+import linecache
 import os
 import pkgutil
 import runpy
 import sys
 from types import ModuleType, TracebackType
 
-from leaklab.capture import sites
+from leaklab.capture import sites, switches
 
 
 def run(target: str, is_module: bool, modules_of_python: set[str]) -> None:
@@ -35,6 +36,7 @@ def run(target: str, is_module: bool, modules_of_python: set[str]) -> None:
             vars(main).update(__file__=path, __cached__=None, __loader__=compiled)
             exec(compiled.get_code("__main__") or "", vars(main))
             return
+        linecache.getlines(path)  # Now, since a file that the watcher opens takes a descriptor from the program.
         loader = importlib.machinery.SourceFileLoader("__main__", path)
         vars(main).update(__file__=path, __cached__=None, __loader__=loader)
         exec(compile(loader.get_data(path), path, "exec", dont_inherit=True), vars(main))
@@ -42,7 +44,8 @@ def run(target: str, is_module: bool, modules_of_python: set[str]) -> None:
 
 # From 3.11 on, frames live in blocks of 16 KB, and a call that crosses into the next maps and unmaps that each time.
 # leaklab's frames move that edge, which can slow a loop by a fifth. A huge frame gets a block with room to spare.
-run.__code__ = run.__code__.replace(co_stacksize=33_000)
+if switches.python_is_known():
+    run.__code__ = run.__code__.replace(co_stacksize=33_000)
 
 
 def _put_first_on_path(folder: str, modules_of_python: set[str]) -> None:

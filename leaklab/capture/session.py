@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from time import perf_counter
 from typing import Any
 
-from leaklab.capture import environment, switches, workers
+from leaklab.capture import allocations, environment, pending, switches, variables, workers
 from leaklab.capture.clocks import MARKED, Clock, Clocks
 from leaklab.capture.duties import Duties
 from leaklab.capture.experiments import Experiments
@@ -50,7 +50,7 @@ class Options:
     limit: int | None = None
     stall_after: float | None = None
     on_step: Callable[[Clock], None] | None = None
-    on_stall: Callable[[], None] | None = None
+    on_stall: Callable[[bool], None] | None = None  # Told whether the job may only be waiting for its input.
     on_heartbeat: Callable[[], None] | None = None
     on_rival: Callable[[], None] | None = None  # Another session wants to start, and this one may be over.
     experiments_at_end: bool = False
@@ -68,6 +68,7 @@ class Session:
         self.stopped = False
         self._pause: Pause | None = None
         self._pauses_with_garbage = 0
+        self._is_investigating = False
         self._uninvestigated: tuple[Clock, Record | None] | None = None
         self._given_roots: dict[str, Any] = {}
         self._displaced: Session | None = None
@@ -76,11 +77,15 @@ class Session:
         self._make_way()
         command = sys.orig_argv[1:] if self.options.mode == "run" else []
         header = environment.header(self.options.mode, command, os.getpid(), self.options.limit)
+        without = self.options.without | (self._displaced.options.without if self._displaced else frozenset())
+        without |= frozenset() if switches.python_is_known() else switches.UNSAFE
+        header["without"] = sorted(without)
         redactor = Redactor() if self.options.redact else None
         self.writer = Writer(self.path, redactor.header(header) if redactor else header)
-        self.recorder = recorder = Recorder(self.writer.write, redactor, self.options.without)
-        self._patches = patches = Patches()
-        self._gauge = gauge = Gauge(recorder)
+        self.recorder = recorder = Recorder(self.writer.write, redactor, without)
+        _note_what_is_off(recorder)
+        self._patches = patches = Patches(recorder.guard)
+        self._gauge = gauge = Gauge(recorder, is_paced=self.options.mode != "lab")
         self.clocks = clocks = Clocks(recorder, self._stepped)
         self._steps = StepHooks(recorder, clocks, Traces(recorder, gauge, patches), patches, gauge.allocators.usage)
         self._datasets, self._makers = Datasets(recorder, patches), Makers(recorder, patches)
@@ -89,9 +94,10 @@ class Session:
         self._census = Census(recorder, self._threads.started)
         self._census.given_roots = self._given_roots
         Exhaustion(recorder, clocks, gauge.allocators.usage, self._census, patches, self._ran_out_of_memory)
+        self._experiments = Experiments(recorder, gauge, self._census)
         self._investigation = Investigation(recorder, gauge, self._census)
         self._stepless = SteplessCensuses(recorder, gauge, self._census)
-        self._surges, self._loops = Surges(recorder, clocks), Loops(clocks)
+        self._surges, self._loops = Surges(recorder, clocks), Loops(recorder, clocks)
         self.stalls = Stalls(
             recorder, clocks, (self._threads, self._datasets, self._children), self.options.stall_after
         )
@@ -125,31 +131,54 @@ class Session:
         workers.follow(patches, self.path, recorder, self.options.redact)
         for module in ("tensorflow", "keras", "tf_keras"):
             patches.after_import(module, self._imported)
+        patches.after_import("tracemalloc", allocations.give_back)
         self._switch_on()
         if self.options.mode != "run":
-            recorder.guard("pipelines", self._adopt_iterators)
+            recorder.guard("earlier iterators", self._adopt_iterators)
         self._last_sample = self._sampler.take()
 
     def stop(self, how: str = "exit", detail: str | None = None, code: int | None = None, look: bool = True) -> None:
         if self.stopped:
             return
+        try:
+            self.stop_watching(look)
+            if look:
+                self.collect_garbage()
+            if look and self.options.mode == "run":
+                self.empty_caches()
+            self.recorder.write("end", how=how, code=code, detail=detail)
+        finally:
+            self.close()
+
+    def stop_watching(self, look: bool = True) -> None:
+        """The first part of `stop`. It changes nothing of the program's, which may still be in mid-loop."""
         self.stopped = True
         self._investigation.close_window()
         self._switch_off()
         self._investigation.close_window()  # The watcher may have had one opened meanwhile.
-        try:
-            if self._pause is None:  # Otherwise it would see what has happened since.
-                self.recorder.guard("final census", self._last_look, look)
-            else:
-                self._pause.close()
-            self.recorder.write("end", how=how, code=code, detail=detail)
-        finally:
-            self.recorder.closed = True
-            self.writer.close()
-            self._gauge.resident.close()
-            self._given_roots.clear()
-            for group in self.recorder.groups.values():
-                group.release()
+        self._gauge.is_paced = False
+        if self._pause is None:  # Otherwise it would see what has happened since.
+            self.recorder.guard("final census", self._last_look, look)
+        else:
+            self._pause.close()
+
+    def collect_garbage(self) -> None:
+        """Once the program's `finally` blocks have run."""
+        if self._experiments_are_due():
+            self._experiments.collect()
+
+    def empty_caches(self) -> None:
+        """Once all of the program has run."""
+        if self._experiments_are_due():
+            self._experiments.empty_caches()
+
+    def close(self) -> None:
+        self.recorder.closed = True
+        self.writer.close()
+        self._gauge.resident.close()
+        self._given_roots.clear()
+        for group in self.recorder.groups.values():
+            group.release()
 
     def suspend(self) -> None:
         """Hooks come off, and the time and memory that pass until `resume` are kept out of the measurements."""
@@ -212,9 +241,15 @@ class Session:
 
     def investigate(self) -> None:
         """Give the last step its census or window, if one is due. A Lab asks for this once it has shown the step."""
+        if self._is_investigating:  # A plain loop's step can be handed to the main thread at any bytecode.
+            return
         step, self._uninvestigated = self._uninvestigated, None
-        if step is not None:
-            self.recorder.guard("census", self._investigation.stepped, *step)
+        try:
+            self._is_investigating = True
+            if step is not None:
+                self.recorder.guard("investigation", self._investigation.stepped, *step)
+        finally:
+            self._is_investigating = False
         if self._pause is not None:
             self._investigation.pause()
 
@@ -226,12 +261,17 @@ class Session:
         self._investigation.snapshot(threading.get_ident(), deep)
         self._investigation.wants_allocations |= then_trace_allocations
 
-    def run_experiments(self, program_has_ended: bool = False) -> None:
+    def run_experiments(self) -> None:
+        """Those that a program which goes on can bear."""
         self._investigation.close_window()
-        thread = threading.get_ident()
-        holders = (self.recorder.guard("census", self._census.take, thread, False) or {}).get("holders", [])
         with self.excluded() if self._pause is None else contextlib.nullcontext():
-            Experiments(self.recorder, self._gauge, self._census).run(thread, holders, program_has_ended)
+            self._experiments.weigh_holders(threading.get_ident())
+            self._experiments.trim()
+            self._experiments.collect()
+
+    def _experiments_are_due(self) -> bool:
+        wanted = self.options.mode == "run" or self.options.experiments_at_end
+        return wanted and self._investigation.grew and self.clocks.leader is not None and self._pause is None
 
     def _works_in_the_background(self) -> bool:
         """A tf.compat.v1.Session keeps its pipelines and queues out of sight."""
@@ -251,6 +291,7 @@ class Session:
 
     def _switch_on(self) -> None:
         Session.active = self
+        variables.are_read = self.recorder.is_on("local variables")
         self._patches.apply()
         self._is_on = True
         self._surges.start_over()
@@ -268,13 +309,25 @@ class Session:
         if Session.active is self:
             Session.active, self._displaced = self._displaced, None
             if Session.active is not None:
+                variables.are_read = Session.active.recorder.is_on("local variables")
                 Session.active._patches.apply()
 
     def _stepped(self, clock: Clock) -> None:
         fresh = self.options.mode == "lab" or self._sample_is_due(clock)
         if fresh:
             self._last_sample = self._sampler.take(clock)
-        self._uninvestigated = clock, self._last_sample if fresh else None
+        if fresh or self._uninvestigated is None or self.options.mode == "lab":
+            self._uninvestigated = clock, self._last_sample if fresh else None
+        if clock.thread == threading.main_thread().ident != threading.get_ident():
+            # The watcher counted a plain loop. A census beside it would hold what the loop drops meanwhile.
+            pending.on_main_thread(self._follow_the_step)
+        else:
+            self._follow_the_step()
+
+    def _follow_the_step(self) -> None:
+        clock = self.clocks.leader
+        if self.stopped or clock is None:
+            return
         if self.options.mode != "lab" or self._investigation.window is not None:
             self.investigate()
         if self.options.on_step:
@@ -292,9 +345,7 @@ class Session:
         return moved and budget.allows(3 if self._investigation.grew else 1)
 
     def _ran_out_of_memory(self) -> None:
-        """The failed step's local variables cannot be read under a tracer."""
-        self._investigation.close_window()
-        self._loops.cancel()
+        self._investigation.close_window()  # It would charge the look at the failed step to a line.
         self._gauge.allocators.look_at_cards()
 
     def _saw_session(self, session: Any) -> None:
@@ -331,10 +382,19 @@ class Session:
         if self._investigation.grew or ended:
             self._investigation.count_types()
             self._investigation.snapshot(self.clocks.stepping_thread, deep=True)
-        if (ended or self.options.experiments_at_end) and self._investigation.grew:
-            self.run_experiments(program_has_ended=ended)
-        elif ended:
-            Experiments(self.recorder, self._gauge, self._census).trim()
+        if self._experiments_are_due():
+            self._experiments.weigh_holders(threading.get_ident())
+        if ended or self._experiments_are_due():
+            self._experiments.trim()
+
+
+def _note_what_is_off(recorder: Recorder) -> None:
+    if not switches.python_is_known():
+        build = " without the GIL" if switches.is_free_threaded() else ""
+        python = f"{sys.implementation.name} {sys.version_info[0]}.{sys.version_info[1]}{build}"
+        recorder.note("python", f"leaklab has not been checked on this Python ({python}), and keeps to its safe level.")
+    if recorder.without:
+        recorder.note("without", f"These probes were switched off: {', '.join(sorted(recorder.without))}.")
 
 
 def _forget_in_the_child() -> None:

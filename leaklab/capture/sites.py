@@ -9,9 +9,12 @@ import sys
 import sysconfig
 from collections.abc import Iterator
 from types import FrameType, ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from leaklab.probes.internals import autograph
+
+if TYPE_CHECKING:
+    from leaklab.capture.frames import Frame
 
 Site = tuple[str, int]
 
@@ -53,7 +56,7 @@ def is_ours(file: str) -> bool:
     return file.startswith(PACKAGE_FOLDER) and not USER_FILES[file]
 
 
-def user_frames(frame: FrameType | None) -> Iterator[FrameType]:
+def user_frames(frame: Frame | None) -> Iterator[Frame]:
     """Innermost first."""
     while frame is not None and frame.f_code.co_filename != _RUNS_CELLS:
         if USER_FILES[frame.f_code.co_filename]:
@@ -61,7 +64,7 @@ def user_frames(frame: FrameType | None) -> Iterator[FrameType]:
         frame = frame.f_back
 
 
-def is_importing(frame: FrameType | None) -> bool:
+def is_importing(frame: Frame | None) -> bool:
     """Whether the user's innermost line is importing a library."""
     while frame is not None and not USER_FILES[frame.f_code.co_filename]:
         if frame.f_code.co_filename.startswith("<frozen importlib"):
@@ -70,11 +73,11 @@ def is_importing(frame: FrameType | None) -> bool:
     return False
 
 
-def site_of(frame: FrameType) -> Site:
+def site_of(frame: Frame) -> Site:
     return frame.f_code.co_filename, frame.f_lineno or frame.f_code.co_firstlineno
 
 
-def user_stack(frame: FrameType | None, most: int = 8) -> list[Site]:
+def user_stack(frame: Frame | None, most: int = 8) -> list[Site]:
     return [site_of(found) for found in user_frames(frame)][:most]
 
 

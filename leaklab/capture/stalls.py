@@ -7,7 +7,8 @@ import threading
 from collections import deque
 from time import perf_counter
 
-from leaklab.capture import frames, waits
+from leaklab.capture import awaiting, frames, waits
+from leaklab.capture.awaiting import Waiting
 from leaklab.capture.clocks import Clocks
 from leaklab.capture.recorder import Recorder
 from leaklab.probes.children import Children
@@ -22,8 +23,7 @@ LEAST_PATIENCE = 60.0
 _LONGEST_TEARDOWN = 180.0
 # In multiples of the patience.
 _LONGEST_CHECKPOINT, _LONGEST_UNKNOWN_SLEEP = 10, 4
-_MAY_ACT = (None, "function", "session", "iterator", "pipe")
-_AWAITED = ("person", "requests")  # A main thread that waits for these means to.
+_MAY_ACT = (None, "function", "session", "iterator", "pipe", "network", *awaiting.MEANT)
 
 
 class Stalls:
@@ -33,6 +33,7 @@ class Stalls:
         self._recorder, self._clocks, self._after = recorder, clocks, after
         self._threads, self._datasets, self._children = sources
         self._stalled: list[Record] | None = None  # The threads, as the stall that goes on found them.
+        self.is_outside = False  # Whether that stall may only be a wait for the job's input.
         self._last_tick = self._longest_gap = self._look_at = 0.0
         self._stepping = threading.main_thread().ident or 0
         self._filters: dict[int, tuple[int, int]] | None = None
@@ -44,7 +45,8 @@ class Stalls:
         return self._after or max(LEAST_PATIENCE, 5 * self._longest_gap)
 
     def start_over(self) -> None:
-        self._quiet_since = self._polled_at = self._look_at = perf_counter()
+        self._quiet_since = self._polled_at = perf_counter()
+        self._look_at = self._quiet_since + self.patience / 5  # A look opens files, which a busy program is spared.
         self._filters = None
         self._endless_before: list[object] = []
         self._place: object = None
@@ -94,7 +96,8 @@ class Stalls:
         effort = after.rate_since(before, now - then)
         if self._stalled is not None and not effort.is_busy:
             return False
-        threads = waits.thread_states(self._recorder, self._stepping)
+        states = waits.thread_states(self._recorder, self._stepping)
+        threads = list(states.values())
         if not threads:
             return False
         if self._stalled is not None:
@@ -107,17 +110,28 @@ class Stalls:
         idle = self._stands_still(threads[0], now) and not effort.is_busy and self._idle(threads, quiet)
         if not (starved or proven or idle):
             return False
-        self._stalled = threads
         self._recorder.guard("threads", self._threads.sample)
+        ended = [*self._threads.ended, *waits.failed_tasks(self._recorder)]
+        children = self._recorder.guard("child processes", self._children.failures) or []
+        waiting = Waiting.STUCK
+        if not starved and chain_from(threads, 0)[1] is None:
+            failed = bool(children) or any(thread.get("error") and thread.get("feeds") for thread in ended)
+            waiting = awaiting.judge(states, list(self._threads.started), failed)
+        if waiting is Waiting.IDLE:
+            self._recorder.note("idle", "For a while the program was idle: it waited for input or for requests.")
+            self._look_at = now + self.patience / 2
+            return False
+        self._stalled, self.is_outside = threads, waiting is Waiting.OUTSIDE
         self._recorder.write(
             "stall",
             idle=round(quiet, 1),
             cpu=round(effort.cpu, 3),
             threads=threads,
-            ended=[*self._threads.ended, *waits.failed_tasks(self._recorder)],
-            children=self._recorder.guard("child processes", self._children.failures) or [],
+            ended=ended,
+            children=children,
             files=_open_files(),
             starved=starved,
+            outside=self.is_outside,
         )
         return True
 
@@ -142,7 +156,7 @@ class Stalls:
     def _idle(self, threads: list[Record], quiet: float) -> bool:
         """Whether a process that does no work has waited for longer than there is reason to."""
         stepping = threads[0]
-        if stepping["wait"] == "sleep" or any(thread["wait"] in _AWAITED for thread in threads if thread["main"]):
+        if stepping["wait"] == "sleep":
             return False
         # With no step yet, only a wait that is known for one counts: workers wait for each other to start.
         if stepping["wait"] is None and not self._last_tick:

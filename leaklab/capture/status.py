@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import ctypes
 import mmap
 import os
 import signal
@@ -10,6 +11,7 @@ import threading
 from collections.abc import Iterator
 from typing import Any
 
+from leaklab.probes.process import c_library
 from leaklab.recording.lines import decode, encode
 
 STATUS_BYTES = 16384
@@ -55,9 +57,9 @@ class Status:
         self.path = path
         self._fields: dict[str, Any] = {"state": None}
         self._lock = threading.RLock()
-        self._memory: mmap.mmap | bytearray = bytearray(STATUS_BYTES)
+        self._memory = memoryview(bytearray(STATUS_BYTES))
         with contextlib.suppress(OSError, ValueError), open(path, "r+b") as file:
-            self._memory = mmap.mmap(file.fileno(), STATUS_BYTES)
+            self._memory = _mapped(file.fileno())
 
     def update(self, **fields: Any) -> None:
         with self._lock:
@@ -68,3 +70,18 @@ class Status:
         """The last that was read whole."""
         self._fields = decode(bytes(self._memory[:])) or self._fields
         return self._fields
+
+
+def _mapped(descriptor: int) -> memoryview:
+    """`mmap.mmap` keeps a descriptor, and closes that number at exit whoever has it by then. Windows has handles."""
+    library = c_library()
+    if library is None:
+        return memoryview(mmap.mmap(descriptor, STATUS_BYTES))
+    if os.fstat(descriptor).st_size < STATUS_BYTES:
+        raise ValueError("the file is too short")
+    number, address = ctypes.c_int, ctypes.c_ssize_t
+    map_file = ctypes.CFUNCTYPE(address, address, address, number, number, number, address)(("mmap", library))
+    start = map_file(0, STATUS_BYTES, mmap.PROT_READ | mmap.PROT_WRITE, mmap.MAP_SHARED, descriptor, 0)
+    if start == -1:
+        raise OSError("the file cannot be mapped")
+    return memoryview((ctypes.c_char * STATUS_BYTES).from_address(start)).cast("B")

@@ -10,8 +10,9 @@ from types import FrameType
 from typing import Any
 
 from leaklab.capture import clocks as ranks
-from leaklab.capture import frames, sites
+from leaklab.capture import sites, variables
 from leaklab.capture.clocks import Call, Clock, Clocks
+from leaklab.capture.frames import Frame
 from leaklab.capture.patching import Function, Patches, Wrap
 from leaklab.capture.recorder import Recorder
 from leaklab.capture.sites import USER_FILES
@@ -107,7 +108,9 @@ class StepHooks:
         """Returns the steps that the call made."""
         if self._is_metered(clock):
             self._recorder.guard(DEVICE_MEMORY, self._usage.end, clock, lambda: input_shapes(clock, call, _getframe()))
-        return _batches(call[0][0]) if clock.record["kind"] == "keras" else 1
+        if clock.record["kind"] == "keras":
+            return self._recorder.guard("steps", _batches, call[0][0]) or 1
+        return 1
 
     def _is_metered(self, clock: Clock) -> bool:
         return self._usage.wanted and clock.record["kind"] in ("function", "gradient")
@@ -153,7 +156,7 @@ class StepHooks:
         self._clocks.attend(clock)
 
 
-def input_shapes(clock: Clock | None, call: Call | None, top: FrameType | None) -> Shapes:
+def input_shapes(clock: Clock | None, call: Call | None, top: Frame | None) -> Shapes:
     """The arguments of a hooked call; for an eager step, the arrays that the user's frames have names for."""
     kind = clock.record["kind"] if clock else None
     if call and kind == "session":
@@ -165,7 +168,7 @@ def input_shapes(clock: Clock | None, call: Call | None, top: FrameType | None) 
         return shapes_of({**named, **keywords})
     shapes: Shapes = {}
     for frame in list(sites.user_frames(top))[:3] if kind not in ("keras", "checkpoint") else ():
-        values = frames.locals_of(frame) or {n: frame.f_globals.get(n) for n in frame.f_code.co_names[:200]}
+        values = variables.locals_of(frame) or {n: frame.f_globals.get(n) for n in frame.f_code.co_names[:200]}
         shapes = {**shapes_of(values), **shapes}
     return shapes
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 import threading
 
-from leaklab.capture import frames, sites
+from leaklab.capture import pending, sites
 from leaklab.capture.recorder import Recorder
 from leaklab.probes.gauge import Gauge
 from leaklab.probes.heap.census import Census
@@ -24,18 +24,23 @@ class SteplessCensuses:
         self.taken = 0
 
     def poll(self) -> None:
+        if pending.withdraw(self._take_guarded):  # The main thread waits, so it will drop nothing meanwhile.
+            self.take()
         modules, self._modules = self._modules, len(sys.modules)
         self._quiet_polls = self._quiet_polls + 1 if modules == self._modules else 0
         if self._modules - modules > _MODULES_OF_A_LIBRARY:  # What it takes is no growth.
             self._base = 0
-        if self._quiet_polls < _QUIET_POLLS or frames.tracing.locked():
+        if self._quiet_polls < _QUIET_POLLS:
             return
         level = self._gauge.live()
         if not self._base:
             self._base = self._highest = level
         elif level - self._highest > max(_NOTICEABLE, _NOTICEABLE_SHARE * (self._highest - self._base)):
             self._highest = level
-            self.take()
+            pending.on_main_thread(self._take_guarded)
+
+    def _take_guarded(self) -> None:
+        self._recorder.guard("census", self.take)
 
     def take(self) -> None:
         self.taken += 1

@@ -63,7 +63,7 @@ class Surges:
 
     def _rose(self, surge: _Surge, anon: int) -> None:
         thread = self._clocks.stepping_thread
-        top = frames.stacks().get(thread)
+        top = frames.stack_of(thread)
         if sites.is_importing(top):
             self._surge, self._base = None, anon
             self._recorder.write("importing")

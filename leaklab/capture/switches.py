@@ -19,14 +19,14 @@ _KNOWN_PYTHONS = ((3, 10), (3, 11), (3, 12), (3, 13))
 
 class Switch(NamedTuple):
     parts: tuple[str, ...]  # As `Recorder.guard` knows them.
-    is_safe: bool = True  # It traces nothing, reads no memory by pointer, calls no C++ and changes nothing.
+    is_safe: bool = True  # It traces nothing, calls no C++, and neither lists nor changes the program's objects.
 
 
 SWITCHES = {
     "experiments": Switch(("experiments",), is_safe=False),
     "line-tracing": Switch(("line windows", "loop tracing"), is_safe=False),
     "tracemalloc": Switch(("tracemalloc",), is_safe=False),
-    "locals": Switch(("local variables",), is_safe=False),
+    "locals": Switch(("local variables",)),
     "whole-heap": Switch(
         ("object types", "garbage and tensors", "live tensors", "library containers", "earlier iterators"),
         is_safe=False,

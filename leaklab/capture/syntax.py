@@ -6,14 +6,14 @@ import ast
 import functools
 import itertools
 import linecache
-import operator
 import threading
 import time
 import warnings
-from types import FrameType
 from typing import Any
 
 from leaklab.capture import frames, sites
+from leaklab.capture.atomic import at_once, effect_of, result_of
+from leaklab.capture.frames import Frame
 
 _MOST_WAITS = 500
 _SILENCE = ("ignore", None, Warning, None, 0)
@@ -22,18 +22,22 @@ _SILENCE = ("ignore", None, Warning, None, 0)
 @functools.lru_cache(maxsize=4)
 def _tree(file: str) -> ast.AST:
     """No other thread runs meanwhile, so none sees the filter that keeps the file's warnings from showing twice."""
-    parse = functools.partial(compile, "".join(linecache.getlines(file)), file, "exec", ast.PyCF_ONLY_AST, True)
+    source = "".join(linecache.getlines(file))
     for _ in range(_MOST_WAITS):
         if not _is_being_parsed():
             break
         time.sleep(0.002)
     filters: Any = warnings.filters
-    calls = (functools.partial(filters.insert, 0, _SILENCE), parse, functools.partial(filters.remove, _SILENCE))
     try:
-        return frames.uninterrupted(functools.partial(list, map(operator.methodcaller("__call__"), calls)))[1]
-    except (SyntaxError, ValueError, RecursionError):
+        (tree,) = at_once(
+            effect_of(filters.insert, 0, _SILENCE),
+            result_of(compile, source, file, "exec", ast.PyCF_ONLY_AST, True),
+            effect_of(filters.remove, _SILENCE),
+        )
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
         filters.remove(_SILENCE)
         return ast.Module([], [])
+    return tree
 
 
 def _is_being_parsed() -> bool:
@@ -42,7 +46,7 @@ def _is_being_parsed() -> bool:
     return any(frame.f_code is ast.parse.__code__ for top in tops for frame in itertools.islice(frames.outward(top), 4))
 
 
-def enclosing(frame: FrameType) -> list[ast.stmt]:
+def enclosing(frame: Frame) -> list[ast.stmt]:
     """Outermost first, within the frame's own function."""
     file, line = sites.site_of(frame)
     found: list[ast.stmt] = []
@@ -66,7 +70,7 @@ def dotted(node: ast.AST) -> str | None:
     return node.id if isinstance(node, ast.Name) else None
 
 
-def in_scope(frame: FrameType) -> list[ast.AST]:
+def in_scope(frame: Frame) -> list[ast.AST]:
     """All nodes of the frame's own function, without those of the functions that it defines."""
     file, line = sites.site_of(frame)
     found: list[ast.AST] = []

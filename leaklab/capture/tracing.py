@@ -1,40 +1,49 @@
-"""Borrows `sys.settrace` for a short while, on the frames of the user's code alone."""
+"""Borrows the tracing hook for a short while, for the lines of the user's code alone.
+
+`sys.settrace` copies a frame's variables out before each event and back after it, which undoes what another thread
+wrote meanwhile. The hook in C does not. It is given `PySequence_SetSlice`, whose arguments happen to fit, so that an
+event arrives as `tracer[frame's address:event] = argument`. A ctypes callback would swallow a Ctrl-C.
+"""
 
 from __future__ import annotations
 
 import ctypes
+import functools
 import sys
 import threading
 from collections.abc import Callable
 from types import FrameType
 from typing import Any
 
-from leaklab.capture import frames, sites
 from leaklab.capture.sites import USER_FILES
 
 OnEvent = Callable[[FrameType, str], None]
 
-# How often each of these lines has run under a tracer. A loop's own counter cannot be read while one is on.
-turns: dict[sites.Site, int] = {}
+_LINE, _RETURN = 2, 3  # Among the events, as C numbers them.
+
+
+@functools.cache
+def _installer() -> Callable[[object], None]:
+    api: Any = ctypes.pythonapi
+    set_trace = ctypes.PYFUNCTYPE(None, ctypes.c_void_p, ctypes.py_object)(("PyEval_SetTrace", api))
+    return functools.partial(set_trace, ctypes.cast(api.PySequence_SetSlice, ctypes.c_void_p))
 
 
 class Tracer:
     """Start and stop it on the thread to be traced. `cancel` may be called from any."""
 
-    def __init__(self, on_event: OnEvent, into_calls: bool) -> None:
+    def __init__(self, on_event: OnEvent) -> None:
         self._on_event: OnEvent | None = on_event
-        self._into_calls = into_calls
         self.thread = threading.get_ident()
         self.active = False
 
     def start(self) -> bool:
         """False if a debugger, a coverage tool or another window has the hook."""
-        if sys.gettrace() is not None or not frames.tracing.acquire(blocking=False):
+        if sys.gettrace() is not None:
             return False
         self.active = True
-        for frame in sites.user_frames(sys._getframe()):
-            frame.f_trace = self._local
-        sys.settrace(self._call)
+        _report_lines_of_libraries(False)
+        _installer()(self)
         return True
 
     def cancel(self) -> None:
@@ -44,46 +53,36 @@ class Tracer:
             self.stop()
 
     def stop(self) -> None:
-        if not self.active:
-            return
-        self.active, self._on_event = False, None
-        if sys.gettrace() == self._call:
+        self._on_event = None
+        if sys.gettrace() is self:
             sys.settrace(None)
-        for frame in sites.user_frames(sys._getframe()):
-            if frame.f_trace == self._local:
-                frame.f_trace = None
-        frames.tracing.release()
+        if self.active:
+            self.active = False
+            _report_lines_of_libraries(True)
 
-    def _call(self, frame: FrameType, _event: str, _argument: Any) -> Any:
-        if self._on_event is None:  # Cancelled from another thread, and the traced frame may be in one long call.
-            self.stop()
-            return None
-        return self._local if self._into_calls and USER_FILES[frame.f_code.co_filename] else None
+    def __call__(self, *_: Any) -> None:
+        """A program that saved the hook, as doctest does, has put it back through `sys.settrace`."""
+        self.stop()
 
-    def _local(self, frame: FrameType, event: str, _argument: Any) -> Any:
+    def __setitem__(self, where: slice, _argument: Any = None) -> None:
         on_event = self._on_event
         if on_event is None:
             self.stop()
-            frame.f_trace = None
-        else:
-            if event == "line" and (line := (frame.f_code.co_filename, frame.f_lineno)) in turns:
-                turns[line] += 1
-            on_event(frame, event)
-        return None  # Leaves `f_trace` as it is.
+            return
+        frame, event = sys._getframe(1), where.stop & 0xFFFFFFFF  # The event is a C int.
+        if not USER_FILES[frame.f_code.co_filename]:
+            frame.f_trace_lines = event == _RETURN  # A generator's frame outlives the tracer.
+        elif event == _LINE:
+            on_event(frame, "line")
+        elif event == _RETURN:
+            on_event(frame, "return")
+
+    __delitem__ = __setitem__  # For an event with no argument.
 
 
-_waiting: list[Callable[[], None]] = []
-
-
-@ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p)
-def _run_waiting(_: Any) -> int:
-    while _waiting:
-        _waiting.pop(0)()
-    return 0
-
-
-def on_main_thread(call: Callable[[], None]) -> None:
-    """Have the main thread make a call between two bytecodes. Unlike a signal, this interrupts nothing."""
-    _waiting.append(call)
-    add = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p, ctypes.c_void_p)(("Py_AddPendingCall", ctypes.pythonapi))
-    add(ctypes.cast(_run_waiting, ctypes.c_void_p), None)
+def _report_lines_of_libraries(wanted: bool) -> None:
+    frame: FrameType | None = sys._getframe(1)
+    while frame is not None:
+        if not USER_FILES[frame.f_code.co_filename]:
+            frame.f_trace_lines = wanted
+        frame = frame.f_back

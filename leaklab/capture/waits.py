@@ -8,10 +8,10 @@ import os
 import sys
 import threading
 from collections.abc import Iterator
-from types import FrameType
 from typing import Any
 
-from leaklab.capture import frames, locks, sites, syntax
+from leaklab.capture import frames, locks, sites, syntax, variables
+from leaklab.capture.frames import Frame
 from leaklab.capture.recorder import Recorder
 from leaklab.probes.internals import targets
 from leaklab.probes.threads import described_failure, files_named_in, may_feed
@@ -50,18 +50,26 @@ _LIBRARY_WAITS = {
     ("pyplot.py", "show"): "person",
     ("__init__.py", "mainloop"): "person",
     ("socketserver.py", "serve_forever"): "requests",
+    ("socket.py", "accept"): "requests",
+    ("socket.py", "readinto"): "network",
+    ("fileinput.py", "__next__"): "input",
     ("base_events.py", "run_forever"): "requests",
     ("_server.py", "wait_for_termination"): "requests",
 }
 # The name that a line calls, for the waits in C that leave no frame.
-_CALLED_WAITS = {"sleep": "sleep", "input": "person", "get": "queue"} | dict.fromkeys(
-    ("read", "readline", "recv"), "pipe"
-)
+_CALLED_WAITS = {
+    "sleep": "sleep",
+    "input": "person",
+    "pause": "input",
+    "get": "queue",
+    **dict.fromkeys(("read", "readline", "recv"), "pipe"),
+}
 _MERE_QUESTIONS = ("empty", "full", "qsize", "is_set", "len", "locked", "done", "ready", "is_alive")
+_MERE_PASTIMES = ("sleep", "wait", "print", "time", "monotonic", "any", "all")
 
 
-def thread_states(recorder: Recorder, stepping: int) -> list[Record]:
-    """One record for each thread that runs the user's code, the one that steps first."""
+def thread_states(recorder: Recorder, stepping: int) -> dict[int, Record]:
+    """By its ident, one record for each thread that runs the user's code, the one that steps first."""
     stacks = frames.stacks()  # It has the threads of `from_generator` too, which `threading` does not list.
     names = {thread.ident: thread.name for thread in threading.enumerate()}
     main = threading.main_thread().ident or 0
@@ -76,7 +84,7 @@ def thread_states(recorder: Recorder, stepping: int) -> list[Record]:
     holding_up, _ = chain_from(threads, 0 if threads else None)
     for index, ident in enumerate(watched):
         threads[index].update(stepping=ident == stepping, main=ident == main, holds_up=index in holding_up)
-    return threads
+    return states
 
 
 def failed_tasks(recorder: Recorder) -> list[Record]:
@@ -85,7 +93,7 @@ def failed_tasks(recorder: Recorder) -> list[Record]:
     errors = {}
     for top in frames.stacks().values() if future else ():
         for frame in list(sites.user_frames(top))[:4]:
-            for value in _members([*frames.locals_of(frame).values(), *list(frame.f_globals.values())[:1000]]):
+            for value in _members([*variables.locals_of(frame).values(), *list(frame.f_globals.values())[:1000]]):
                 if type(value) is future and (error := vars(value).get("_exception")) is not None:
                     errors[id(error)] = error
     failures = [described_failure(recorder, error) for error in list(errors.values())[:4]]
@@ -97,11 +105,11 @@ def _members(values: list[Any]) -> Iterator[Any]:
         yield from list(value[:64]) if type(value) in (list, tuple) else [value]
 
 
-def _state(recorder: Recorder, top: FrameType, name: str | None) -> Record:
+def _state(recorder: Recorder, top: Frame, name: str | None) -> Record:
     own = list(sites.user_frames(top))
-    wait = "spin" if own and _spins(own[0]) else _library_wait(top)
+    wait = "spin" if own and _spins(own[0]) else library_wait(top)
     waiting = {"wait": wait} if wait else _wait_on_the_line(top)
-    if wait == "event" and own and type(timeout := frames.locals_of(top).get("timeout")) in (int, float):
+    if wait == "event" and own and type(timeout := variables.look_up(top, "timeout")) in (int, float):
         waiting = _sleep(own[0], timeout)
     return {
         "name": name or "a TensorFlow thread",
@@ -113,10 +121,10 @@ def _state(recorder: Recorder, top: FrameType, name: str | None) -> Record:
     }
 
 
-def _library_wait(top: FrameType) -> str | None:
+def library_wait(top: Frame) -> str | None:
     """The outermost match below the user's code: `Queue.get` says more than the `Condition.wait` inside it."""
     found = None
-    frame: FrameType | None = top
+    frame: Frame | None = top
     while frame is not None and not sites.USER_FILES[frame.f_code.co_filename]:
         file, function = os.path.basename(frame.f_code.co_filename), frame.f_code.co_name
         waits = (wait for (name, start), wait in _LIBRARY_WAITS.items() if file == name and function.startswith(start))
@@ -125,10 +133,12 @@ def _library_wait(top: FrameType) -> str | None:
     return found
 
 
-def _wait_on_the_line(frame: FrameType) -> Record:
+def _wait_on_the_line(frame: Frame) -> Record:
     if not sites.USER_FILES[frame.f_code.co_filename] and "sleep" not in frame.f_code.co_names:
         return {"wait": None}  # Parsing one of TensorFlow's files would cost the job megabytes.
     statements = syntax.enclosing(frame)
+    if statements and _loops_over_stdin(statements[-1], frame):
+        return {"wait": "input"}
     calls = [node for node in ast.walk(statements[-1]) if isinstance(node, ast.Call)] if statements else []
     for call in calls:
         wait = _CALLED_WAITS.get(_called(call)) if call.lineno == frame.f_lineno else None
@@ -139,15 +149,27 @@ def _wait_on_the_line(frame: FrameType) -> Record:
     return {"wait": None}
 
 
-def _sleep(frame: FrameType, seconds: float | None) -> Record:
-    return {"wait": "poll" if isinstance(_innermost_loop(frame), ast.While) else "sleep", "seconds": seconds}
+def _loops_over_stdin(statement: ast.stmt, frame: Frame) -> bool:
+    if not isinstance(statement, ast.For) or statement.lineno != frame.f_lineno:
+        return False
+    return any("stdin" in (syntax.dotted(node) or "") for node in ast.walk(statement.iter))
 
 
-def _innermost_loop(frame: FrameType) -> ast.stmt | None:
+def _sleep(frame: Frame, seconds: float | None) -> Record:
+    loop = _innermost_loop(frame)
+    if not isinstance(loop, ast.While):
+        return {"wait": "sleep", "seconds": seconds}
+    called = {_called(node) for node in ast.walk(loop) if isinstance(node, ast.Call)}
+    # Any other call may look at a folder, a database or a broker, where the job's next input will appear.
+    asks_outside = not called.issubset(_MERE_QUESTIONS + _MERE_PASTIMES)
+    return {"wait": "poll", "seconds": seconds, "asks_outside": asks_outside}
+
+
+def _innermost_loop(frame: Frame) -> ast.stmt | None:
     return next((node for node in reversed(syntax.enclosing(frame)) if isinstance(node, (ast.For, ast.While))), None)
 
 
-def _spins(frame: FrameType) -> bool:
+def _spins(frame: Frame) -> bool:
     """Whether it is in a loop that does nothing but ask again."""
     if not isinstance(loop := _innermost_loop(frame), ast.While):
         return False
@@ -159,17 +181,17 @@ def _called(call: ast.Call) -> str:
     return call.func.attr if isinstance(call.func, ast.Attribute) else syntax.dotted(call.func) or ""
 
 
-def _seconds(frame: FrameType, call: ast.Call) -> float | None:
+def _seconds(frame: Frame, call: ast.Call) -> float | None:
     value = None
     if call.args and isinstance(call.args[0], ast.Constant):
         value = call.args[0].value
     elif call.args and (name := syntax.dotted(call.args[0])):
-        value = frames.look_up(frame, frames.locals_of(frame), name)
+        value = variables.look_up(frame, name)
     return float(value) if issubclass(type(value), (int, float)) else None  # type: ignore[arg-type]
 
 
 def _blockers(
-    recorder: Recorder, stacks: dict[int, FrameType], states: dict[int, Record]
+    recorder: Recorder, stacks: dict[int, Frame], states: dict[int, Record]
 ) -> Iterator[tuple[int, int | None]]:
     """Each thread that waits for a lock or a thread, with the one that keeps it waiting."""
     held: dict[int, tuple[int, sites.Site]] = {}
@@ -196,11 +218,11 @@ def _blockers(
     yield from ((ident, _joined(stacks[ident])) for ident, state in states.items() if state["wait"] == "join")
 
 
-def _joined(top: FrameType) -> int | None:
-    frame: FrameType | None = top
+def _joined(top: Frame) -> int | None:
+    frame: Frame | None = top
     while frame is not None and frame.f_code.co_name != "join":
         frame = frame.f_back
     if frame is not None:
-        return getattr(frames.locals_of(frame).get("self"), "ident", None)
+        return getattr(variables.look_up(frame, "self"), "ident", None)
     # The program has ended, and Python waits for every thread that is no daemon.
     return next((t.ident for t in threading.enumerate() if not t.daemon and t is not threading.main_thread()), None)

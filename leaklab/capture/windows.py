@@ -1,4 +1,4 @@
-"""A few steps looked at closely: line by line, or through tracemalloc."""
+"""A few steps looked at line by line."""
 
 from __future__ import annotations
 
@@ -9,19 +9,16 @@ from time import perf_counter
 from types import FrameType
 from typing import Any
 
-from leaklab.capture import frames, sites
+from leaklab.capture import sites
 from leaklab.capture.recorder import Recorder
 from leaklab.capture.sites import Site
-from leaklab.capture.tracing import Tracer, on_main_thread
+from leaklab.capture.tracing import Tracer
 from leaklab.probes.gauge import Gauge
 from leaklab.probes.heap import kinds
-from leaklab.probes.internals import objects
 from leaklab.recording.lines import Record
 
 _READINGS_PER_LINE_AND_STEP = 8
 _MOST_LINES = 40
-# Older Pythons crash if tracemalloc stops while another thread allocates without the GIL, as NumPy does.
-_STOPS_SAFELY = sys.version_info >= (3, 13, 2) or (3, 12, 9) <= sys.version_info < (3, 13)
 
 
 class _Swing:
@@ -54,7 +51,7 @@ class LineWindow:
         self._mapped_level = gauge.resident.read().mapped
         self._hits: Counter[Site] = Counter()
         self._hits_in_step: Counter[Site] = Counter()
-        self._tracer = Tracer(self._on_event, into_calls=True)
+        self._tracer = Tracer(self._on_event)
         self._line = next(iter(sites.user_stack(sys._getframe())), None)
         self._level = self._first_level = self._step_level = gauge.native()
         self._cached = self._read_caches()
@@ -79,7 +76,7 @@ class LineWindow:
         self._paused_at = self._line = None
         self._suspects = {path: container for path, container in suspects.items() if path in self._adds}
         self._lengths = {path: _length(container) for path, container in self._suspects.items()}
-        self._tracer = Tracer(self._on_event, into_calls=True)
+        self._tracer = Tracer(self._on_event)
         shift = self._gauge.native() - self._level
         self._level += shift
         self._first_level += shift
@@ -124,12 +121,8 @@ class LineWindow:
         }
 
     def _on_event(self, frame: FrameType, event: str) -> None:
-        if event == "line":
-            line: Site | None = sites.site_of(frame)
-        elif event == "return":
-            line = next(iter(sites.user_stack(frame.f_back, 1)), None)
-        else:
-            return
+        self._let_go_of_the_dropped()
+        line = sites.site_of(frame) if event == "line" else next(iter(sites.user_stack(frame.f_back, 1)), None)
         if self._line is not None:
             self._hits_in_step[self._line] += 1
             if self._hits_in_step[self._line] <= _READINGS_PER_LINE_AND_STEP:
@@ -137,6 +130,12 @@ class LineWindow:
                 if self.cost > 4 * self._seconds and (self._steps or self._reading_seconds > self._seconds):
                     self.cancel()
         self._line = line
+
+    def _let_go_of_the_dropped(self) -> None:
+        """Before the program's next line, which may count on their being gone."""
+        for path in list(self._suspects):
+            if sys.getrefcount(self._suspects.get(path)) <= 2:
+                self._suspects.pop(path, None)
 
     def _charge(self) -> None:
         began, line = perf_counter(), self._line
@@ -148,10 +147,8 @@ class LineWindow:
             self._bytes[line] += level - self._level
             self._kernels[line] += cached[0] - self._cached[0]
             self._primitives[line] += cached[1] - self._cached[1]
-            for path in list(self._suspects):
-                if sys.getrefcount(self._suspects[path]) <= 2:  # The program has dropped it, and so must we.
-                    del self._suspects[path]
-                elif (length := _length(self._suspects[path])) != self._lengths[path]:
+            for path, container in list(self._suspects.items()):
+                if (length := _length(container)) != self._lengths[path]:
                     self._adds[path][line] += length > self._lengths[path]
                     self._lengths[path] = length
         self._level, self._cached, self._mapped_level = level, cached, mapped
@@ -165,73 +162,3 @@ def _length(container: Any) -> int:
     if issubclass(type(container), kinds.CONTAINERS):
         return kinds.length_of(container)
     return int(container.cache_info().currsize)
-
-
-class AllocationWindow:
-    """Which lines made the Python objects and arrays that are still there a few steps later."""
-
-    def __init__(self, recorder: Recorder, seconds: float) -> None:
-        self._recorder, self._seconds = recorder, seconds
-        self.steps = 0
-        self._began = perf_counter()
-        self._thread: int | None = None  # The one that started tracemalloc, until it is told to stop.
-
-    def start(self) -> bool:
-        """On the thread that steps."""
-        import tracemalloc
-
-        if not _STOPS_SAFELY and self._others_may_allocate():
-            self._recorder.note(
-                "tracemalloc",
-                "Allocation lines were not traced: this Python cannot stop tracemalloc safely beside other threads.",
-            )
-            return False
-        if tracemalloc.is_tracing():
-            return False
-        tracemalloc.start(6)
-        self._thread = threading.get_ident()
-        return True
-
-    def _others_may_allocate(self) -> bool:
-        """A program that has started a thread may start the next at any moment."""
-        if self._recorder.groups_of("threads") or objects.calls_back_into_python():
-            return True
-        others = (top for thread, top in frames.stacks().items() if thread != threading.get_ident())
-        return any(sites.user_stack(top, 1) for top in others)
-
-    @property
-    def cost(self) -> float:
-        return 0.8 * (perf_counter() - self._began)
-
-    def stepped(self, steps: int) -> bool:
-        self.steps += steps
-        return self.steps >= 12 or self.cost > self._seconds
-
-    def cancel(self) -> None:
-        thread, self._thread = self._thread, None
-        if thread is None:
-            return
-        if thread != threading.get_ident() and thread == threading.main_thread().ident:
-            on_main_thread(sys.modules["tracemalloc"].stop)
-        else:
-            sys.modules["tracemalloc"].stop()
-
-    def finish(self) -> Record:
-        import tracemalloc
-
-        small = tracemalloc.is_tracing() and tracemalloc.get_tracemalloc_memory() < 4_000_000
-        statistics = tracemalloc.take_snapshot().statistics("traceback") if small else []
-        self.cancel()
-        sizes: Counter[Site] = Counter()
-        counts: Counter[Site] = Counter()
-        for entry in statistics:
-            for frame in reversed(entry.traceback):
-                if sites.is_ours(frame.filename):
-                    break
-                if sites.USER_FILES[frame.filename]:
-                    sizes[frame.filename, frame.lineno] += entry.size
-                    counts[frame.filename, frame.lineno] += entry.count
-                    break
-        site = self._recorder.site
-        lines = [{"site": site(at), "bytes": size, "count": counts[at]} for at, size in sizes.most_common(10)]
-        return {"steps": self.steps, "growth": sum(sizes.values()), "lines": [], "adds": {}, "allocations": lines}

@@ -4,21 +4,21 @@ from __future__ import annotations
 
 import contextlib
 import os
-import sys
 import threading
 import time
 from typing import Any, NamedTuple
 
-from leaklab.capture import frames, sites
-from leaklab.capture.background import Background
+from leaklab.capture import frames, pending, sites, variables
 from leaklab.capture.patching import Function, Patches, Target
 from leaklab.capture.recorder import Recorder
+from leaklab.capture.watcher import Duty, Watcher
+from leaklab.probes.heap.census import Census
+from leaklab.probes.process import ResidentMemory
 from leaklab.recording import writer
 from leaklab.recording.redaction import Redactor
 from leaklab.units import MB
 
 _FIRST_LOOK = 4 * MB
-_POLL_SECONDS = 0.2
 
 
 class _Settings(NamedTuple):
@@ -45,8 +45,9 @@ def follow(patches: Patches, path: str, recorder: Recorder, redact: bool) -> Non
         return preparation_data
 
     settings = _Settings(path, time.time() - recorder.now(), tuple(recorder.without), redact)
-    patches.wrap([Target("multiprocessing.process", "BaseProcess._bootstrap")], forked)
-    patches.wrap([Target("multiprocessing.spawn", "get_preparation_data")], spawned)
+    if recorder.is_on("workers"):
+        patches.wrap([Target("multiprocessing.process", "BaseProcess._bootstrap")], forked)
+        patches.wrap([Target("multiprocessing.spawn", "get_preparation_data")], spawned)
 
 
 class _StartsOnArrival:
@@ -62,34 +63,43 @@ class _StartsOnArrival:
 
 
 def _start(*settings: Any) -> None:
+    path, origin, without, redact = _Settings(*settings)
+    recorder = Recorder(lambda record: writer.append(path, record), Redactor() if redact else None, without)
+    recorder.origin -= time.time() - origin
+    variables.are_read = recorder.is_on("local variables")
     with contextlib.suppress(RuntimeError):  # No thread to be had.
-        Background(lambda: _watch(_Settings(*settings)))
+        Watcher(recorder, [Duty("workers", _Growth(recorder).poll)], None).start()
 
 
-def _watch(settings: _Settings) -> None:
-    redactor = Redactor() if settings.redact else None
-    recorder = Recorder(lambda record: writer.append(settings.path, record), redactor, settings.without)
-    recorder.origin -= time.time() - settings.origin
-    time.sleep(_POLL_SECONDS)
-    recorder.guard("workers", _look_while_growing, recorder)
+class _Growth:
+    """Takes a census each time that the worker has grown."""
 
+    def __init__(self, recorder: Recorder) -> None:
+        self._recorder = recorder
+        self._resident: ResidentMemory | None = None
+        self._census = Census(recorder, {})
+        self._base = self._level = 0
+        self._born = self._looked = time.monotonic()
+        self._main = threading.get_ident()
 
-def _look_while_growing(recorder: Recorder) -> None:
-    from leaklab.probes.heap.census import Census
-    from leaklab.probes.process import ResidentMemory
-
-    resident, census = ResidentMemory(), Census(recorder, {})
-    base = level = resident.read().anon
-    born = looked = time.monotonic()
-    main = threading.main_thread().ident or 0
-    while not sys.is_finalizing():
-        time.sleep(_POLL_SECONDS)
-        anon, now = resident.read().anon, time.monotonic()
-        if anon - level < _FIRST_LOOK:
-            continue
-        if sites.is_importing(frames.stacks().get(main)):  # A spawned worker imports TensorFlow anew.
-            base = level = anon
+    def poll(self) -> None:
+        if self._resident is None:  # A worker that ends at once is spared the file.
+            self._resident = ResidentMemory()
+            self._base = self._level = self._resident.read().anon
+        if pending.withdraw(self._look):  # The main thread waits, so it will drop nothing meanwhile.
+            self._look()
+        anon, now = self._resident.read().anon, time.monotonic()
+        if anon - self._level < _FIRST_LOOK:
+            return
+        has_risen = anon - self._level > 0.3 * (self._level - self._base)
         # By time as well, or a slow leak would hide behind the data that the worker loaded first.
-        elif anon - level > 0.3 * (level - base) or now - looked > 0.3 * (looked - born):
-            level, looked = anon, now
-            recorder.write("census", pid=os.getpid(), anon=anon, **census.take(main, deep=False))
+        is_time = now - self._looked > 0.3 * (self._looked - self._born)
+        if sites.is_importing(frames.stack_of(self._main)):  # A spawned worker imports TensorFlow anew.
+            self._base = self._level = anon
+        elif has_risen or is_time:
+            self._level, self._looked = anon, now
+            pending.on_main_thread(self._look)
+
+    def _look(self) -> None:
+        if record := self._recorder.guard("census", self._census.take, self._main, False):
+            self._recorder.write("census", pid=os.getpid(), anon=self._level, **record)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import importlib.util
 import os
-import signal
+import sys
 from dataclasses import dataclass
 
-from leaklab.capture import environment
+from leaklab.capture import environment, switches
 from leaklab.probes import malloc, process
 from leaklab.units import size
 
@@ -52,17 +52,17 @@ def of_the_process() -> list[Ability]:
         ),
         either(
             "proof of a holder",
-            process.can_fork(),
-            "by emptying it in a forked copy of the process",
-            "a container's bytes are counted, but not confirmed by emptying it.",
-            "It needs Linux's fork.",
+            switches.python_is_known(),
+            "by counting the references to what it keeps",
+            "this Python has not been checked, so leaklab keeps to its safe level.",
+            "Use CPython 3.10 to 3.13, with the GIL.",
         ),
         either(
             "stacks under a stuck GIL",
-            hasattr(signal, "SIGRTMIN"),
-            "by a real-time signal",
+            sys.platform == "linux",
+            "by a signal",
             "such a stall is reported without its line.",
-            "It needs Linux's real-time signals.",
+            "It needs Linux.",
         ),
     ]
 

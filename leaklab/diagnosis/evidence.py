@@ -82,6 +82,12 @@ class Evidence:
         runs = [e for e in self.recording.all("experiment") if e["name"] == experiment and e["target"] == target]
         return max(e["freed"] for e in runs) if runs else None
 
+    def garbage_freed(self) -> tuple[int | None, str]:
+        """What a collection gave back, or would have where the program had switched it off, and which it was."""
+        if (freed := self.freed("collect")) is not None:
+            return freed, "A garbage collection gave back"
+        return self.freed("weigh-garbage"), "The collector is off. By their reference counts, a collection would free"
+
     @cached_property
     def windows(self) -> list[Record]:
         """Those from the time of the growth, if there are any."""

@@ -155,7 +155,7 @@ def _finished(suspect: Suspect, evidence: Evidence) -> Finding:
         finding.ceiling_bytes = round(suspect.most)
     if suspect.freed is not None and suspect.freed > 0.5 * finding.bytes:
         finding.confirmed = True
-        finding.evidence.insert(min(len(finding.evidence), 3), f"{suspect.freed_by} gave back {size(suspect.freed)}.")
+        finding.evidence.insert(min(len(finding.evidence), 3), f"{suspect.freed_by} {size(suspect.freed)}.")
     return finding
 
 

@@ -25,7 +25,8 @@ class Suspect:
     finite: bool = False  # It has a ceiling, even if that is not known.
     from_the_start: bool = False  # Filled before the first step, so it is no part of the growth between steps.
     freed: int | None = None  # What came back when it was taken away.
-    freed_by: str = ""
+    freed_by: str = ""  # The start of a sentence that ends with that size.
+    is_on_paper: bool = False  # `freed` was worked out, and so lacks what only C knows of.
     absorbs: list[str] = field(default_factory=list)  # Kinds of kept object whose container is part of this finding.
     guessed: bool = False  # Nothing about it was measured, so it gets only what all the others leave.
     bookkeeping: bool = False  # A few numbers for each step, such as a list of losses.
@@ -73,6 +74,8 @@ def share(suspects: list[Suspect], evidence: Evidence, stretching: bool = True) 
 
 def _stretch(suspect: Suspect) -> float:
     """An experiment that gave back at least what was measured has weighed the suspect."""
+    if suspect.is_on_paper and suspect.stretch == math.inf:
+        return suspect.stretch
     if suspect.freed is not None and suspect.held.last > 0 and suspect.freed > 0.8 * suspect.held.last:
         weighed = 1.15 * suspect.freed / suspect.held.last
         return max(weighed, 1.0) if suspect.sized or suspect.stretch == math.inf else max(weighed, suspect.stretch)

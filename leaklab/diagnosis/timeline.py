@@ -39,6 +39,8 @@ class Timeline:
     @classmethod
     def of(cls, recording: Recording) -> Timeline:
         samples = sorted((s for s in recording.all("sample") if "rss" in s), key=lambda sample: sample["t"])
+        if "slow allocator" in recording.latest("note"):
+            samples = _with_enough_readings(samples)
         activity = _activity(samples, recording.latest("clock"))
         imported = max(
             (record["t"] for kind in ("importing", "environment") for record in recording.all(kind)), default=0
@@ -124,6 +126,15 @@ class _Activity:
 
     def apart_from(self, other: _Activity) -> bool:
         return self.first >= other.last or other.first >= self.last
+
+
+def _with_enough_readings(samples: list[Record]) -> list[Record]:
+    """A slow allocator is asked seldom. If the later half of the run has too few readings, resident memory is used."""
+    later = [sample for sample in samples if sample["t"] > samples[-1]["t"] / 2]
+    if sum(not sample.get("stale") for sample in later) >= _FEW_TICKS:
+        return samples
+    dropped = ("malloc_used", "malloc_free", "stale")
+    return [{name: value for name, value in sample.items() if name not in dropped} for sample in samples]
 
 
 def _before_release(points: list[Point]) -> list[Point]:

@@ -7,7 +7,7 @@ import inspect
 from collections.abc import Callable
 from numbers import Integral
 
-from leaklab.capture import sites
+from leaklab.capture import collector, sites
 from leaklab.errors import LeaklabError
 from leaklab.run import Run
 from leaklab.watching import new_session
@@ -22,7 +22,8 @@ def assert_no_leak(step: Callable[[], object], *, steps: int = 200, warm_up: int
     """
     __tracebackhide__ = True
     _check(step, steps, warm_up)
-    gc.collect()  # The garbage of earlier tests would hide a leak by going in the middle of this one.
+    if collector.is_on():
+        gc.collect()  # The garbage of earlier tests would hide a leak by going in the middle of this one.
     name = getattr(step, "__name__", "step").strip("<>")
     session, run = new_session()
     session.options.experiments_at_end = True  # They tell a leak from garbage that was about to go.

@@ -6,23 +6,24 @@ import atexit
 import threading
 import weakref
 from collections.abc import Callable
-from types import FrameType
+from types import CodeType, FrameType
 
 from leaklab.capture import frames
+from leaklab.capture.frames import Frame
 from leaklab.capture.session import Session
 
 
 class WatchedCall:
     """Starts the session, and stops it once `frame` has left this thread's stack.
 
-    The frame is known by its address, since a reference would keep the model alive. A retry can get the same address,
-    but not while `local`, an object that only this call holds, is alive.
+    The frame is known by its depth and code, since a reference would keep the model alive. A retry can have the
+    same, but not while `local`, an object that only this call holds, is alive.
     """
 
     def __init__(self, session: Session, frame: FrameType, local: object, when_over: Callable[[], None] | None) -> None:
         self._session, self._when_over = session, when_over
         self._thread = threading.get_ident()
-        self._frame, self._local = (id(frame), frame.f_code), weakref.ref(local)
+        self._place, self._local = _place(frame), weakref.ref(local)
         self._stopping = threading.Lock()
         session.options.on_heartbeat = lambda: self._stop_if_raised(wait=False)
         session.options.on_rival = self._stop_if_raised
@@ -40,10 +41,8 @@ class WatchedCall:
             self._stop("exception", wait)
 
     def _is_running(self) -> bool:
-        frame = frames.stacks().get(self._thread)
-        while frame is not None and (id(frame), frame.f_code) != self._frame:
-            frame = frame.f_back
-        return frame is not None and self._local() is not None
+        on_the_stack = map(_place, frames.outward(frames.stack_of(self._thread)))
+        return self._place in on_the_stack and self._local() is not None
 
     def _stop(self, how: str, wait: bool) -> None:
         """The session's own thread must not wait here, since whoever is stopping the session waits for that thread."""
@@ -57,3 +56,7 @@ class WatchedCall:
                     self._when_over()
         finally:
             self._stopping.release()
+
+
+def _place(frame: Frame) -> tuple[int, CodeType]:
+    return len(list(frames.outward(frame))), frame.f_code

@@ -12,6 +12,8 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from leaklab.capture import collector
+
 
 def shell() -> Any:
     return sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
@@ -48,13 +50,14 @@ def leaving_no_trace() -> Iterator[None]:
     collection would also free the user's garbage, and so hide a fault of that kind.
     """
     was_on = gc.isenabled()
-    gc.disable()
     try:
+        gc.disable()
         yield
     finally:
-        gc.collect(0)
         if was_on:
             gc.enable()
+        if collector.is_on():  # Otherwise the user's garbage is young too, and is meant to stay.
+            gc.collect(0)
         if has_front_end():
             sys.stdout.flush()  # Waits until the kernel's I/O thread has sent, and freed, the queued messages.
 

@@ -10,10 +10,10 @@ from collections import Counter
 from typing import Any
 
 from leaklab.capture import sites
+from leaklab.capture.collector import collector_paused
 from leaklab.capture.recorder import Recorder
 from leaklab.notebook import kernel
 from leaklab.probes.heap import everything, holders, roots
-from leaklab.probes.heap.collector import collector_paused
 from leaklab.probes.heap.sizing import Sizer
 from leaklab.probes.internals import objects
 from leaklab.recording.lines import Record

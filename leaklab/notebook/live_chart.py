@@ -17,6 +17,7 @@ import time
 from IPython.display import display
 
 import leaklab
+from leaklab.capture.background import signals_blocked
 from leaklab.notebook import kernel
 from leaklab.probes import children
 from leaklab.run import Run
@@ -36,7 +37,8 @@ class LiveChart:
             self._output = display({"text/plain": "leaklab is watching this cell."}, raw=True, display_id=True)
             context = contextvars.copy_context()
             self._thread = threading.Thread(target=context.run, args=[self._follow], name="leaklab chart", daemon=True)
-            self._thread.start()
+            with signals_blocked():
+                self._thread.start()
 
     def finish(self) -> None:
         """Put the result in the chart's place."""

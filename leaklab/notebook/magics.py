@@ -122,7 +122,7 @@ def _watch(shell: Any, code: CellCode, options: argparse.Namespace, repeated: bo
     session.options.stall_after = options.stall_after
     stalled = threading.Event()
     if options.on_stall == "stop":
-        session.options.on_stall = lambda: _stop_cell(stalled)
+        session.options.on_stall = lambda is_outside: _stop_cell(stalled, is_outside)
     session.start()
     chart = None
     try:
@@ -146,9 +146,10 @@ def _watch(shell: Any, code: CellCode, options: argparse.Namespace, repeated: bo
             chart.finish()
 
 
-def _stop_cell(stalled: threading.Event) -> None:
-    stalled.set()
-    kernel.interrupt()
+def _stop_cell(stalled: threading.Event, may_be_idle: bool) -> None:
+    if not may_be_idle:
+        stalled.set()
+        kernel.interrupt()
 
 
 def _repeat(session: Session, code: CellCode, steps: int | None) -> None:

@@ -45,6 +45,15 @@ def zombie_status(pid: int) -> int | None:
     return None
 
 
+def _may_have_children() -> bool:
+    if hasattr(os, "waitid"):
+        try:
+            os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)  # It neither waits nor takes a status away.
+        except ChildProcessError:
+            return False
+    return True
+
+
 def _import_before_forking() -> None:
     """The watcher may be half way through this import, and a child would inherit its lock, held for ever."""
     with contextlib.suppress(ImportError):
@@ -65,13 +74,14 @@ class Children:
         self._recent: deque[tuple[int, Group]] = deque(maxlen=256)
         self._failures: dict[int, Record] = {}
         self.effort = Effort()
-        patches.wrap(_REAPS, afterwards(recorder, "child processes", self._polled))
-        patches.wrap(_STARTS, afterwards(recorder, "child processes", self._started_one))
+        if recorder.is_on("child processes"):
+            patches.wrap(_REAPS, afterwards(recorder, "child processes", self._polled))
+            patches.wrap(_STARTS, afterwards(recorder, "child processes", self._started_one))
 
     def worth_measuring(self) -> bool:
-        """Listing processes takes milliseconds, so with none known it is rare: only C code or a bare fork hides one."""
+        """Listing processes opens a file for each, so with none known it is rare: C code or a bare fork hides one."""
         self._skipped += 1
-        return bool(self._started or self.bytes) or self._skipped % 200 == 10
+        return bool(self._started or self.bytes) or (self._skipped % 200 == 10 and _may_have_children())
 
     def _started_one(self, process: Any) -> None:
         site = sites.caller_site()

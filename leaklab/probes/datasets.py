@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import contextlib
 import sys
 import weakref
 from dataclasses import dataclass, field
 from threading import get_ident
 from typing import Any
 
-from leaklab.capture import sites
+from leaklab.capture import interrupts, sites
 from leaklab.capture.patching import Function, Patches
 from leaklab.capture.recorder import Recorder
 from leaklab.capture.sites import Site
@@ -34,7 +33,7 @@ def remember_lines() -> None:
     """From now on, note the line of every new dataset, whether or not anything is being watched."""
     global _lasting_patches
     if _lasting_patches is None:
-        _lasting_patches = Patches()
+        _lasting_patches = Patches(Recorder(lambda _: None).guard)
         _lasting_patches.wrap(targets.NEW_DATASET, _noting_the_line)
         _lasting_patches.apply()
 
@@ -42,14 +41,20 @@ def remember_lines() -> None:
 def _noting_the_line(original: Function) -> Function:
     def construct(dataset: Any, *arguments: Any, **keywords: Any) -> None:
         original(dataset, *arguments, **keywords)
-        if type(dataset).__hash__ is object.__hash__:
-            _lines[dataset] = site = sites.caller_site()
-            with contextlib.suppress(AttributeError, KeyError, TypeError):
-                op = pipelines.operation(dataset)
-                if op in _BUFFERING and (graph := pipelines.current_graph()) is not None:
-                    _inner_buffers.setdefault(graph, []).append((op, site))
+        try:
+            _note_the_line(dataset)
+        except Exception as error:  # No session may be there to tell, and the stage merely lacks its line.
+            interrupts.raise_if_the_programs(error)
 
     return construct
+
+
+def _note_the_line(dataset: Any) -> None:
+    if type(dataset).__hash__ is object.__hash__:
+        _lines[dataset] = site = sites.caller_site()
+        op = pipelines.operation(dataset)
+        if op in _BUFFERING and (graph := pipelines.current_graph()) is not None:
+            _inner_buffers.setdefault(graph, []).append((op, site))
 
 
 @dataclass
@@ -68,9 +73,10 @@ class Datasets:
         self._watched: set[weakref.ref[Any]] = set()
         # Thread to the place where it last dropped an iterator. TensorFlow can idle there for a minute.
         self.teardowns: dict[int, tuple[int, int]] = {}
-        patches.wrap(targets.NEW_DATASET, _noting_the_line)
-        patches.wrap(targets.NEW_ITERATOR, self._wrap_new_iterator)
-        patches.wrap(targets.NEW_GRAPH_ITERATOR, self._wrap_graph_iterator)
+        if recorder.is_on("pipelines"):
+            patches.wrap(targets.NEW_DATASET, _noting_the_line)
+            patches.wrap(targets.NEW_ITERATOR, self._wrap_new_iterator)
+            patches.wrap(targets.NEW_GRAPH_ITERATOR, self._wrap_graph_iterator)
 
     def _wrap_new_iterator(self, original: Function) -> Function:
         def create(iterator: Any, dataset: Any, *arguments: Any, **keywords: Any) -> Any:
@@ -96,7 +102,7 @@ class Datasets:
 
     def _adopt(self, iterator: Any, site: Site | None) -> None:
         dataset, eager = pipelines.dataset_of(iterator), not objects.building_graph()
-        measured = eager and pipelines.has_model(dataset)
+        measured = eager and self._recorder.is_on("stage bytes") and pipelines.has_model(dataset)
         pipeline = self._pipeline(dataset, site, measured)
         if not eager:
             return

@@ -12,13 +12,13 @@ from typing import Any
 
 from leaklab.capture import sites
 from leaklab.capture.clocks import Clock, Clocks
+from leaklab.capture.collector import collector_paused
 from leaklab.capture.patching import Function, Patches
 from leaklab.capture.recorder import Recorder
 from leaklab.capture.step_hooks import input_shapes
 from leaklab.probes import usage
 from leaklab.probes.heap import everything
 from leaklab.probes.heap.census import Census
-from leaklab.probes.heap.collector import collector_paused
 from leaklab.probes.internals import buffers, devices, objects, targets
 from leaklab.recording.lines import Record
 
@@ -45,12 +45,13 @@ class Exhaustion:
         self._last: Record | None = None
         self._last_time = 0.0
         self._count = 0
-        patches.wrap(targets.NEW_ERROR, self._noting)
+        if recorder.is_on(_PROBE):
+            patches.wrap(targets.NEW_ERROR, self._noting)
 
     def _noting(self, original: Function) -> Function:
         def __init__(error: Any, *arguments: Any, **keywords: Any) -> None:
             original(error, *arguments, **keywords)
-            self._recorder.guard(_PROBE, self._made, type(error).__name__, error.message)
+            self._recorder.guard(_PROBE, lambda: self._made(type(error).__name__, error.message))
 
         return __init__
 
@@ -77,7 +78,7 @@ class Exhaustion:
                 last["taping"] = self._recorder.guard("tapes", devices.a_tape_is_recording)
                 last["buffers"] = self._recorder.guard("layer buffers", buffers.of_running_model, sys._getframe())
             last.update(self._step(sys._getframe(), request["device"]))
-            last.update(self._recorder.guard("live tensors", self._live, request["device"]) or {})
+            last.update(self._recorder.guard("device holders", self._live, request["device"]) or {})
         self._recorder.write("exhaustion", **last)
         self._last_time = self._recorder.now()
 
@@ -104,7 +105,9 @@ class Exhaustion:
         return max(tapes, key=lambda clock: clock.last) if tapes and devices.a_tape_is_recording() else None
 
     def _live(self, device: str) -> Record:
-        holders = self._census.take(get_ident(), False)["holders"] if self._count <= _IN_FULL else []
+        holders = []
+        if self._count <= _IN_FULL and self._recorder.is_on("census"):
+            holders = self._census.take(get_ident(), False)["holders"]
         record: Record = {
             "holders": [
                 {"path": holder["path"], "parent": holder["parent"], "bytes": size}
@@ -113,7 +116,7 @@ class Exhaustion:
             ],
             "variables": sum(group.bytes for group in self._recorder.groups_of("variables")),
         }
-        if self._census.heap_is_small():
+        if self._recorder.is_on("live tensors") and self._census.heap_is_small():
             with collector_paused():
                 tensors = everything.objects_where({objects.tensor_type()}.__contains__)[-20_000:]
                 here = (tensor for tensor in tensors if objects.tensor_device(tensor) == device)

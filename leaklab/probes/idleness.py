@@ -62,17 +62,22 @@ class Job:
         return []
 
     def waits_of_process(self, pid: int) -> set[str | None]:
-        with contextlib.suppress(OSError):
-            return {self.wait_of(pid, int(thread)) for thread in os.listdir(f"/proc/{pid}/task")}
-        return set()
+        return {self.wait_of(pid, thread) for thread in _threads(pid)}
 
-    def wait_of(self, pid: int, thread: int) -> str | None:
+    def direct_waits(self, pid: int, but: set[int]) -> set[str | None]:
+        """Without the event loops that libraries in C keep on threads of their own."""
+        return {self.wait_of(pid, thread, skipped="epoll") for thread in _threads(pid) if thread not in but}
+
+    def wait_of(self, pid: int, thread: int, skipped: str = "") -> str | None:
         """None for a thread that runs, sleeps, or waits for another part of the job."""
+        folder = Path(f"/proc/{pid}/task/{thread}")
         with contextlib.suppress(OSError, ValueError, IndexError, struct.error):
-            number, *words = Path(f"/proc/{pid}/task/{thread}/syscall").read_text().split()
+            number, *words = (folder / "syscall").read_text().split()
             calls = _CALLS.get(platform.machine(), {})
             call = next((name for name, numbers in calls.items() if int(number) in numbers), None)
-            return self._wait_in(pid, call, int(words[0], 16), int(words[1], 16))
+            is_interruptible = b"State:\tS" in (folder / "status").read_bytes()  # A wait for a disk is not.
+            if is_interruptible and call != skipped:
+                return self._wait_in(pid, call, int(words[0], 16), int(words[1], 16))
         return None
 
     def _wait_in(self, pid: int, call: str | None, first: int, second: int) -> str | None:
@@ -106,6 +111,12 @@ class Job:
                     if link.lstat().st_mode & stat.S_IWUSR and link.is_fifo():
                         found.add((link.stat().st_dev, link.stat().st_ino))
         return found
+
+
+def _threads(pid: int) -> list[int]:
+    with contextlib.suppress(OSError):
+        return [int(name) for name in os.listdir(f"/proc/{pid}/task")]
+    return []
 
 
 def _descriptors(pid: int, call: str | None, first: int, second: int) -> list[int]:

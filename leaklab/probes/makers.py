@@ -33,11 +33,13 @@ class Makers:
     def __init__(self, recorder: Recorder, patches: Patches) -> None:
         self._recorder = recorder
         self._graphs: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()
-        patches.wrap(
-            targets.NEW_VARIABLE + targets.RESTORED_VARIABLE, afterwards(recorder, "variables", self._variable)
-        )
-        patches.wrap(targets.TAPE_ENTER, afterwards(recorder, "tapes", self._tape))
-        patches.wrap(targets.OPERATION_SEED, afterwards(recorder, "seeded ops", self._seed))
+        for probe, makers, look in (
+            ("variables", targets.NEW_VARIABLE + targets.RESTORED_VARIABLE, self._variable),
+            ("tapes", targets.TAPE_ENTER, self._tape),
+            ("seeded ops", targets.OPERATION_SEED, self._seed),
+        ):
+            if recorder.is_on(probe):
+                patches.wrap(makers, afterwards(recorder, probe, look))
 
     def _variable(self, variable: Any) -> None:
         if not objects.building_graph() and (group := self._recorder.group("variables", "", sites.caller_site())):

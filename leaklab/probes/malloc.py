@@ -30,11 +30,22 @@ def in_charge() -> Malloc | None:
     library = c_library()
     if library is None or sys.platform != "linux":
         return None
+    if _is_glibcs(library):  # No trial then, since each reading can be slow.
+        return _glibc(library)
     for make, trial in ((_tcmalloc, _OTHER_TRIAL), (_jemalloc, _OTHER_TRIAL), (_glibc, _GLIBC_TRIAL)):
         found = make(library)
         if found is not None and any(_sees_a_block(found, trial) for _ in range(3)):  # Other threads free, too.
             return found
     return None
+
+
+def _is_glibcs(library: ctypes.CDLL) -> bool:
+    """Whether the `malloc` that the process calls is the one in glibc's own file."""
+    try:
+        in_use, own = library.malloc, ctypes.CDLL("libc.so.6").malloc
+    except OSError:
+        return False
+    return ctypes.cast(in_use, ctypes.c_void_p).value == ctypes.cast(own, ctypes.c_void_p).value
 
 
 def _sees_a_block(malloc: Malloc, size: int) -> bool:

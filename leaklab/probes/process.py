@@ -11,6 +11,10 @@ import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from leaklab.descriptors import OwnFile
+
+_STATM = "/proc/self/statm"
+
 
 class Resident(NamedTuple):
     rss: int
@@ -22,24 +26,21 @@ class ResidentMemory:
     """Reads /proc where there is one, at a tenth of psutil's cost. On a Linux without it, only the peak is known."""
 
     def __init__(self) -> None:
-        self._descriptor: int | None = None
+        self._file: OwnFile | None = None
         self._process: Any = None
         try:
-            self._descriptor = os.open("/proc/self/statm", os.O_RDONLY)
+            self._file = OwnFile(_STATM, os.O_RDONLY)
         except OSError:
             self._process = _this_process()
 
     @property
     def only_rises(self) -> bool:
-        return self._descriptor is None and self._process is None
+        return self._file is None and self._process is None
 
     def read(self) -> Resident:
-        if self._descriptor is not None:
-            try:
-                mapped, rss, shared = map(int, os.pread(self._descriptor, 128, 0).split()[:3])
-                return Resident(rss * mmap.PAGESIZE, (rss - shared) * mmap.PAGESIZE, mapped * mmap.PAGESIZE)
-            except (OSError, ValueError):  # The program closed descriptors that it does not own.
-                self._process, self._descriptor = _this_process(), None
+        if self._file is not None:
+            mapped, rss, shared = map(int, self._read_statm(self._file).split()[:3])
+            return Resident(rss * mmap.PAGESIZE, (rss - shared) * mmap.PAGESIZE, mapped * mmap.PAGESIZE)
         if self._process is None:
             peak = highest_rss()
             return Resident(peak, peak, 0)
@@ -47,9 +48,14 @@ class ResidentMemory:
         return Resident(info.rss, info.rss - getattr(info, "shared", 0), info.vms)
 
     def close(self) -> None:
-        descriptor, self._descriptor = self._descriptor, None
-        if descriptor is not None:
-            os.close(descriptor)
+        file, self._file = self._file, None
+        if file is not None:
+            file.close()
+
+    def _read_statm(self, file: OwnFile) -> bytes:
+        if file.status() is None:  # The program closed descriptors that it does not own.
+            file = self._file = OwnFile(_STATM, os.O_RDONLY)
+        return os.pread(file.number, 128, 0)
 
 
 def _this_process() -> Any:
@@ -72,11 +78,6 @@ def highest_rss() -> int:
     import resource
 
     return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-
-
-def can_fork() -> bool:
-    """Elsewhere, a forked copy of a process that has threads may crash in the system's libraries."""
-    return sys.platform == "linux" and hasattr(os, "fork")
 
 
 def c_library() -> ctypes.CDLL | None:

@@ -17,7 +17,8 @@ class Queues:
     def __init__(self, recorder: Recorder, patches: Patches) -> None:
         self._recorder = recorder
         self._seen: set[Site] = set()
-        patches.wrap(targets.NEW_QUEUE, self._wrap)
+        if recorder.is_on("queues"):
+            patches.wrap(targets.NEW_QUEUE, self._wrap)
 
     def _wrap(self, original: Function) -> Function:
         def construct(queue: Any, /, *arguments: Any, **keywords: Any) -> None:

@@ -6,16 +6,19 @@ import os
 import threading
 import weakref
 from collections import deque
-from types import CodeType, FrameType
+from pathlib import PosixPath, WindowsPath
+from types import CodeType
 from typing import Any
 
-from leaklab.capture import frames, sites
+from leaklab.capture import sites, variables
+from leaklab.capture.frames import Frame
 from leaklab.capture.patching import Function, Patches, Target
 from leaklab.capture.recorder import Recorder
 from leaklab.probes.makers import afterwards
 from leaklab.recording.lines import Record
 
 _HANDS_OVER = {"put", "put_nowait", "send", "set", "notify", "notify_all", "acquire", "release"}
+_PATH_TYPES = (str, PosixPath, WindowsPath)  # A subclass could run the program's code.
 
 
 class Threads:
@@ -24,8 +27,9 @@ class Threads:
         self.started: weakref.WeakKeyDictionary[threading.Thread, Record] = weakref.WeakKeyDictionary()
         self.ended: deque[Record] = deque(maxlen=8)
         self._running: dict[int, tuple[weakref.ref[threading.Thread], Record]] = {}
-        patches.wrap([Target("threading", "Thread.start")], self._wrap_start)
-        patches.wrap([Target("threading", "excepthook")], afterwards(recorder, "threads", self._failed))
+        if recorder.is_on("threads"):
+            patches.wrap([Target("threading", "Thread.start")], self._wrap_start)
+            patches.wrap([Target("threading", "excepthook")], afterwards(recorder, "threads", self._failed))
 
     def _wrap_start(self, original: Function) -> Function:
         def start(thread: threading.Thread) -> None:
@@ -91,8 +95,7 @@ def may_feed(code: CodeType) -> bool:
     return not _HANDS_OVER.isdisjoint(code.co_names) or any("enqueue" in name for name in names)
 
 
-def files_named_in(frame: FrameType) -> list[str]:
+def files_named_in(frame: Frame) -> list[str]:
     """The existing files that a frame's local variables name: most likely the input that it was reading."""
-    values = [value for value in frames.locals_of(frame).values() if issubclass(type(value), (str, os.PathLike))]
-    paths = [os.fspath(value) for value in values[:30]]
-    return [path for path in paths if isinstance(path, str) and len(path) < 300 and os.path.isfile(path)][:3]
+    paths = [str(value) for value in variables.locals_of(frame).values() if type(value) in _PATH_TYPES][:30]
+    return [path for path in paths if len(path) < 300 and os.path.isfile(path)][:3]

@@ -8,7 +8,6 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from types import FrameType
 
-from leaklab.capture import frames
 from leaklab.capture.clocks import Clock
 from leaklab.capture.recorder import Recorder
 from leaklab.probes import peaks
@@ -49,7 +48,7 @@ class _Seen:
 class Usage:
     def __init__(self, recorder: Recorder, cpu_reserved: Callable[[], int | None]) -> None:
         self._recorder, self._cpu_reserved = recorder, cpu_reserved
-        self.wanted = True  # Until the runtime has started and turns out to have no such device.
+        self.wanted = recorder.is_on(PROBE)  # Until the runtime has started and turns out to have no such device.
         self.limits: dict[str, int] | None = None
         self.open: dict[int, dict[str, Step]] = {}  # By clock and device.
         self._since_sample: dict[str, int] = {}
@@ -62,10 +61,8 @@ class Usage:
 
     def end(self, clock: Clock, shapes: Callable[[], Shapes]) -> None:
         now = self.take()
-        # An eager step's shapes are in local variables, which a tracer hides for a moment.
-        hidden = clock.record["kind"] == "gradient" and frames.tracing.locked()
         for name, step in self.open.pop(clock.id, {}).items():
-            if not hidden and self._is_news(self._seen.setdefault((clock.id, name), _Seen()), step.peak):
+            if self._is_news(self._seen.setdefault((clock.id, name), _Seen()), step.peak):
                 fields = {"base": step.base, "peak": step.peak, "shapes": shapes(), "first": clock.count == 0}
                 fields.update(phase=phase_of(clock), reserved=self._reserved(name))
                 self._recorder.write("usage", clock=clock.id, device=name, **fields)

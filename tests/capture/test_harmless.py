@@ -1,6 +1,5 @@
 """The watcher keeps none of the program's objects alive, and its own failures stay its own."""
 
-import gc
 import json
 import subprocess
 import sys
@@ -9,7 +8,6 @@ from support import run_program, write_program
 
 import leaklab
 from leaklab.probes.heap.census import Census
-from leaklab.probes.heap.collector import collector_paused
 
 # With the collector off, an object that leaklab caught in a cycle of its own would stay for good.
 DROPS_EVERYTHING = """
@@ -102,10 +100,10 @@ def test_a_failing_probe_switches_itself_off_and_says_so(monkeypatch):
 def test_tracemalloc_is_never_stopped_under_a_step_that_has_let_go_of_the_gil(tmp_path):
     """In a plain loop it is the watcher's thread that ends a window, and NumPy allocates without the GIL."""
     source = """
-        import threading, time, tracemalloc
+        import _tracemalloc, threading, time
         import numpy as np
         from leaklab.capture.recorder import Recorder
-        from leaklab.capture.windows import AllocationWindow
+        from leaklab.capture.allocations import AllocationWindow
 
         signal = np.ones((64, 512), "float32")
         for _ in range(150):
@@ -114,7 +112,7 @@ def test_tracemalloc_is_never_stopped_under_a_step_that_has_let_go_of_the_gil(tm
             watcher = threading.Timer(0.002, window.cancel)
             watcher.start()
             deadline = time.monotonic() + 60
-            while tracemalloc.is_tracing():
+            while _tracemalloc.is_tracing():
                 assert time.monotonic() < deadline
                 np.abs(np.fft.rfft(signal * np.hanning(512).astype("float32")))
             watcher.join()
@@ -136,47 +134,3 @@ def test_a_huge_heap_is_not_listed_and_its_leak_is_still_found(tmp_path):
     outcome = run_program(tmp_path, source)
     assert (outcome.result["verdict"], outcome.top["holder"]) == ("leak", "kept")
     assert any("were not counted while the heap had more" in note for note in outcome.result["notes"])
-
-
-def test_a_census_beside_the_program_leaves_its_collector_alone():
-    """Such a census runs on the watcher's thread, and the program may do any of this meanwhile."""
-    before = gc.get_threshold()
-    try:
-        with collector_paused():
-            assert gc.isenabled()
-            gc.disable()
-        assert not gc.isenabled()
-        assert gc.get_threshold() == before
-        with collector_paused():
-            gc.set_threshold(123, 4, 5)
-        assert gc.get_threshold()[:2] == (123, 4)
-    finally:
-        gc.set_threshold(*before)
-        gc.enable()
-
-
-def test_a_worker_forked_during_a_census_collects_its_garbage():
-    source = """
-import gc, os, weakref
-from leaklab.probes.heap.census import collector_paused
-
-class Node:
-    pass
-
-def collects():
-    node = Node()
-    node.me, watched = node, weakref.ref(node)
-    del node
-    kept = [[] for _ in range(20_000)]
-    return watched() is None
-
-with collector_paused():
-    if os.fork() == 0:
-        print("child", collects(), flush=True)
-        os._exit(0)
-    os.wait()
-    print("during", collects())
-print("after", collects())
-"""
-    said = subprocess.run([sys.executable, "-c", source], capture_output=True, text=True, check=True).stdout
-    assert said.splitlines() == ["child True", "during False", "after True"]

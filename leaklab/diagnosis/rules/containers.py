@@ -61,7 +61,10 @@ def suspect(holder: Holder, evidence: Evidence) -> Suspect:
     )
     payload = sum(record.get("parts", {}).values())
     found.bookkeeping = payload < 0.25 * record["bytes"] and not any(map(holder.gains, _UNSIZED))
-    found.freed, found.freed_by = evidence.freed("release", holder.path), "Emptying it in a copy of the process"
+    found.freed, found.freed_by = evidence.freed("release", holder.path), "Emptying it in a copy gave back"
+    if found.freed is None:
+        found.freed, found.is_on_paper = evidence.freed("weigh", holder.path), True
+        found.freed_by = "By their reference counts, nothing else keeps its items: emptying it would free"
     return found
 
 

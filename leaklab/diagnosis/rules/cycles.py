@@ -21,7 +21,7 @@ def suspects(evidence: Evidence) -> list[Suspect]:
         sizes = [(step, sum(c["bytes"] for c in census["garbage"] if c["type"] == name)) for step, census in searched]
         held = Series([(0, 0), *sizes]).continued(evidence.end)
         suspect = Suspect("garbage", _finding(cycle, max(held.last, cycle["bytes"]), evidence), held, stretch=3)
-        suspect.freed, suspect.freed_by = evidence.freed("collect"), "A garbage collection"
+        suspect.freed, suspect.freed_by = evidence.garbage_freed()
         found.append(suspect)
     return found
 

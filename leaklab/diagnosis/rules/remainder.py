@@ -15,6 +15,7 @@ from leaklab.units import counted, size
 
 _MANY_SHAPES = 6
 _ONLY_WAITS = re.compile(r"\s*(?:[\w.]*\bsleep\([^;]*|[\w.]+\.(?:wait|join)\([^;]*)")
+_NAMING_PROBES = {"containers", "locals", "pipelines", "traces", "tensorflow-objects", "threads", "malloc"}
 # TensorFlow gives no bytes for what these stages keep.
 _HOARDERS = {"group_by_window": "each element until its window is full", "unique": "every value that it has seen"}
 
@@ -32,11 +33,13 @@ def suspect(evidence: Evidence, gain: float, others: list[Suspect]) -> Suspect |
     known = sum(s.gain for s in others if s.owner in ("arrays", "python_objects"))
     in_python = evidence.gain_of(evidence.series(lambda point: point.sample.get("python_used", 0)))
     in_python -= sum(s.gain for s in others if s.owner in ("python_objects", "graphs", "models"))
-    collected = evidence.freed("collect") or 0
-    if collected > 0.6 * held.last:
+    collected, collected_by = evidence.garbage_freed()
+    if (collected or 0) > 0.6 * held.last:
         found = Suspect("garbage", _garbage(site, traced), held)
-        found.freed, found.freed_by = collected, "A garbage collection"
+        found.freed, found.freed_by = collected, collected_by
         return found
+    if not _NAMING_PROBES.isdisjoint(evidence.recording.header.get("without") or ()):
+        return None  # The holder may be one that was not looked for.
     if compiled := _compiled_for_each_shape(evidence, site, traced):
         return Suspect("kernels", compiled, held)
     if (

@@ -114,5 +114,5 @@ def _eager_kernels(count: Series, evidence: Evidence) -> Suspect:
     finding = finding_at(site, "kernel-cache", f"{cause}: {count.last:,.0f} so far.", fix, "the eager kernel cache")
     found = Suspect("kernels", finding, (count + Series([(0, -count.values[0])])) * _PER_KERNEL, stretch=2.5)
     found.incidental = not is_seeded
-    found.freed, found.freed_by = evidence.freed("clear-kernels"), "Clearing the kernel cache"
+    found.freed, found.freed_by = evidence.freed("clear-kernels"), "Clearing the kernel cache gave back"
     return found

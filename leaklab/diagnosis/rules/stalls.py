@@ -32,6 +32,8 @@ _WAITS = {
     "sleep": "a sleep to end",
     "person": "someone to answer",
     "requests": "requests",
+    "input": "its input",
+    "network": "another process or machine to send something",
     "gil": "the GIL",
 }
 _MOST_THREADS = 6
@@ -76,6 +78,7 @@ def finding(stall: Record, evidence: Evidence) -> Finding:
         cause.fix,
         stepping.get("lock"),
         *cause.facts,
+        "It waits for something outside the job, so it may only be idle." if stall.get("outside") else "",
         _last_input(stall, cause.thread),
         *(_ended(thread, stall) for thread in stall.get("ended", [])[:-3:-1] if thread is not cause.thread),
         *(_state(thread) for thread in threads[1:_MOST_THREADS] if thread is not cause.thread),
@@ -113,7 +116,7 @@ def _causes(stall: Record, evidence: Evidence, last: Record) -> Iterator[_Cause]
         if thread["stack"] and thread["name"] == "a TensorFlow thread":
             fix = "Give that wait a timeout, and end the generator when its source has ended."
             yield _Cause(f", whose generator is stuck at {place(*thread['stack'][0])}", fix, [], thread)
-        elif thread.get("feeds") and thread["wait"] in (None, "pipe", "process", "lock"):
+        elif thread.get("feeds") and thread["wait"] in (None, "pipe", "network", "process", "lock"):
             clause = f", and {thread['name']} is stuck at {place(*thread['stack'][0])}"
             yield _Cause(clause, "Give that call a timeout, and skip the input that it hangs on.", [], thread)
     for thread in ended if last["wait"] is not None else ():

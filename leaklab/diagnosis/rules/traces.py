@@ -75,7 +75,7 @@ def _retrace(group: Group, evidence: Evidence) -> Suspect:
         f"A trace and its first call took {size(group.bytes.last / max(group.made.last, 1))} on average.",
     )
     found = Suspect("graphs", finding, held, stretch=2.5, finite=late < 0.15 * early)
-    found.freed, found.freed_by = evidence.freed("drop-traces", record["id"]), "Dropping its traces"
+    found.freed, found.freed_by = evidence.freed("drop-traces", record["id"]), "Dropping its traces gave back"
     return found
 
 

@@ -7,9 +7,9 @@ from collections.abc import Collection
 from types import GeneratorType
 from typing import Any
 
+from leaklab.capture.collector import collector_paused
 from leaklab.capture.recorder import Recorder
 from leaklab.probes.heap import everything, holders, kinds, roots
-from leaklab.probes.heap.collector import collector_paused
 from leaklab.probes.heap.holders import Holder
 from leaklab.probes.heap.libraries import LibraryContainers
 from leaklab.probes.heap.sizing import Sizer
@@ -42,7 +42,7 @@ class Census:
             if sizer.ran_out:
                 record["partial"] = True
             del found
-            if deep and self.heap_is_small():
+            if deep and self._recorder.is_on("garbage and tensors") and self.heap_is_small():
                 record.update(self._recorder.guard("garbage and tensors", self._unnamed, sizer.seen) or {})
         return record
 

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-from leaklab.capture import frames, sites
+from leaklab.capture import interrupts, sites, variables
 from leaklab.capture.sites import Site
 from leaklab.probes.heap import kinds
 from leaklab.probes.heap.sizing import Sizer, Tally, shallow_size
@@ -27,6 +27,7 @@ class Root:
     value: Any
     role: str | None = None  # thread, library, stray, notebook, or hidden: a local variable of some library.
     scope: Site | None = None  # The function whose local it is, or line 0 of the module whose global it is.
+    times: float = 1  # How many of its like it stands for.
 
 
 @dataclass
@@ -50,11 +51,13 @@ def survey(tiers: Iterable[list[Root]], sizer: Sizer) -> list[Holder]:
     Each holder's tally includes those of the holders below it.
     """
     holders: list[Holder] = []
+    samples: list[tuple[Holder, float]] = []
     for roots in tiers:
         waiting: deque[Holder] = deque()
         for root in roots:
             if _claim(root.value, sizer):
                 waiting.append(Holder(root.path, root.value, None, 0, root.role, root.scope))
+                samples.append((waiting[-1], root.times))
         in_bulk = []
         while waiting:
             holder = waiting.popleft()
@@ -62,7 +65,8 @@ def survey(tiers: Iterable[list[Root]], sizer: Sizer) -> list[Holder]:
             room = len(holders) + len(waiting) < _MOST_HOLDERS and not sizer.out_of_time()
             try:
                 below = _enter(holder, sizer, room)
-            except kinds.ODDITIES:
+            except kinds.ODDITIES as error:
+                interrupts.raise_if_the_programs(error)
                 below = None
             if below is None:
                 in_bulk.append(holder)
@@ -74,11 +78,13 @@ def survey(tiers: Iterable[list[Root]], sizer: Sizer) -> list[Holder]:
     for holder in reversed(holders):
         if holder.parent is not None:
             holder.parent.tally.add(holder.tally)
+    for holder, times in samples:
+        holder.tally.add(dict(holder.tally), times - 1)
     return holders
 
 
 def _claim(value: Any, sizer: Sizer) -> bool:
-    if id(value) in sizer.seen:
+    if id(value) in sizer.seen or kinds.is_open_file(value):
         return False
     kind = sizer.kinds[type(value)]
     if kind == "opaque" and not (issubclass(type(value), type) and kinds.class_site(value)):
@@ -142,7 +148,7 @@ def _attributes(thing: Any, kind: str) -> list[tuple[str, Any]] | None:
         return list(_kept_by_function(thing)) if _function_site(thing) or "__wrapped__" in vars(thing) else []
     if kind == "generator":
         frame = thing.gi_frame if sites.USER_FILES[thing.gi_code.co_filename] else None
-        return [(f".<local>.{name}", value) for name, value in frames.locals_of(frame).items()] if frame else None
+        return [(f".<local>.{name}", value) for name, value in variables.locals_of(frame).items()] if frame else None
     if issubclass(type(thing), type):
         return [(f".{name}", value) for name, value in list(vars(thing).items()) if not _is_special(name)]
     found: dict[str, Any] = {}

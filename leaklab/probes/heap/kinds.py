@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _io
 import collections
 import functools
 import sys
@@ -68,6 +69,12 @@ def _kind_of(cls: type) -> str:
         if kind := _BY_TYPE.get(base) or _BY_NAME.get((_package(base), base.__name__)):
             return kind
     return "instance"
+
+
+def is_open_file(thing: object) -> bool:
+    """A walk must not hold one: another thread may drop it meanwhile, and count on its being closed."""
+    cls = type(thing)
+    return issubclass(cls, _io._IOBase) and not issubclass(cls, (_io.StringIO, _io.BytesIO))
 
 
 def is_foreign(cls: type) -> bool:

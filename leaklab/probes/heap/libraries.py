@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from time import thread_time
 from typing import Any
 
-from leaklab.capture import sites
+from leaklab.capture import interrupts, sites
 from leaklab.probes.heap import kinds
 from leaklab.probes.heap.holders import Root
 
@@ -56,7 +56,8 @@ def _namespace(thing: Any) -> Any:
         return vars(thing)
     try:
         found = object.__getattribute__(thing, "__dict__")
-    except Exception:  # Any object at all may come by, proxies whose every attribute raises among them.
+    except Exception as error:  # Any object at all may come by, proxies whose every attribute raises among them.
+        interrupts.raise_if_the_programs(error)
         return {}
     return found if type(found) is dict else {}
 

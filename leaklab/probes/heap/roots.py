@@ -6,17 +6,21 @@ import re
 import sys
 import threading
 from collections.abc import Iterator, Mapping
-from types import FrameType, GeneratorType
+from types import GeneratorType
 from typing import Any
 
 from leaklab.capture import frames, sites
+from leaklab.capture.frames import Frame
+from leaklab.probes.heap import kinds
 from leaklab.probes.heap.holders import Root
+from leaklab.probes.heap.locals_to_hold import locals_to_hold
 from leaklab.recording.lines import Record
 
 _NOTEBOOK_OUTPUTS = re.compile(r"_{1,3}|_\d+|_oh|Out")
 _NOTEBOOK_INPUTS = re.compile(r"_i{1,3}|_i\d+|_ih|_dh|In|exit|quit|get_ipython")
 _LIBRARY_FRAMES_READ = 6
 _FEW_THREADS = 4  # Beyond this, threads matter as a crowd, and their locals are not named one by one.
+_MOST_THREADS_READ = 12  # Of one crowd.
 
 
 def tiers(
@@ -47,6 +51,8 @@ def _globals() -> Iterator[Root]:
         for name, value in list(space.items()):
             if shell is not None and not prefix and _NOTEBOOK_OUTPUTS.fullmatch(name):
                 found.append(Root(name, value, "notebook"))
+            elif kinds.is_open_file(value):
+                continue
             elif not name.startswith("__") and not (shell is not None and _NOTEBOOK_INPUTS.fullmatch(name)):
                 found.append(Root(prefix + name, value, None, scope))
     yield from sorted(found, key=lambda root: root.role is not None and root.path != "Out")
@@ -66,33 +72,34 @@ def _stored_errors() -> Iterator[Root]:
             yield Root(f"sys.{name}", vars(sys)[name], "notebook")
 
 
-def _locals(top: FrameType) -> Iterator[Root]:
+def _locals(top: Frame) -> Iterator[Root]:
     for frame in reversed(list(sites.user_frames(top))):
         scope = (frame.f_code.co_filename, frame.f_code.co_firstlineno)
-        for name, value in frames.locals_of(frame).items():
+        for name, value in locals_to_hold(frame).items():
             if not name.startswith("."):
                 yield Root(type(value).__name__ if name == "self" else name, value, None, scope)
 
 
-def _hidden(top: FrameType) -> Iterator[Root]:
+def _hidden(top: Frame) -> Iterator[Root]:
     """The locals of the library that the user called, which is where a Keras callback lives during `fit`."""
-    called: list[FrameType] = []
-    frame: FrameType | None = top
+    called: list[Frame] = []
+    frame: Frame | None = top
     while frame is not None and not sites.USER_FILES[frame.f_code.co_filename]:
         if not frame.f_code.co_filename.startswith(sites.PACKAGE_FOLDER):
             called.append(frame)
         frame = frame.f_back
     for inner in called[-_LIBRARY_FRAMES_READ:] if frame is not None else ():
-        for name, value in frames.locals_of(inner).items():
+        for name, value in locals_to_hold(inner).items():
             yield Root(f"{inner.f_code.co_name}().{name}", value, "hidden")
 
 
-def _threads(stacks: dict[int, FrameType], started: Mapping[threading.Thread, Record]) -> Iterator[Root]:
+def _threads(stacks: dict[int, Frame], started: Mapping[threading.Thread, Record]) -> Iterator[Root]:
     """All the threads that one line started count as one holder."""
-    held: dict[int, list[Any]] = {}
+    by_group: dict[int, list[Frame]] = {}
     for thread, record in list(started.items()):
         if thread.ident in stacks and thread.is_alive():
-            values = [value for f in frames.outward(stacks[thread.ident]) for value in frames.locals_of(f).values()]
-            held.setdefault(record["group"], []).append(values)
-    for group, values in held.items():
-        yield Root(f"threads {group}", values, "thread")
+            by_group.setdefault(record["group"], []).append(stacks[thread.ident])
+    for group, tops in by_group.items():
+        read = tops[:: len(tops) // _MOST_THREADS_READ + 1]
+        values = [[value for frame in frames.outward(top) for value in locals_to_hold(frame).values()] for top in read]
+        yield Root(f"threads {group}", values, "thread", times=len(tops) / len(read))

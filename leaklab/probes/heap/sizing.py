@@ -11,6 +11,7 @@ from time import thread_time
 from types import ModuleType
 from typing import Any
 
+from leaklab.capture import interrupts
 from leaklab.probes.heap import kinds
 from leaklab.probes.internals import objects
 
@@ -62,7 +63,8 @@ class Sizer:
                 break
             try:
                 further = self._count(waiting.pop(), tally, depth)
-            except kinds.ODDITIES:
+            except kinds.ODDITIES as error:
+                interrupts.raise_if_the_programs(error)
                 continue
             for inner in further:
                 if id(inner) not in seen:
@@ -138,7 +140,7 @@ class Sizer:
     def _sample(self, container: Any, depth: int) -> Tally:
         """Measure some members and scale. The first few are not scaled: they bear all that the members share."""
         members, population = self._members(container)
-        order = _spread_order(len(members))
+        order = spread_order(len(members), _MOST_SAMPLES)
         last = self.visits + _VISITS_PER_CONTAINER // (1 + 3 * depth)
         measured: list[Tally] = []
         for index in order:
@@ -192,7 +194,7 @@ def _aligned(size: int) -> int:
     return (size + 15) & ~15
 
 
-def _spread_order(count: int) -> list[int]:
+def spread_order(count: int, most: int) -> list[int]:
     """Indices of which every prefix is spread evenly, without falling into step with a period in the data."""
-    spread = dict.fromkeys(int(turn * _GOLDEN % 1 * count) for turn in range(min(count, _MOST_SAMPLES)))
-    return list({**spread, **dict.fromkeys(range(count))} if count <= _MOST_SAMPLES else spread)
+    spread = dict.fromkeys(int(turn * _GOLDEN % 1 * count) for turn in range(min(count, most)))
+    return list({**spread, **dict.fromkeys(range(count))} if count <= most else spread)

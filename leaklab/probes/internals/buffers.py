@@ -5,7 +5,7 @@ from __future__ import annotations
 from types import FrameType
 from typing import Any
 
-from leaklab.capture import frames
+from leaklab.capture import variables
 from leaklab.capture.sites import USER_FILES, Site
 from leaklab.recording.lines import Record
 
@@ -27,7 +27,7 @@ def running_graph(frame: FrameType | None) -> Any:
     """The graph of the innermost tf.function that is being called on this stack."""
     while frame is not None:
         if frame.f_code.co_name == "_call_flat":
-            return getattr(frames.locals_of(frame).get("self"), "graph", None)
+            return getattr(variables.look_up(frame, "self"), "graph", None)
         frame = frame.f_back
     return None
 
@@ -83,7 +83,7 @@ def of_running_model(frame: FrameType | None) -> list[Record] | None:
     model = None
     while frame is not None:
         if frame.f_code.co_name == "_run_through_graph":
-            model = frames.locals_of(frame).get("self")
+            model = variables.look_up(frame, "self")
         frame = frame.f_back
     if model is None:
         return None
