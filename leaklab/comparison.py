@@ -10,7 +10,7 @@ from leaklab.result import SCHEMA, Json
 from leaklab.run import Run, load
 from leaklab.saving import write_text
 from leaklab.views import comparison as view
-from leaklab.views.shown import Shown
+from leaklab.views.shown import Shown, redacted_together
 
 if TYPE_CHECKING:
     from leaklab.notebook.lab import Lab
@@ -32,8 +32,8 @@ class Comparison:
         return {
             "schema": SCHEMA,
             "type": "comparison",
-            "outcome": self.outcome,
-            "summary": self.summary,
+            "outcome": shown.outcome,
+            "summary": shown.summary,
             **{name: [finding.to_dict() for finding in getattr(shown, name)] for name in ("went", "stayed", "came")},
             "before": shown.before.to_dict(),
             "after": shown.after.to_dict(),
@@ -43,7 +43,7 @@ class Comparison:
         return view.comparison_text(*self._shown(redact))
 
     def save_html(self, path: str | os.PathLike[str], *, redact: bool = False) -> None:
-        """Write one self-contained page. `redact` leaves out source and paths."""
+        """Write one self-contained page. `redact` keeps only figures and the names in your code."""
         write_text(path, view.comparison_page(*self._shown(redact)))
 
     def __str__(self) -> str:
@@ -53,8 +53,8 @@ class Comparison:
         return {"text/plain": self.text(), "text/html": view.comparison_fragment(*self._runs)}
 
     def _shown(self, redact: bool) -> tuple[Shown, Shown]:
-        before, after = self._runs
-        return (before.redacted(), after.redacted()) if redact else (before, after)
+        before, after = redacted_together(self._runs) if redact else self._runs
+        return before, after
 
 
 def compare(before: Run | Lab | str | os.PathLike[str], after: Run | Lab | str | os.PathLike[str]) -> Comparison:

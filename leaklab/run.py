@@ -6,7 +6,6 @@ import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from leaklab.errors import LeaklabError
 from leaklab.recording.reader import Recording, read
 from leaklab.saving import write_text
 from leaklab.units import parse_size
@@ -31,7 +30,7 @@ class Run:
         return self._current()[2]
 
     def save_html(self, path: str | os.PathLike[str], *, redact: bool = False) -> None:
-        """Write one self-contained page. `redact` leaves out source and paths."""
+        """Write one self-contained page. `redact` keeps only figures and the names in your code."""
         from leaklab.views import html
 
         write_text(path, html.run_page(*self._current(), redact=redact))
@@ -50,8 +49,7 @@ class Run:
         return read(self.path)
 
     def _current(self) -> tuple[Recording, Timeline, Result]:
-        from leaklab.diagnosis.diagnose import diagnose
-        from leaklab.diagnosis.timeline import Timeline
+        from leaklab.views.shown import Shown
 
         try:
             status = self.path.stat()
@@ -59,12 +57,7 @@ class Run:
         except OSError:
             stamp = self._stamp
         if self._diagnosed is None or stamp != self._stamp:
-            recording = self._read()
-            try:
-                timeline = Timeline.of(recording)
-                self._diagnosed = recording, timeline, diagnose(recording, timeline, self._limit)
-            except (AttributeError, LookupError, TypeError, ValueError) as error:
-                raise LeaklabError(f"{self.path} holds a record that cannot be understood: {error!r}") from error
+            self._diagnosed = Shown.of(self._read(), self._limit, self.path)
             self._stamp = stamp
         return self._diagnosed
 

@@ -8,6 +8,7 @@ import signal
 import sys
 import time
 
+from leaklab.recording import machine
 from leaklab.recording.lines import CUT_SHORT, Record
 from leaklab.recording.reader import Recording
 from leaklab.result import Ending
@@ -54,10 +55,16 @@ def signal_name(number: int) -> str:
 
 def _is_running(recording: Recording) -> bool:
     header = recording.header
-    if header.get("host") != platform.node() or header.get("mode") == "attach" or not _sees_processes():
+    if not _is_from_this_machine(header) or header.get("mode") == "attach" or not _sees_processes():
         last = max((records[-1]["t"] for records in recording.records.values() if records), default=0)
         return bool(abs(time.time() - header.get("started", 0) - last) < _FRESH_SECONDS)
     return header.get("pid") == os.getpid() or is_alive(header)
+
+
+def _is_from_this_machine(header: Record) -> bool:
+    if header.get("machine") is not None:  # A redacted recording names no host.
+        return bool(header["machine"] == machine.mark(platform.node(), header.get("started")))
+    return header.get("host") == platform.node()
 
 
 def _sees_processes() -> bool:
@@ -71,7 +78,7 @@ def is_alive(header: Record) -> bool:
     try:  # A process id can be used again, so the process must also be as old as the recording.
         process = psutil.Process(header["pid"])
         old_enough = process.create_time() <= header["started"] + 2
-        return old_enough and header["host"] == platform.node() and process.status() != psutil.STATUS_ZOMBIE
+        return old_enough and _is_from_this_machine(header) and process.status() != psutil.STATUS_ZOMBIE
     except (psutil.Error, KeyError, OSError):
         return False
 

@@ -11,6 +11,7 @@ from leaklab.logs.explanation import Explanation
 from leaklab.logs.lines import lines_of
 from leaklab.logs.scan import Scan
 from leaklab.logs.verdict import judge
+from leaklab.views.masking import masked_within
 
 __all__ = ["Explanation", "explain"]
 
@@ -34,4 +35,4 @@ def explain(path: str | os.PathLike[str] | None = None, *, text: str | None = No
         raise LeaklabError(f"{'the text' if path is None else source.name_of(path)} is empty")
     explanation = judge(scan)
     explanation.notes += excerpts.notes()
-    return explanation
+    return masked_within(explanation)

@@ -9,9 +9,7 @@ from leaklab.logs.host_causes import unfilled_shuffle
 from leaklab.logs.lines import Line
 from leaklab.logs.scan import Scan
 from leaklab.logs.tracebacks import Crash
-from leaklab.logs.wording import code, position, sentences
-from leaklab.result import place
-from leaklab.views.text import shortened
+from leaklab.logs.wording import code, position, sentences, where
 
 # Each of these sends SIGKILL sooner or later, which then says nothing about memory.
 STOPPED_FROM_OUTSIDE = {
@@ -59,7 +57,7 @@ def other_ending(scan: Scan) -> OtherEnding:
     if crash := last_crash(scan):
         return _raised(crash, mismatch)
     if check := scan.clues.last("failed check"):
-        return OtherEnding(f"{DIED_WITHIN['failed check']} It says {code(check.line.text)}.", [check.line])
+        return OtherEnding(f"{DIED_WITHIN['failed check'].rstrip('.')}: {code(check.line.text)}.", [check.line])
     warned = any(worker.fresh_warning for worker in scan.workers.values())
     doubt = warned and "No step lies between the last warning and that, so the two may yet be connected."
     for kind, sentence in DIED_WITHIN.items():
@@ -83,8 +81,8 @@ def other_ending(scan: Scan) -> OtherEnding:
 def _raised(crash: Crash, mismatch: Clue | None) -> OtherEnding:
     site = crash.site
     op = f" in op {code(crash.op)}" if crash.op else ""
-    at = f" at {place(site.file, site.number)}" if site else ""
-    message = f": {shortened(crash.message, 240).rstrip('.:')}" if crash.message else ""
+    at = f" at {where(site)}" if site else ""
+    message = f": {code(crash.message.rstrip('.:'), 240)}" if crash.message else ""
     library = mismatch if any(word in crash.message.lower() for word in ("dnn", "blas", "cuda")) else None
     versions = library.said if library else {}
     sentence = sentences(

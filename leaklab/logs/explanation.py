@@ -48,13 +48,13 @@ class Explanation:
         return {"schema": SCHEMA, "type": "log", **asdict(self)}
 
     def redacted(self) -> Explanation:
-        """A copy without directories, the worker's name and the text of quoted lines."""
-        from leaklab.views import log_report
+        """A copy that holds no text of the log: only its figures, the names of Python files, and types of op."""
+        from leaklab.logs.redaction import redacted
 
-        return log_report.redacted(self)
+        return redacted(self)
 
     def save_html(self, path: str | os.PathLike[str], redact: bool = False) -> None:
-        """Write one self-contained page."""
+        """Write one self-contained page. `redact` writes that of `redacted()`."""
         from leaklab.saving import write_text
         from leaklab.views import log_report
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from leaklab.logs import prefixes, wrapping
+from leaklab.views.masking import masked
 from leaklab.views.text import shortened
 
 _LONGEST, _OVERLAP = 2000, 300
@@ -36,7 +37,7 @@ class Line(NamedTuple):
     level: str = ""
 
     def cited(self) -> str:
-        return f"line {self.number}: {shortened(self.text.strip(), 260)}"
+        return f"line {self.number}: {shortened(masked(self.text.strip()), 260)}"
 
 
 def lines_of(text: str, first_number: int = 1) -> Iterator[Line]:

@@ -117,13 +117,13 @@ def _small_pool(device: Clue | None, scan: Scan) -> Doubt | None:
         first = max(twins, key=pool_bytes, default=device)
         if pool_bytes(first) > 2 * own:
             return Doubt(
-                f"Two processes opened the same card ({bus}): one reserved {first.said['megabytes']} MB, which left"
-                f" the other {device.said['megabytes']} MB.",
+                f"Two processes opened the same card ({code(bus or '')}): one reserved {first.said['megabytes']} MB,"
+                f" which left the other {device.said['megabytes']} MB.",
                 [first.line, device.line],
             )
         # Windows keeps a GiB or two of any card for itself.
         if (own < card / 2 and card - own > 3 * GIB) or own < card / 6 if card else own < 0.4 * GIB:
-            name = device.said.get("name", "the card")
+            name = code(device.said["name"]) if "name" in device.said else "the card"
             whole = f", which has about {amount(card)}" if card else ""
             return Doubt(f"TensorFlow got only {device.said['megabytes']} MB of {name}{whole}.", [device.line])
         return None

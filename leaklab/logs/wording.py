@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 
 from leaklab.logs.lines import Line
 from leaklab.logs.progress import Progress
 from leaklab.logs.request import Request
+from leaklab.logs.tracebacks import Site
 from leaklab.result import Finding, place
+from leaklab.views.masking import masked
 from leaklab.views.text import shortened
+
+PYTHON_FILE = re.compile(r"[\w.-]+\.py\b|(?:Cell|Input) In ?\[\d{1,6}\]")
 
 _DTYPES = {"float": "float32", "double": "float64", "half": "float16"}
 
@@ -21,8 +26,15 @@ def amount(count: float) -> str:
     return f"{count:.0f} B"
 
 
-def code(text: str) -> str:
-    return f"`{shortened(text.replace('`', ''), 120)}`"
+def code(text: str, length: int = 120) -> str:
+    """Text of the log, as it stands in a sentence. Redaction knows it by the backticks."""
+    return f"`{shortened(masked(text.replace('`', '')), length)}`"
+
+
+def where(site: Site) -> str:
+    """`net.py:31`. Any other name than a Python file's or a cell's may be any text at all."""
+    name = place(site.file, None)
+    return f"{name if PYTHON_FILE.fullmatch(name) else code(name)}:{site.number}"
 
 
 def sentences(*parts: object) -> str:
@@ -50,7 +62,7 @@ def asked(request: Request, asker: str = "TensorFlow") -> str:
 
 
 def at_line(request: Request) -> str:
-    return f", at {place(request.site.file, request.site.number)}" if request.site else ""
+    return f", at {where(request.site)}" if request.site else ""
 
 
 def position(progress: Progress) -> str:

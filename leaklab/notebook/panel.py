@@ -54,8 +54,8 @@ class Panel:
         self._slider.style.description_width = "initial"
         self._slider.observe(self._slid, "value")
         self._experiment = self._button("Run experiments", "flask", lab.experiment)
-        self._experiment.tooltip = "Collects garbage and empties what is suspected, to see whether the bytes come back"
-        self._redact = widgets.Checkbox(description="without source and paths", indent=False)
+        self._experiment.tooltip = "Weighs each suspected holder, to see how many bytes it alone keeps"
+        self._redact = widgets.Checkbox(description="redacted, for sharing", indent=False)
         self._export = self._button("Export report", "download", self._save_report)
         self._message, self._verdict, self._charts, self._panes, self._saved = (widgets.HTML() for _ in range(5))
         self._charts.add_class("leaklab-timeline")

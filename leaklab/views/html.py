@@ -13,8 +13,8 @@ from leaklab.diagnosis.timeline import Timeline
 from leaklab.recording.reader import Recording
 from leaklab.result import Result
 from leaklab.views import charts, markdown, terminal, wording
+from leaklab.views.masking import masked_command, masked_within
 from leaklab.views.pages import compile_templates, render
-from leaklab.views.redaction import without_secrets
 from leaklab.views.shown import Shown
 from leaklab.views.source import Source
 
@@ -35,7 +35,6 @@ def run_page(recording: Recording, timeline: Timeline, result: Result, *, redact
         figures=figures(charts.of_run(*run)),
         difference=difference.between(run.recording, run.timeline, *steps) if timeline.steps else None,
         markdown=markdown.summary(run.result.verdict, terminal.run_text(*run), facts(run.recording)),
-        redacted=redact,
     )
 
 
@@ -75,10 +74,10 @@ def facts(recording: Recording) -> list[tuple[str, str]]:
     # A kernel's command line says nothing about the job.
     command = (header.get("command") or []) if header.get("mode") not in ("lab", "watch") else []
     rows = {
-        "command": shlex.join(without_secrets(command)),
+        "command": shlex.join(masked_command(command)),
         "started": started and f"{started:%Y-%m-%d %H:%M} UTC",
         "host": header.get("host"),
         "worker": recording.worker,
-        **recording.environment,
+        **masked_within(recording.environment),
     }
     return [(name, str(value)) for name, value in rows.items() if value][:60]

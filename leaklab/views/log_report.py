@@ -7,10 +7,8 @@ from typing import Any
 
 from leaklab.logs.explanation import Explanation
 from leaklab.logs.wording import amount
-from leaklab.recording.reader import Recording
 from leaklab.result import place
 from leaklab.views import markdown
-from leaklab.views.redaction import Scrubber
 from leaklab.views.text import printable
 
 
@@ -38,21 +36,6 @@ def page(explanation: Explanation) -> str:
 
 def fragment(explanation: Explanation) -> str:
     return _render("log_fragment.html", explanation)
-
-
-def redacted(explanation: Explanation) -> Explanation:
-    """A quoted line can hold anything, such as arguments and host names, so only its number stays."""
-    files = [file for file in (explanation.file, *(finding.file for finding in explanation.findings)) if file]
-    clean: Explanation = Scrubber(Recording({"command": files})).value(explanation)
-    clean.worker = None
-    clean.evidence = _numbers_only(clean.evidence)
-    for finding in clean.findings:
-        finding.evidence = _numbers_only(finding.evidence)
-    return clean
-
-
-def _numbers_only(evidence: list[str]) -> list[str]:
-    return list(dict.fromkeys(line.partition(":")[0] for line in evidence))
 
 
 def _render(template: str, explanation: Explanation, **context: Any) -> str:

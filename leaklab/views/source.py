@@ -5,6 +5,7 @@ from __future__ import annotations
 import textwrap
 
 from leaklab.recording.reader import Recording
+from leaklab.views.masking import masked, secrets_of
 from leaklab.views.text import shortened
 
 _LONGEST_LINE = 200
@@ -12,15 +13,17 @@ _LONGEST_LINE = 200
 
 class Source:
     def __init__(self, recording: Recording) -> None:
-        self._texts = recording.sources
+        # A redacted recording has only skeletons, which are of no use to a reader.
+        self._texts = {} if recording.header.get("redacted") else recording.sources
+        self._secrets = secrets_of(recording)
+        self._lines: dict[str, list[str]] = {}
 
     def line(self, file: str | None, line: int | None) -> str:
         return "".join(text.strip() for _, text in self.around(file, line, 0))
 
     def around(self, file: str | None, line: int | None, reach: int = 3) -> list[tuple[int, str]]:
         """Numbered lines without their common indent, or none if the recording lacks them."""
-        # Python counts only newlines, where splitlines() would also break at a form feed.
-        lines = self._texts.get(file or "", "").rstrip().split("\n")
+        lines = self._lines_of(file or "")
         if not line or not 0 < line <= len(lines) or lines == [""]:
             return []
         first = max(line - reach, 1)
@@ -28,3 +31,10 @@ class Source:
         dedented = textwrap.dedent(block).split("\n")
         kept = [number for number, text in enumerate(dedented, first) if text or number == line]
         return [(number, shortened(dedented[number - first], _LONGEST_LINE)) for number in range(kept[0], kept[-1] + 1)]
+
+    def _lines_of(self, file: str) -> list[str]:
+        if file not in self._lines:
+            text = masked(self._texts.get(file, ""), self._secrets, is_code=True)
+            # Python counts only newlines, where splitlines() would also break at a form feed.
+            self._lines[file] = text.rstrip().split("\n")
+        return self._lines[file]

@@ -12,6 +12,8 @@ from leaklab.units import KB, counted, size
 EXPERIMENTS = {
     "collect": "Collect garbage",
     "release": "Empty",
+    "weigh": "Weigh",
+    "weigh-garbage": "Weigh the garbage in cycles",
     "drop-traces": "Drop the traces of",
     "clear-kernels": "Clear the kernel cache",
     "trim": "Return malloc's free memory to the system",

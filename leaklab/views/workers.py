@@ -11,7 +11,7 @@ from leaklab.run import Run
 from leaklab.units import counted, size
 from leaklab.views import charts, html, markdown, terminal, wording
 from leaklab.views.pages import render
-from leaklab.views.shown import Shown
+from leaklab.views.shown import Shown, redacted_together
 from leaklab.views.text import printable, shortened
 
 _PRECEDENCE = ("stall", "leak", "bounded", "spike", "inconclusive", "steady")
@@ -61,8 +61,11 @@ def workers_page(runs: Sequence[Run], *, redact: bool = False) -> str:
 
 def _job(runs: Sequence[Run], redact: bool) -> _Job:
     shown = [Shown(*run._current()) for run in runs]
-    shown = [run.redacted() for run in shown] if redact else shown
-    names = _distinct([each.result.worker or run.path.name for each, run in zip(shown, runs, strict=True)])
+    files = [run.path.name for run in runs]
+    if redact:
+        shown = redacted_together(shown)
+        files = [f"run {number}" for number in range(1, len(runs) + 1)]  # A file is often named after its host.
+    names = _distinct([run.result.worker or file for run, file in zip(shown, files, strict=True)])
     workers = dict(zip(names, shown, strict=True))
     hourly = not all(run.timeline.clocks for run in shown)
     worst_first = sorted(workers, key=lambda name: _blame(workers[name], hourly))

@@ -43,6 +43,6 @@ def test_redaction_keeps_the_answer_and_drops_folders_hosts_and_quotes(tmp_path)
     for shown in (json.dumps(clean.to_dict()), str(clean), page_of(text, tmp_path, redact=True)):
         assert not re.search("/home|ada/|secret|OP_REQUIRES", shown)
         assert "net.py" in shown
-        assert "net/up/Conv2D" in shown
+        assert "Conv2D" in shown and "net/up" not in shown
     assert (clean.shape, clean.allocator) == (answer.shape, answer.allocator)
     assert answer.file == "/home/ada/job/net.py"
