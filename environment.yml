@@ -14,5 +14,4 @@ dependencies:
   - tensorflow>=2.12
   - pip
   - pip:
-      - objgraph
       - .

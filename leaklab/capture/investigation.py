@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 import threading
 from collections import Counter, deque
 from collections.abc import Callable
@@ -82,12 +81,10 @@ class Investigation:
             self._recorder.write("census", **record)
         return record
 
-    def count_types(self, containers: bool = True, others: bool = True) -> None:
-        """For the next census. The containers are counted first."""
+    def count_types(self, _clock: Clock | None = None) -> None:
+        """For the next census."""
         if self._recorder.is_on("object types") and self._census.heap_is_small():
-            with collector_paused():
-                counts = self._recorder.guard("object types", everything.type_counts, containers, others)
-            self._types = counts if containers or counts is None else {**(self._types or {}), **counts}
+            self._types = self._recorder.guard("object types", everything.type_counts)
 
     def scan_libraries(self, _clock: Clock | None = None) -> None:
         with collector_paused():
@@ -126,9 +123,9 @@ class Investigation:
         return int(max(beyond - self._first_beyond - _UNKNOWN_BUT_USUAL, 0))
 
     def _consider(self, clock: Clock, level: int, sample: Record) -> None:
-        if clock is not self._clock and (self._clock is None or clock.count > self._clock.count / 8):
+        if self._takes_over(clock):
             self._clock, self._next_step, self._last_step = clock, 0, 0
-            self._base = self._highest = self._highest or level
+            self._base = self._highest = min(self._highest or level, level)
         growth, so_far = level - self._highest, self._highest - self._base
         risen = growth > max(_NOTICEABLE, 0.3 * so_far) and clock.count > 1.15 * self._last_step + 1
         if not (risen or clock.count >= self._next_step):
@@ -152,6 +149,11 @@ class Investigation:
             self._plan(unexplained=explained - self._explained < 0.7 * growth)
             self._explained = explained
 
+    def _takes_over(self, clock: Clock) -> bool:
+        if self._clock is None:
+            return True
+        return clock is not self._clock and (clock.rank > self._clock.rank or clock.count > self._clock.count / 8)
+
     def _look(self, clock: Clock, deep: bool = True) -> list[Record]:
         holders: list[Record] = (self.snapshot(clock.thread, deep) or {}).get("holders", [])
         self._lengths = {h["path"]: h.get("length", 0) for h in holders if h.get("role") != "thread"}
@@ -163,8 +165,6 @@ class Investigation:
         if rises == 2:
             for file in sites.user_files():
                 self._recorder.site((file, 0))
-            # Here, so that the import does not lengthen the pause in which types are counted.
-            self._recorder.guard("object types", importlib.import_module, "objgraph")
         if self._highest - self._base < _WORTH_TRACING:
             return
         self._plans += 1
@@ -177,7 +177,7 @@ class Investigation:
         if hunts in (1, 2, 4) or (hunts and hunts % 6 == 0):
             self._tasks.append(self.scan_libraries)
         if plans in (2, 7):
-            self._tasks += [lambda _: self.count_types(others=False), lambda _: self.count_types(containers=False)]
+            self._tasks.append(self.count_types)
         if plans in (2, 7) or 0 < hunts < 3 or hunts % 2:
             self._tasks.append(self._look)
         if (plans == 3 or (hunts and hunts % 2 == 0)) and self._windows_opened < _MOST_WINDOWS:

@@ -13,6 +13,7 @@ from leaklab.capture import clocks as ranks
 from leaklab.capture import sites, variables
 from leaklab.capture.clocks import Call, Clock, Clocks
 from leaklab.capture.frames import Frame
+from leaklab.capture.interrupts import raise_if_the_programs
 from leaklab.capture.patching import Function, Patches, Wrap
 from leaklab.capture.recorder import Recorder
 from leaklab.capture.sites import USER_FILES
@@ -66,7 +67,8 @@ class StepHooks:
                 clock, this_call, result = latest, (arguments, keywords), None
                 try:
                     frame: Any = _getframe(1)
-                except ValueError:  # Called from C, at the bottom of a thread's stack.
+                except ValueError as error:  # Called from C, at the bottom of a thread's stack.
+                    raise_if_the_programs(error)
                     frame = clock = None
                 usual = clock is not None and frame.f_code is clock.code and frame.f_lasti == clock.instruction
                 if not usual:

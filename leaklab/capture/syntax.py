@@ -14,6 +14,7 @@ from typing import Any
 from leaklab.capture import frames, sites
 from leaklab.capture.atomic import at_once, effect_of, result_of
 from leaklab.capture.frames import Frame
+from leaklab.capture.interrupts import raise_if_the_programs
 
 _MOST_WAITS = 500
 _SILENCE = ("ignore", None, Warning, None, 0)
@@ -34,7 +35,8 @@ def _tree(file: str) -> ast.AST:
             result_of(compile, source, file, "exec", ast.PyCF_ONLY_AST, True),
             effect_of(filters.remove, _SILENCE),
         )
-    except (SyntaxError, ValueError, RecursionError, MemoryError):
+    except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
+        raise_if_the_programs(error)
         filters.remove(_SILENCE)
         return ast.Module([], [])
     return tree

@@ -16,7 +16,7 @@ from leaklab.probes.internals import Unsupported, native
 from leaklab.recording.reader import Recording, read
 from leaklab.watching import watch
 
-_SWITCHED_OFF = "The notes of a run say which probe is off. leaklab is checked on TensorFlow {}.{} to {}.{}."
+_SWITCHED_OFF = "The notes of a run say which probe is off. leaklab is checked on TensorFlow {} to {}."
 
 
 def write_to(path: str) -> None:
@@ -36,7 +36,7 @@ def _abilities(path: str) -> list[Ability]:
     with watch(path):
         _exercise(tf)
     recording = read(path)
-    advice = _SWITCHED_OFF.format(*native.KNOWN_VERSIONS[0], *native.KNOWN_VERSIONS[1])
+    advice = _SWITCHED_OFF.format(native.KNOWN_VERSIONS[0], native.KNOWN_VERSIONS[-1])
     clocks = {clock["kind"] for clock in recording.all("clock")}
     loops = {"keras": "Keras", "function": "tf.function", "dataset": "tf.data", "session": "Session.run"}
     unseen = " or ".join(name for kind, name in loops.items() if kind not in clocks)

@@ -89,7 +89,7 @@ class Lab:
         self._redraw()
 
     def experiment(self) -> None:
-        """Test the findings: collect garbage, drop what is suspected, trim the heap, and see what comes back."""
+        """Test the findings: weigh what each suspected holder alone keeps, trim the heap, and collect garbage."""
         self._check_open()
         self.pause()
         if not self._steps.count:

@@ -1,7 +1,6 @@
 """The ledger, the forecast and the order of findings, on one real run with two faults."""
 
 import json
-from pathlib import Path
 
 import pytest
 from support import run_program
@@ -56,6 +55,5 @@ def test_the_forecast_is_for_the_limit_that_is_given(run):
     assert soonest < result.forecast.seconds_to_limit < latest
 
 
-@pytest.mark.skipif(not Path("/proc").exists(), reason="the experiment forks, and reads malloc's counters")
 def test_findings_are_confirmed_by_experiment(run):
     assert [finding["confirmed"] for finding in run.result["findings"]] == [True, True]

@@ -242,15 +242,20 @@ def test_every_error_that_an_alarm_raises_reaches_the_program(tmp_path):
             raise ERRORS[raised % len(ERRORS)]()
 
         ERRORS = (TimeoutError, RuntimeError, ValueError, KeyError, MemoryError)
+        step = leaklab.step
         signal.signal(signal.SIGALRM, ring)
         kept, raised, caught = [[[number] for number in range(2000)]], 0, 0
-        for _ in range(600):
+
+        def step_until_it_rings():  # Python 3.13.0 lets an error escape from a `try` that ends with a loop.
             before = raised
+            signal.setitimer(signal.ITIMER_REAL, 0.0003)
+            while raised == before:
+                kept.append(bytearray(2000))
+                step()
+
+        for _ in range(600):
             try:
-                signal.setitimer(signal.ITIMER_REAL, 0.0003)
-                while raised == before:
-                    kept.append(bytearray(2000))
-                    leaklab.step()
+                step_until_it_rings()
             except ERRORS:
                 caught += 1
         print(raised - caught)

@@ -38,7 +38,8 @@ def run_twins(tmp_path, source, *options):
         settings = {"cwd": bare, "stdin": subprocess.DEVNULL, "capture_output": True, "text": True, "timeout": 300}
         alone = pool.submit(subprocess.run, command, **settings)
         outcome = run_program(watched, source, *options)
-    assert effects_of(outcome.process, watched) == effects_of(alone.result(), bare)
+    found, expected = effects_of(outcome.process, watched), effects_of(alone.result(), bare)
+    assert found == expected, f"watched: {found}\nbare: {expected}"
     assert [note for note in outcome.result["notes"] if "probe is switched off" in note] == []
     return outcome
 

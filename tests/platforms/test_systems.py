@@ -12,7 +12,6 @@ from support import LEAKLAB, run_program
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the simulations take things away from Linux")
 
 NO_BOOKS = "free memory that the allocator keeps was not measured"
-NO_FORK = "needs Linux's fork"
 NO_PROC = "resident memory was not measured"
 LACKS = {
     "tcmalloc": [],
@@ -20,8 +19,8 @@ LACKS = {
     "old-glibc": [],
     "musl": [NO_BOOKS],
     "linux-without-proc": [NO_PROC],
-    "macos": [NO_BOOKS, NO_FORK],
-    "windows": [NO_BOOKS, NO_FORK],
+    "macos": [NO_BOOKS],
+    "windows": [NO_BOOKS],
 }
 
 LEAKING = """
@@ -59,10 +58,10 @@ def test_a_leak_is_found_and_the_report_says_what_was_not_measured(system, tmp_p
     assert (outcome.result["verdict"], outcome.top["holder"]) == ("leak", "history")
     assert outcome.top["line"] in outcome.marked_lines
     assert outcome.top["bytes_per_step"] == pytest.approx(400_000, rel=0.2)
-    assert outcome.top["confirmed"] or LACKS[system]
+    assert outcome.top["confirmed"]
     assert 60e6 < outcome.result["peak_bytes"] < 1e9
     notes = " ".join(outcome.result["notes"])
-    assert [lack for lack in (NO_BOOKS, NO_FORK, NO_PROC) if lack in notes] == LACKS[system]
+    assert [lack for lack in (NO_BOOKS, NO_PROC) if lack in notes] == LACKS[system]
     assert "Error" not in notes
 
 

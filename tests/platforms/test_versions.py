@@ -5,7 +5,7 @@ import functools
 import pytest
 from support import run_program
 
-from leaklab.probes.internals import functions
+from leaklab.probes.internals import functions, native
 
 # An Estimator is a MonitoredSession that trains and evaluates from one line, with hooks as the keys of its fetches.
 LIKE_AN_ESTIMATOR_ON_AN_UNKNOWN_VERSION = """
@@ -51,3 +51,29 @@ def test_a_function_is_found_under_a_wrapper_for_each_trace():
     for _ in range(500):
         wrapped = functools.wraps(wrapped)(lambda: None)
     assert functions.code_of(wrapped) is train_step.__code__
+
+
+@pytest.mark.parametrize("version", ["2.11.0", "2.23.0", "2.22.0-dev20260101", "2.22.0-rc1", "2.17.0+nv24.8"])
+def test_only_a_release_that_was_run_is_known(version):
+    assert not native.is_known(version)
+    assert native.is_known("2.16.2")
+
+
+def test_a_stop_after_some_steps_leaves_the_programs_finally_block_its_traces_and_random_streams(tmp_path):
+    source = """
+        import tensorflow as tf
+
+        tf.random.set_seed(1)
+        first = float(tf.random.uniform([], seed=2))
+        double = tf.function(lambda x: x * tf.constant(1.0, shape=[50_000 + x.shape[0]])[0])
+        try:
+            for step in range(10_000):
+                double(tf.ones([step + 1]))
+                [tf.random.uniform([]) for _ in range(5)]
+        finally:
+            kept = len(double._list_all_concrete_functions())
+            print(kept >= 60, float(tf.random.uniform([], seed=2)) != first)
+    """
+    outcome = run_program(tmp_path, source, "--steps", "60")
+    assert outcome.process.stdout == "True True\n", outcome.process.stderr
+    assert (outcome.top["kind"], outcome.top["confirmed"]) == ("retrace", True)

@@ -7,7 +7,7 @@ from collections.abc import Collection
 from types import GeneratorType
 from typing import Any
 
-from leaklab.capture.collector import collector_paused
+from leaklab.capture.collector import collector_paused, program_stands_still
 from leaklab.capture.recorder import Recorder
 from leaklab.probes.heap import everything, holders, kinds, roots
 from leaklab.probes.heap.holders import Holder
@@ -70,7 +70,10 @@ class Census:
     def _unnamed(self, reachable: set[int]) -> Record:
         tensor_type = objects.tensor_type()
         by_type: dict[Any, list[Any]] = defaultdict(list)
-        for thing in everything.objects_where((everything.user_classes() | {tensor_type, GeneratorType}).__contains__):
+        classes = everything.user_classes()
+        if not program_stands_still():  # Holding another thread's object would put off its end.
+            classes = {cls for cls in classes if not hasattr(cls, "__del__")}
+        for thing in everything.objects_where((classes | {tensor_type, GeneratorType}).__contains__):
             by_type[type(thing)].append(thing)
         thing = None
         tensors = everything.live_tensors(by_type.pop(tensor_type, []))

@@ -9,11 +9,12 @@ import sys
 import types
 import typing
 import weakref
-from collections import Counter, OrderedDict, defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator
 from typing import Any
 
 from leaklab.capture import sites
+from leaklab.capture.atomic import at_once, result_of
 from leaklab.probes.heap import kinds
 from leaklab.probes.heap.sizing import Sizer
 from leaklab.probes.internals import objects
@@ -21,12 +22,11 @@ from leaklab.recording.lines import Record
 
 MOST_BLOCKS = 2_500_000  # About 700,000 tracked objects, which take 0.1 s to list and sort.
 
-# Two thirds of the heap, and seldom of interest. Tuples must not be held while other threads run.
+# Two thirds of the heap, and seldom of interest.
 _UNCOUNTED = (
     *(tuple, types.FunctionType, types.CellType, types.BuiltinFunctionType, weakref.ReferenceType),
     *(inspect.Parameter, inspect.Signature, typing.ForwardRef, types.MappingProxyType, types.GetSetDescriptorType),
 )
-_CONTAINERS = (dict, list, OrderedDict)
 _CYCLES_TRIED = 12
 _LARGEST_CYCLE = 4000
 
@@ -47,16 +47,17 @@ def objects_where(wanted: Callable[[type], object]) -> list[Any]:
     return list(itertools.chain(filter(None, fill), chosen, filter(None, empty)))
 
 
-def type_counts(containers: bool = True, others: bool = True) -> dict[str, int]:
-    """Containers and the others are about as many, so asking for them in turn makes two shorter pauses."""
-    import objgraph
-
-    known: dict[type, bool] = {**dict.fromkeys(_UNCOUNTED, False), **dict.fromkeys(_CONTAINERS, containers)}
-    things = objects_where(defaultdict(itertools.repeat(others).__next__, known).__getitem__)
-    try:
-        return dict(objgraph.most_common_types(None, things))
-    finally:
-        things.clear()  # The list is among them, and as a cycle would keep all the others alive.
+def type_counts() -> dict[str, int]:
+    """How many objects there are of each type. It holds only their types, so no thread's object outlives its turn."""
+    every_object = itertools.chain.from_iterable(result_of(gc.get_objects))
+    classes = at_once(map(type, every_object))
+    by_id = dict(zip(map(id, classes), classes, strict=True))  # A metaclass may refuse to hash its classes.
+    uncounted = set(map(id, _UNCOUNTED))
+    counts: Counter[str] = Counter()
+    for key, count in Counter(map(id, classes)).items():
+        if key not in uncounted:
+            counts[by_id[key].__name__] += count
+    return dict(counts)
 
 
 def live_tensors(tensors: list[Any]) -> dict[str, list[int]]:

@@ -1,6 +1,6 @@
 """Counters inside TensorFlow's C++ libraries that Python has no door to.
 
-This is private ABI. It is used only on Linux, on the versions below, and after the object's vtable has been checked.
+This is private ABI. It is used only on Linux x86-64, on the versions below, and after checking the object's vtable.
 """
 
 from __future__ import annotations
@@ -14,7 +14,8 @@ from typing import Any
 
 from leaklab.probes.internals import Unsupported, objects
 
-KNOWN_VERSIONS = ((2, 12), (2, 22))
+# Each was run, and its counters seen to move as they should. Add no version that was not.
+KNOWN_VERSIONS = ("2.12", "2.13", "2.14", "2.15", "2.16", "2.17", "2.18", "2.19", "2.20", "2.21", "2.22")
 
 _BFC_VTABLE = "_ZTVN3tsl12BFCAllocatorE"
 
@@ -25,15 +26,26 @@ class _Returned(ctypes.Structure):
     _fields_ = [("words", ctypes.c_int64 * 40)]
 
 
+def _version_text() -> str:
+    return getattr(sys.modules.get("tensorflow.python.framework.versions"), "__version__", "0.0")
+
+
 def version() -> tuple[int, ...]:
-    text = getattr(sys.modules.get("tensorflow.python.framework.versions"), "__version__", "0.0")
-    return tuple(int(part) for part in text.split(".")[:2])
+    return tuple(int(part) for part in _version_text().split(".")[:2])
+
+
+def is_known(version_text: str) -> bool:
+    """A nightly build or a vendor's own may lay its objects out differently from the release of that number."""
+    release, _, patch = version_text.rpartition(".")
+    return release in KNOWN_VERSIONS and patch.isdecimal()
 
 
 def _library(name: str) -> ctypes.CDLL:
     if sys.platform != "linux":
         raise Unsupported("it needs Linux")
-    if not KNOWN_VERSIONS[0] <= version() <= KNOWN_VERSIONS[1]:
+    if platform.machine() != "x86_64":
+        raise Unsupported("it needs x86-64")
+    if not is_known(_version_text()):
         raise Unsupported("it has not been checked on this version of TensorFlow")
     folder = os.path.dirname(sys.modules["tensorflow"].__file__ or "")
     try:
@@ -93,8 +105,6 @@ def kernel_cache() -> Callable[[], int]:
     pointer = ctypes.PYFUNCTYPE(ctypes.c_size_t, ctypes.py_object, ctypes.c_char_p)
     pointer_in = pointer(("PyCapsule_GetPointer", ctypes.pythonapi))
     # The struct holds a std::map, which points into itself, so it must be built in place and never copied.
-    if platform.machine() != "x86_64":
-        raise Unsupported("it needs x86-64")
     symbol = "_ZN10tensorflow12EagerContext13GetCacheStatsEv"
     get_stats = _function(library, symbol, None, ctypes.c_void_p, ctypes.c_size_t)
     release = _function(library, "_ZN10tensorflow25ImmediateExecutionContext10CacheStatsD2Ev", None, ctypes.c_void_p)
