@@ -3,14 +3,36 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import os
 import tempfile
 import weakref
 from collections.abc import Iterator
+from pathlib import Path
 
+from leaklab import saving
 from leaklab.capture.session import Options, Session
 from leaklab.errors import LeaklabError
+from leaklab.recording import names
 from leaklab.run import Run
+
+
+class _SessionOfRun(Session):
+    """If the recording is deleted while it is being made, it is written anew, and the run is told where."""
+
+    def __init__(self, run: Run, mode: str) -> None:
+        super().__init__(run.path, Options(mode))
+        self._its_run = weakref.ref(run)
+
+    def start(self) -> None:
+        super().start()
+        self.writer.on_restored = functools.partial(_lead_to, self._its_run)
+
+
+def _lead_to(reference: weakref.ref[Run], path: str) -> None:
+    run = reference()
+    if run is not None and os.path.realpath(run.path) != path:
+        run.path = Path(path)
 
 
 def new_session(
@@ -25,12 +47,24 @@ def new_session(
         os.close(descriptor)
         run = Run(name, limit)
         weakref.finalize(run, _remove, name, os.getpid())
-    return Session(run.path, Options(mode)), run
+    return _SessionOfRun(run, mode), run
 
 
 def check_writable(path: str | os.PathLike[str]) -> None:
-    if not os.access(os.path.dirname(os.path.abspath(path)), os.W_OK) or os.path.isdir(path):
-        raise LeaklabError(f"cannot write a recording to {os.fspath(path)}")
+    """An earlier recording is no obstacle, since it is moved aside."""
+    name = os.fspath(path)
+    if name == os.devnull:
+        return
+    if not os.access(os.path.dirname(os.path.abspath(name)), os.W_OK) or os.path.isdir(name):
+        raise LeaklabError(f"cannot write a recording to {name}")
+    if not os.path.exists(name):
+        return
+    if not os.path.isfile(name) or saving.is_stream(name):
+        raise LeaklabError(f"cannot write a recording to {name}: it is not a plain file")
+    if not os.access(name, os.R_OK | os.W_OK):
+        raise LeaklabError(f"cannot write a recording to {name}: permission denied")
+    if os.path.getsize(name) and not names.is_recording(name):
+        raise LeaklabError(f"cannot write a recording to {name}: it exists, and is not a leaklab recording")
 
 
 def _remove(path: str, owner: int) -> None:

@@ -9,18 +9,24 @@ import os
 import shlex
 import sys
 
+from leaklab import saving
 from leaklab.cli import outputs
+from leaklab.cli.held import NamedRecording
 from leaklab.errors import LeaklabError
 from leaklab.recording.lines import Record
-from leaklab.result import place
+from leaklab.result import Result, place
 from leaklab.views.text import printable
 
 
 class Announcer:
-    def __init__(self, path: str, options: argparse.Namespace, diagnosis_to: int = 2) -> None:
-        self._path, self._options, self._diagnosis_to = path, options, diagnosis_to
-        self._absolute = os.path.abspath(path)
+    def __init__(self, recording: NamedRecording, options: argparse.Namespace, diagnosis_to: int = 2) -> None:
+        self._recording, self._options, self._diagnosis_to = recording, options, diagnosis_to
+        self._folder = _working_folder()  # The program may delete it and make it anew.
+        self._mishap_told = False
+        self._printed: str | None = None
+        self._written: Result | None = None
         self.unwritten: list[Record] = []  # They count for the diagnosis although the disk may have refused them.
+        self.is_cut_short = False
 
     def say(self, text: str) -> None:
         _write(2, printable(f"leaklab: {text}"))
@@ -28,8 +34,37 @@ class Announcer:
     def shown(self, path: str) -> str:
         return os.path.basename(path) if self._options.redact else path
 
+    def look_after_the_recording(self) -> None:
+        self._recording.poll()
+        if self._recording.mishap and not self._mishap_told:
+            self._mishap_told = True
+            if self._recording.is_cut_short:
+                outlook = "the recording ends here, and what came before is saved at the end"
+            else:
+                outlook = "the recording goes on, and is saved again at the end"
+            self.say(f"{self.shown(self._options.output)} was {self._recording.mishap}; {outlook}")
+
+    def put_files_in_order(self, job_has_ended: bool) -> None:
+        """While the job lives, a folder that came back could upset its own clean-up."""
+        self.look_after_the_recording()
+        if job_has_ended:
+            for path in filter(None, (self._options.json, self._options.html)):
+                with contextlib.suppress(OSError):
+                    os.makedirs(os.path.dirname(self._absolute(path)), exist_ok=True)
+        before = self._recording.path
+        try:
+            self._recording.put_in_order(make_folders=job_has_ended)
+        except OSError as error:
+            self.say(f"the recording could not be saved again ({error.strerror})")
+        if self._recording.path != before:
+            self._options.output = self._recording.path.removeprefix(os.path.join(self._folder, ""))
+            self.say(f"the recording is saved as {self.shown(self._options.output)}")
+
     def snapshot(self) -> outputs.Snapshot:
-        return outputs.Snapshot(self._absolute, self._options.limit, self.unwritten)
+        contents = self._recording.contents()
+        if not contents:
+            raise LeaklabError("nothing was recorded")
+        return outputs.Snapshot(self._recording.path, self._options.limit, self.unwritten, contents)
 
     def get_ready(self) -> None:
         """Import what the diagnosis needs while the job shuts down. A failure shows when it is needed."""
@@ -39,51 +74,95 @@ class Announcer:
                 importlib.import_module("leaklab.views.html").get_ready()
 
     def diagnosis(self, terminal_is_gone: bool = False) -> int:
-        """Print and write the diagnosis so far, and return the exit status that `--fail-on` asks for."""
+        """Print and write the diagnosis so far if it is new, and return the exit status that `--fail-on` asks for."""
+        fail_on = self._options.fail_on
         try:
             run = self.snapshot()
             text = outputs.run_text(run, self._options.redact)
         except Exception as error:
-            self.say(f"no diagnosis: {'nothing was recorded' if self._is_empty() else self._why(error)}")
-            return outputs.FAILED if "inconclusive" in self._options.fail_on else 0
-        try:
-            outputs.write_run(run, self._options)
-            last_line = self._where()
-        except Exception as error:
-            last_line = f"leaklab: {self._why(error)}. The recording is {self.shown(self._path)}."
-        heading = f"\n{' leaklab ':-^72}\n" if self._diagnosis_to == 2 else ""
-        if not _write(self._diagnosis_to, f"{heading}{text}\n{printable(last_line)}") or terminal_is_gone:
-            with contextlib.suppress(OSError), open(f"{self._absolute}.txt", "w", encoding="utf-8") as file:
-                file.write(text + "\n")
-        return outputs.exit_status([run.result], self._options.fail_on)
+            self.say(f"no diagnosis: {self._why(error)}")
+            return outputs.FAILED if fail_on else 0
+        last_line = self._write_files(run)
+        if text != self._printed:
+            self._printed = text
+            heading = f"\n{' leaklab ':-^72}\n" if self._diagnosis_to == 2 else ""
+            terminal_is_gone |= not _write(self._diagnosis_to, f"{heading}{text}\n{printable(last_line)}")
+        if terminal_is_gone:
+            self._save_text(text)
+        if fail_on and (self.is_cut_short or outputs.is_cut_short(run.result)):
+            self.say("--fail-on counts this run as failed, since not all of it was recorded")
+            return outputs.FAILED
+        return outputs.exit_status([run.result], fail_on)
 
     def warn(self, run: outputs.Snapshot) -> None:
         where = next((f" See {place(top.file, top.line)}." for top in run.result.findings[:1] if top.file), "")
         self.say(f"warning: {run.result.summary}{where} For the cause: {self.report_command()}")
 
     def report_command(self) -> str:
-        path = self.shown(self._path)
+        path = self.shown(self._options.output)
         words = ["leaklab", "report", os.path.join(".", path) if path.startswith("-") else path]
         return shlex.join([*words, "--redact"] if self._options.redact else words)
 
-    def _where(self) -> str:
+    def _absolute(self, path: str) -> str:
+        return os.path.join(self._folder, path)
+
+    def _write_files(self, run: outputs.Snapshot) -> str:
+        """Returns the line that says where to read on."""
+        recording = self.shown(self._options.output)
+        try:
+            if run.result != self._written:
+                paths = {name: self._destination(name, kind) for name, kind in outputs.KINDS.items()}
+                outputs.write_run(run, argparse.Namespace(**paths, redact=self._options.redact))
+                self._written = run.result
+        except Exception as error:
+            return f"leaklab: {self._why(error)}. The recording is {recording}."
         if self._options.html:
-            return f"The report is {self.shown(self._options.html)}, and the recording {self.shown(self._path)}."
+            return f"The report is {self.shown(self._options.html)}, and the recording {recording}."
         return f"For charts and source: {self.report_command()} --html report.html"
 
-    def _is_empty(self) -> bool:
-        return not (os.path.isfile(self._absolute) and os.path.getsize(self._absolute))
+    def _destination(self, option: str, kind: saving.Kind) -> str | None:
+        wanted = getattr(self._options, option)
+        if not wanted:
+            return None
+        path = self._free_name(wanted, kind, f"--{option}")
+        setattr(self._options, option, path)
+        return self._absolute(path)
+
+    def _save_text(self, text: str) -> None:
+        with contextlib.suppress(LeaklabError, OSError):
+            path = self._free_name(f"{self._options.output}.txt", saving.DIAGNOSIS, "the diagnosis")
+            saving.write_text(self._absolute(path), f"{text}\n{saving.SIGNATURE}\n", saving.DIAGNOSIS)
+
+    def _free_name(self, wanted: str, kind: saving.Kind, what: str) -> str:
+        """The program may have made a file of its own there since the start."""
+        free = saving.free_name(self._absolute(wanted), kind)
+        if free == self._absolute(wanted):
+            return wanted
+        path = os.path.join(os.path.dirname(wanted), os.path.basename(free))
+        self.say(f"{self.shown(wanted)} is not {kind.name}, so {what} goes to {self.shown(path)}")
+        return path
 
     def _why(self, error: Exception) -> str:
         text = str(error) if isinstance(error, LeaklabError) else repr(error)
-        for path in filter(None, (self._absolute, self._options.json, self._options.html)):
-            text = text.replace(path, self.shown(path))
+        text = text.replace(self._recording.path, self.shown(self._options.output))
+        for path in filter(None, (self._options.json, self._options.html)):
+            text = text.replace(self._absolute(path), self.shown(path))
         return text
+
+
+def _working_folder() -> str:
+    try:
+        return os.getcwd()
+    except OSError:
+        return ""
 
 
 def _write(descriptor: int, text: str) -> bool:
     """False if nobody can have read it."""
-    waiting = f"{text}\n".encode(getattr(sys.stderr, "encoding", None) or "utf-8", "backslashreplace")
+    stream = sys.stdout if descriptor == 1 else sys.stderr
+    if stream is None:  # The shell has closed it, and the number may belong to another file by now.
+        return False
+    waiting = f"{text}\n".encode(stream.encoding or "utf-8", "backslashreplace")
     try:
         while waiting:
             waiting = waiting[os.write(descriptor, waiting) :]

@@ -5,7 +5,6 @@ from __future__ import annotations
 import argparse
 import contextlib
 import math
-import os
 import signal
 import time
 
@@ -15,12 +14,12 @@ from leaklab.capture import environment
 from leaklab.capture.background import Background
 from leaklab.capture.recorder import Recorder
 from leaklab.capture.stalls import LEAST_PATIENCE
-from leaklab.cli import recordings
 from leaklab.cli.announcer import Announcer
 from leaklab.cli.doom import Doom
 from leaklab.cli.exits import Exit
 from leaklab.cli.oom import OomKills
 from leaklab.cli.outside import Outside
+from leaklab.cli.recordings import Reservation
 from leaklab.diagnosis.ending import signal_name
 from leaklab.errors import LeaklabError
 from leaklab.recording.lines import Record
@@ -33,12 +32,12 @@ _POLL_SECONDS = 0.05
 def attach(options: argparse.Namespace) -> int:
     process, header = _find(options.pid, options.limit)
     received = _catch_signals()
-    remarks = recordings.reserve(options, f"process-{options.pid}", header["worker"])
-    announcer = Announcer(options.output, options, diagnosis_to=1)
-    for remark in remarks:
+    reservation = Reservation(options, f"process-{options.pid}", header["worker"])
+    announcer = Announcer(reservation.recording, options, diagnosis_to=1)
+    for remark in reservation.remarks:
         announcer.say(remark)
     redactor = Redactor() if options.redact else None
-    writer = Writer(os.path.abspath(options.output), redactor.header(header) if redactor else header)
+    writer = Writer(reservation.recording.path, redactor.header(header) if redactor else header)
     if writer.failure:
         raise LeaklabError(f"cannot write {announcer.shown(options.output)}: {writer.failure}")
     recorder = Recorder(writer.write, redactor)
@@ -53,12 +52,15 @@ def attach(options: argparse.Namespace) -> int:
         if outside.idle and not idleness_told:
             idleness_told = True
             announcer.say(f"the process has been idle for {options.stall_after or LEAST_PATIENCE:g} s")
+        announcer.look_after_the_recording()
         oom.poll()
         doom.poll(recorder.now(), outside.resident)
         writer.thin_if_large(Background)
         time.sleep(_POLL_SECONDS)
     recorder.write("end", **({"how": "running"} if alive else _ending(exit_of.status(), oom.ended_it())))
     writer.close()
+    announcer.is_cut_short = bool(writer.failure)
+    announcer.put_files_in_order(job_has_ended=not alive)
     return announcer.diagnosis(terminal_is_gone=getattr(signal, "SIGHUP", None) in received)
 
 

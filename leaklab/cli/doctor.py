@@ -14,7 +14,7 @@ from pathlib import Path
 
 from leaklab.capture import environment
 from leaklab.capture.sites import IMPORTED_FROM
-from leaklab.cli import abilities
+from leaklab.cli import abilities, outputs
 from leaklab.cli.abilities import Ability
 from leaklab.result import SCHEMA
 from leaklab.saving import write_json
@@ -31,8 +31,7 @@ _WIDTH = 100
 
 
 def doctor(options: argparse.Namespace) -> int:
-    if options.json:
-        write_json(options.json, {})  # A mistyped folder should not wait for TensorFlow's import.
+    outputs.check_destinations(options)
     versions, of_tensorflow = _ask_tensorflow()
     values = {**environment.header("doctor", [], os.getpid())["environment"], **versions}
     groups = {"Process": abilities.of_the_process(), "TensorFlow": of_tensorflow, "Extras": abilities.of_the_extras()}

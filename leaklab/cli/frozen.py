@@ -12,6 +12,7 @@ from typing import Any
 from leaklab.capture.recorder import Recorder
 from leaklab.capture.sites import USER_FILES
 from leaklab.capture.status import STACK_SIGNAL, Status
+from leaklab.probes import idleness
 from leaklab.probes.effort import effort_of
 from leaklab.recording.lines import Record
 from leaklab.units import MB
@@ -20,6 +21,7 @@ _THREAD = re.compile(r"^(?:Current t|T)hread 0x([0-9a-f]+).*\n((?:  .*\n)*)", re
 _FRAME = re.compile(r'File "(.*)", line (\d+) in (.*)')
 _ESCAPE = re.compile(r"\\x[89a-f][0-9a-f]|\\u[0-9a-f]{4}|\\U[0-9a-f]{8}")
 _WAKINGS = re.compile(r"^voluntary_ctxt_switches:\s*(\d+)", re.MULTILINE)
+_CAUGHT = re.compile(r"^SigCgt:\s*(\w+)", re.MULTILINE)
 _PARKED = ("threading.py", "queue.py", "execute.py", "gen_", "session.py", "connection.py", "selectors.py")
 _COMPUTING = 0.1
 _LOOK_SECONDS, _LEAST_SILENCE = 0.3, 2.0
@@ -33,6 +35,7 @@ class Heartbeat:
         self._look_at = 0.0
         self._resident: int | None = None
         self.frozen = False
+        self.is_outside = False  # Whether the frozen job may only be waiting for its input.
 
     def poll(self) -> bool:
         """True at the moment when the job is found frozen, which is then in the recording."""
@@ -73,18 +76,24 @@ class Heartbeat:
         effort = effort_of(job).rate_since(before, _LOOK_SECONDS)
         restless = {ident for ident, count in self._wakings(threads).items() if count > woken.get(ident, 0) + 5}
         # The watcher may be silent for another reason, such as a disk that does not answer.
-        if effort.traffic or (woken and status["watcher"][0] not in restless) or not self._answers(job):
+        if effort.traffic or (woken and status["watcher"][0] not in restless) or _has_execed(job, status):
             return False
         # On a crowded machine, a thread that computes may get little time, but it is always ready to run.
-        calm = (self._facts(native) for ident, (native, _) in threads.items() if ident not in restless)
-        computes = effort.cpu > _COMPUTING or any("State:\tR" in facts for facts in calm)
+        calm = [native for ident, (native, _) in threads.items() if ident not in restless]
+        computes = effort.cpu > _COMPUTING or any("State:\tR" in self._facts(native) for native in calm)
         if computes and not (status["stepped"] and silence > 2 * status["patience"]):
             return False
+        waits = {idleness.Job(self._pid).wait_of(self._pid, native) for native in calm}
+        if waits and waits.issubset(idleness.AWAITED):  # Whichever of them holds the GIL, it waits for input.
+            self._recorder.note("idle", "For a while the program was idle: it waited for input or for requests.")
+            self._heard_at = time.monotonic()
+            return False
+        self.is_outside = not computes and (idleness.OUTSIDE in waits or idleness.waits_for_input(self._pid))
         states = self._thread_states(threads, restless)
         if self._status.read().get("beat") != self._beat:
             return False
         fields = {"idle": round(silence, 1), "cpu": round(effort.cpu, 3), "computes": computes}
-        self._recorder.write("stall", **fields, threads=states, holds_gil=True)
+        self._recorder.write("stall", **fields, threads=states, holds_gil=True, outside=self.is_outside)
         return True
 
     def _wakings(self, threads: dict[int, tuple[int, str]]) -> dict[int, int]:
@@ -97,15 +106,17 @@ class Heartbeat:
             return Path(f"/proc/{self._pid}/task/{thread}/status").read_text(errors="replace")
         return ""
 
-    def _answers(self, job: Any) -> bool:
-        """After an `exec`, the signal that asks for stacks would kill the job. After a `close`, they could land
-        in a file of its own."""
-        with contextlib.suppress(FileNotFoundError, IndexError):
-            caught = re.findall(r"^SigCgt:\s*(\w+)", Path(f"/proc/{job.pid}/status").read_text(), re.MULTILINE)[0]
-            target = Path(f"/proc/{job.pid}/fd/{self._status.read()['stacks']}")
-            handled = int(caught, 16) >> (STACK_SIGNAL - 1) & 1
-            return bool(handled) and target.exists() and target.samefile(self._stacks)
-        return True
+    def _answers(self) -> bool:
+        """A frozen job cannot update its status, so its handler and its descriptor are checked from here as well."""
+        status = self._status.read()
+        if STACK_SIGNAL is None or not status.get("answers"):
+            return False
+        try:
+            caught = _CAUGHT.findall(Path(f"/proc/{self._pid}/status").read_text(errors="replace"))[0]
+            is_handled = bool(int(caught, 16) >> (STACK_SIGNAL - 1) & 1)
+            return is_handled and self._stacks.samefile(f"/proc/{self._pid}/fd/{status['stacks']}")
+        except (OSError, LookupError):
+            return False
 
     def _thread_states(self, threads: dict[int, tuple[int, str]], restless: set[int]) -> list[Record]:
         """The likeliest holder of the GIL comes first."""
@@ -121,7 +132,7 @@ class Heartbeat:
         return sorted(states, key=lambda state: state["wait"] is not None)
 
     def _dump(self) -> str:
-        if not os.path.exists(f"/proc/{self._pid}/status") or STACK_SIGNAL is None:
+        if not self._answers():
             return ""
         self._stacks.write_bytes(b"")
         os.kill(self._pid, STACK_SIGNAL)
@@ -132,6 +143,13 @@ class Heartbeat:
             if text and text == earlier:
                 break
         return text
+
+
+def _has_execed(job: Any, status: dict[str, Any]) -> bool:
+    """The silence of a job that has become another program means nothing."""
+    if os.path.isdir(f"/proc/{job.pid}/task"):
+        return not os.path.isdir(f"/proc/{job.pid}/task/{status['watcher'][1]}")
+    return "leaklab.capture.launcher" not in " ".join(job.cmdline())
 
 
 def _unescaped(file: str) -> str:

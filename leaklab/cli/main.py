@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+import errno
 import importlib
 import math
 import os
@@ -17,6 +18,7 @@ from leaklab.units import parse_size
 from leaklab.views.text import printable
 
 _FAILURES = ("leak", "spike", "stall", "inconclusive", "over-limit")
+_NO_MEMORY = "there is not enough memory for the diagnosis; raise the limit, or run leaklab on another machine"
 
 
 class _Parser(argparse.ArgumentParser):
@@ -37,13 +39,28 @@ def main(argv: Sequence[str] | None = None) -> int:
             sys.stdout.flush()
         return status
     except LeaklabError as error:
-        print(f"leaklab: {printable(str(error))}", file=sys.stderr)
-        return 2
+        complaint = str(error)
     except KeyboardInterrupt:
         return 130
     except BrokenPipeError:  # As in `leaklab report run.leaklab | head`.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141
+    except RecursionError:
+        complaint = "the input holds a record that is nested too deeply to be understood"
+    except (MemoryError, ImportError, OSError) as error:
+        if not _is_lack_of_memory(error):
+            raise
+        complaint = _NO_MEMORY
+    # Only here has the error let go of all that was read.
+    print(f"leaklab: {printable(complaint)}", file=sys.stderr)
+    return 2
+
+
+def _is_lack_of_memory(error: Exception) -> bool:
+    """Under `ulimit -v`, it may be a library that finds no room."""
+    if isinstance(error, ImportError):
+        return "failed to map segment" in str(error)
+    return isinstance(error, MemoryError) or getattr(error, "errno", None) == errno.ENOMEM
 
 
 def _parser() -> _Parser:
@@ -114,7 +131,7 @@ def _add_outputs(parser: argparse.ArgumentParser, of_a_run: bool = True) -> None
     add = parser.add_argument
     add("--json", metavar="FILE", help="write the result as JSON")
     add("--html", metavar="FILE", help="write a self-contained report")
-    add("--redact", action="store_true", help="leave out source and paths")
+    add("--redact", action="store_true", help="keep only sizes, line numbers and the names in your code")
     if of_a_run:
         add("--limit", type=parse_size, metavar="SIZE", help="forecast against this much memory, such as 84GB")
         text = f"exit 3 on any of: {', '.join(_FAILURES)}"

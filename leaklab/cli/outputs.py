@@ -7,9 +7,10 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
+from leaklab import saving
 from leaklab.errors import LeaklabError
-from leaklab.recording.lines import Record
-from leaklab.recording.reader import Recording
+from leaklab.recording.lines import CUT_SHORT_WORDS, Record
+from leaklab.recording.reader import Recording, read
 from leaklab.result import Result
 from leaklab.run import Run
 from leaklab.saving import write_json, write_text
@@ -19,18 +20,21 @@ if TYPE_CHECKING:
     from leaklab.views.shown import Shown
 
 FAILED = 3
+KINDS = {"json": saving.RESULT, "html": saving.PAGE}  # What each option writes.
 
 
 class Snapshot(Run):
     """Read once, so that the text, the files and the exit status tell of the same moment of a live run."""
 
-    def __init__(self, path: str, limit: int | None, unwritten: Sequence[Record] = ()) -> None:
+    def __init__(
+        self, path: str, limit: int | None, unwritten: Sequence[Record] = (), contents: bytes | None = None
+    ) -> None:
         super().__init__(path, limit)
-        self._unwritten = unwritten
+        self._unwritten, self._contents = unwritten, contents
         self._current()
 
     def _read(self) -> Recording:
-        recording = super()._read()
+        recording = read(self.path, self._contents)
         for record in self._unwritten:
             if record not in recording.all(record["r"]):
                 recording.records[record["r"]].append(record)
@@ -41,21 +45,27 @@ class Snapshot(Run):
 
 
 def check_destinations(options: argparse.Namespace, inputs: Iterable[str] = ()) -> None:
-    """Before the work, so that a mistyped folder does not cost a long run, and no input is written over."""
-    taken = {os.path.realpath(path): f"{path} is read or written by this same command" for path in inputs}
-    for flag, path in (("--json", options.json), ("--html", options.html)):
-        if path is None:
+    """Before the work, so that a mistyped folder does not cost a long run, and nothing is written over."""
+    taken = {path: f"{path} is read or written by this same command" for path in inputs}
+    for option, kind in KINDS.items():
+        path = getattr(options, option, None)
+        if path is None or saving.is_stream(path):
             continue
-        real = os.path.realpath(path)
-        if real in taken and not real.startswith(("/dev/", "/proc/")):
-            raise LeaklabError(f"{flag} cannot write there: {taken[real]}")
-        if os.path.isdir(real):
-            raise LeaklabError(f"{flag} cannot write {path}: it is a folder")
+        for other, why in taken.items():
+            if is_same_file(path, other):
+                raise LeaklabError(f"--{option} cannot write there: {why}")
+        if obstacle := saving.obstacle(path, kind):
+            raise LeaklabError(f"--{option} cannot write {path}: {obstacle}")
         if not os.path.isdir(os.path.dirname(os.path.abspath(path))):
-            raise LeaklabError(f"{flag} cannot write {path}: there is no folder {os.path.dirname(path)}")
-        if path.endswith(".leaklab") and os.path.exists(real):
-            raise LeaklabError(f"{flag} would write over the recording {path}")
-        taken[real] = f"{path} is also given to {flag}"
+            raise LeaklabError(f"--{option} cannot write {path}: there is no folder {os.path.dirname(path)}")
+        taken[path] = f"{path} is also given to --{option}"
+
+
+def is_same_file(one: str, other: str) -> bool:
+    """Neither has to exist yet."""
+    if os.path.exists(one) and os.path.exists(other):
+        return os.path.samefile(one, other)
+    return os.path.realpath(one) == os.path.realpath(other)
 
 
 def run_text(run: Run, redacted: bool) -> str:
@@ -87,6 +97,10 @@ def write_workers(runs: Sequence[Run], options: argparse.Namespace) -> None:
         write_text(options.html, workers.workers_page(runs, redact=options.redact))
 
 
+def is_cut_short(result: Result) -> bool:
+    return any(note.startswith(CUT_SHORT_WORDS) for note in result.notes)
+
+
 def exit_status(results: Iterable[Result], fail_on: list[str]) -> int:
     for result in results:
         forecast = result.forecast
@@ -94,6 +108,6 @@ def exit_status(results: Iterable[Result], fail_on: list[str]) -> int:
         # A stall's verdict comes before a leak's, and that before a spike's. Neither must hide what was asked about.
         spikes = any(finding.kind in ("phase-spike", "outlier-input") for finding in result.findings)
         seen = {"over-limit": over, "spike": spikes, "leak": result._leaks, result.verdict: True}
-        if any(map(seen.get, fail_on)):
+        if any(map(seen.get, fail_on)) or (fail_on and is_cut_short(result)):
             return FAILED
     return 0

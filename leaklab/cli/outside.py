@@ -13,6 +13,7 @@ from leaklab.capture.budget import Budget
 from leaklab.capture.recorder import Recorder
 from leaklab.probes.children import private_bytes
 from leaklab.probes.effort import Effort, effort_of, total
+from leaklab.probes.idleness import Job, waits_for_input
 from leaklab.units import MB
 
 # With no steps to go by, idleness must be deeper than for a job that is watched from inside.
@@ -82,8 +83,17 @@ class Outside:
             return
         rate = effort.rate_since(before, now - then)
         idle = rate.cpu < _IDLE_CPU and not rate.moves_data and abs(self.resident - resident) < MB
+        if idle and not self.idle and self._waits_for_input():
+            self._recorder.note("idle", "For a while the process was idle: it waited for input or for requests.")
+            history.clear()  # The next look comes when the patience has run out again.
+            return
         if idle and not self.idle:
             self._recorder.write("stall", idle=round(now - then, 1), cpu=round(rate.cpu, 3), threads=[])
         elif self.idle and not idle:
             self._recorder.write("resumed")
         self.idle = idle
+
+    def _waits_for_input(self) -> bool:
+        """The process may be a shell that has started the real program."""
+        pid = self._process.pid
+        return any(map(waits_for_input, [pid, *Job(pid).descendants]))

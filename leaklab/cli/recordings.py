@@ -10,46 +10,121 @@ import os
 import shutil
 import tempfile
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 
-from leaklab.cli import outputs
+from leaklab import saving
+from leaklab.cli import held, outputs
 from leaklab.errors import LeaklabError
-from leaklab.recording.lines import FORMAT
+from leaklab.recording import names
+from leaklab.recording.open_file import OpenFile
 from leaklab.recording.reader import read_header
 
 
-def reserve(options: argparse.Namespace, program: str, worker: str | None, inputs: Iterable[str] = ()) -> list[str]:
-    """Sets `output`, `json` and `html` to the paths to use, and returns what the user must be told about them.
+class Reservation:
+    """Sets `output`, `json` and `html` of the options to the paths to use, and keeps other runs off them."""
 
-    Every worker of a job is started with the same command, so `{worker}` lets each have files of its own.
-    """
-    for name in ("output", "json", "html"):
-        if path := getattr(options, name):
-            setattr(options, name, path.replace("{worker}", worker or "main"))
-    outputs.check_destinations(options, filter(None, (*inputs, options.output)))
-    shown = os.path.basename if options.redact else str
-    wanted, remarks = options.output, []
-    stem = "-".join(filter(None, (program, time.strftime("%Y%m%d-%H%M%S"), worker)))
-    try:
-        _check_room(os.path.dirname(os.path.abspath(wanted or stem)))
-        options.output = _claim(wanted, worker) if wanted else _new_file("", stem)
-        if wanted and options.output != wanted:
-            other = "another worker" if worker else "a run that goes on"
-            remarks.append(f"{shown(wanted)} belongs to {other}; recording to {shown(options.output)} instead")
-    except OSError as error:  # An unwritable folder must not cost the job.
-        complaint = f"cannot record in {shown(wanted) if wanted else 'the working folder'} ({error.strerror})"
+    def __init__(self, options: argparse.Namespace, program: str, worker: str | None, inputs: Sequence[str] = ()):
+        self.remarks: list[str] = []  # What the user must be told about the paths.
+        self._options, self._worker = options, worker
+        self._locked_results: list[OpenFile] = []
+        # Every worker of a job is started with the same command, so `{worker}` lets each have files of its own.
+        for name in ("output", "json", "html"):
+            if path := getattr(options, name):
+                setattr(options, name, path.replace("{worker}", worker or "main"))
+        wanted = options.output
+        outputs.check_destinations(options, filter(None, (*inputs, wanted)))
+        if wanted:
+            _check_output(wanted, inputs)
+        self.recording = self._reserve_recording(program)
+        if worker:
+            is_shared = bool(wanted) and options.output != wanted
+            for name, kind in outputs.KINDS.items():
+                self._reserve_result(name, kind, is_shared)
+
+    def _shown(self, path: str) -> str:
+        return os.path.basename(path) if self._options.redact else path
+
+    def _reserve_recording(self, program: str) -> held.NamedRecording:
+        wanted = self._options.output
+        default = "-".join(filter(None, (program, time.strftime("%Y%m%d-%H%M%S"), self._worker))) + ".leaklab"
         try:
-            options.output = _new_file(tempfile.gettempdir(), stem)
-            where = " in the temporary folder" if options.redact else ""
-            remarks.append(f"{complaint}; recording to {shown(options.output)}{where} instead")
+            _check_room(os.path.dirname(os.path.abspath(wanted or default)))
+            return self._claim(wanted) if wanted else self._create(default)
+        except OSError as error:  # An unwritable folder must not cost the job.
+            complaint = f"cannot record in {self._shown(wanted) if wanted else 'the working folder'} ({error.strerror})"
+        try:
+            recording = self._create(os.path.join(tempfile.gettempdir(), default))
         except OSError:
-            options.output = os.devnull
-            remarks.append(f"{complaint}, nor in a temporary folder; the program runs unrecorded")
-    for name in ("json", "html") if worker else ():
-        if (path := getattr(options, name)) and (moved := _claim_result(path, worker, bool(remarks))) != path:
-            setattr(options, name, moved)
-            remarks.append(f"--{name} goes to {shown(moved)}, since other workers may write {shown(path)}")
-    return remarks
+            self.remarks.append(f"{complaint}, nor in a temporary folder; the program runs unrecorded")
+            self._options.output = os.devnull
+            return held.NamedRecording(os.devnull)
+        where = " in the temporary folder" if self._options.redact else ""
+        self.remarks.append(f"{complaint}; recording to {self._shown(self._options.output)}{where} instead")
+        return recording
+
+    def _create(self, wanted: str) -> held.NamedRecording:
+        path = names.create_first_free(names.alternatives(wanted))
+        file = OpenFile(path)
+        with contextlib.suppress(ImportError, OSError):
+            held.lock(file)
+        return self._hold(path, file)
+
+    def _claim(self, wanted: str) -> held.NamedRecording:
+        for path in _alternatives(wanted, self._worker):
+            if _is_free(path, self._worker) and (file := self._locked_and_empty(path)):
+                break
+        if path != wanted:
+            other = "another worker" if self._worker else "a run that goes on"
+            self.remarks.append(f"{self._shown(wanted)} belongs to {other}; recording to {self._shown(path)} instead")
+        assert file is not None
+        return self._hold(path, file)
+
+    def _locked_and_empty(self, path: str) -> OpenFile | None:
+        file = _locked(path)
+        if file is None or not file.size():
+            return file
+        if os.name == "nt":  # Windows cannot rename an open file.
+            file.close()
+        with file:
+            aside = names.move_aside(path)
+        if not os.path.islink(path):
+            aside = os.path.join(os.path.dirname(path), os.path.basename(aside))
+        self.remarks.append(f"the earlier recording {self._shown(path)} was moved to {self._shown(aside)}")
+        return _locked(path)
+
+    def _hold(self, path: str, file: OpenFile) -> held.NamedRecording:
+        self._options.output = path
+        if os.name == "nt":
+            file.close()
+            return held.NamedRecording(path)
+        return held.HeldRecording(path, file)
+
+    def _reserve_result(self, name: str, kind: saving.Kind, is_shared: bool) -> None:
+        wanted = getattr(self._options, name)
+        if not wanted or saving.is_stream(wanted):
+            return
+        skipped = is_shared and str(self._worker) not in wanted
+        with contextlib.suppress(OSError):
+            for path in itertools.islice(_alternatives(wanted, self._worker), skipped, None):
+                if saving.may_write(path, kind) and (file := _locked(path)):
+                    self._locked_results.append(file)
+                    break
+            if path != wanted:
+                setattr(self._options, name, path)
+                why = f"since other workers may write {self._shown(wanted)}"
+                self.remarks.append(f"--{name} goes to {self._shown(path)}, {why}")
+
+
+def _check_output(wanted: str, inputs: Sequence[str]) -> None:
+    if os.path.isdir(wanted):
+        raise LeaklabError(f"-o needs a file name, and {wanted} is a folder")
+    if not os.path.exists(wanted):
+        return
+    if not os.path.isfile(wanted) or saving.is_stream(wanted):
+        raise LeaklabError(f"-o needs a plain file that can be read back, and {wanted} is none")
+    with contextlib.suppress(OSError):  # One that cannot be read cannot be recorded in either, which is told later.
+        if _holds_something_else(wanted) or any(outputs.is_same_file(wanted, path) for path in inputs):
+            raise LeaklabError(f"-o would write over {wanted}, which is not a leaklab recording")
 
 
 def _check_room(folder: str) -> None:
@@ -59,72 +134,49 @@ def _check_room(folder: str) -> None:
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
 
-def _claim(wanted: str, worker: str | None) -> str:
-    if os.path.isdir(wanted):
-        raise LeaklabError(f"-o needs a file name, and {wanted} is a folder")
-    if os.path.exists(wanted) and not os.path.isfile(wanted):
-        raise LeaklabError(f"-o needs a plain file that can be read back, and {wanted} is none")
-    return next(path for path in _alternatives(wanted, worker) if _is_free(path, worker) and _lock(path))
-
-
 def _alternatives(path: str, worker: str | None) -> Iterator[str]:
-    stem, suffix = os.path.splitext(path)
-    yield path
     if worker:
-        stem = f"{stem}-{worker}"
-        yield stem + suffix
-    yield from (f"{stem}-{number}{suffix}" for number in itertools.count(2))
+        yield path
+        stem, suffix = os.path.splitext(path)
+        path = f"{stem}-{worker}{suffix}"
+    yield from names.alternatives(path)
+
+
+def _holds_something_else(path: str) -> bool:
+    if not os.path.isfile(path):
+        return os.path.exists(path)
+    return os.path.getsize(path) > 0 and not names.is_recording(path)
 
 
 def _is_free(path: str, worker: str | None) -> bool:
-    if not os.path.isfile(path) or not os.path.getsize(path):
-        return True
-    with open(path, "rb") as file:
-        if FORMAT.encode() not in file.read(60):
-            raise LeaklabError(f"-o would write over {path}, which is not a leaklab recording")
     try:
+        if _holds_something_else(path):
+            return False
         header = read_header(path)
-    except LeaklabError:
+    except (FileNotFoundError, LeaklabError):
         return True
     from leaklab.diagnosis.ending import is_alive
 
-    # The lock stays with the old file when a recording is thinned, so the header has a say too.
+    # Some file systems have no locks, so the header has a say too.
     others = None not in (worker, header.get("worker")) and header["worker"] != worker
     return not others and not (header.get("mode") == "run" and is_alive(header))
 
 
-def _claim_result(path: str, worker: str | None, shared: bool) -> str:
-    if os.path.exists(path) and not os.path.isfile(path):
-        return path
-    with contextlib.suppress(OSError):
-        own = shared and str(worker) not in path
-        return next(other for other in itertools.islice(_alternatives(path, worker), own, None) if _lock(other))
-    return path
-
-
-def _lock(path: str) -> bool:
-    """Workers start at the same moment, before any has written a header. It is held until this process ends."""
+def _locked(path: str) -> OpenFile | None:
+    """None if another run has it. Workers start at the same moment, before any has written a header."""
     try:
-        descriptor, is_new = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666), True
+        file, is_new = OpenFile(path, os.O_CREAT | os.O_EXCL), True
     except FileExistsError:
-        descriptor, is_new = os.open(path, os.O_WRONLY | os.O_CREAT, 0o666), False
+        file, is_new = OpenFile(path, os.O_CREAT), False
     try:
-        import fcntl
-
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        return True
+        held.lock(file)
+        is_ours = file.is_at(path)  # Whoever had the lock before may have moved the file aside.
     except BlockingIOError:
         is_ours = False
     except (ImportError, OSError):  # Where there are no locks, a file that has just been made is another's.
-        status = os.fstat(descriptor)
+        status = os.fstat(file.fileno())
         is_ours = is_new or status.st_size > 0 or time.time() - status.st_mtime > 10
-    os.close(descriptor)
-    return is_ours
-
-
-def _new_file(folder: str, stem: str) -> str:
-    for path in _alternatives(os.path.join(folder, f"{stem}.leaklab"), None):
-        with contextlib.suppress(FileExistsError):
-            os.close(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666))
-            break
-    return path
+    if is_ours:
+        return file
+    file.close()
+    return None

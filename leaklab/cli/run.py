@@ -8,8 +8,8 @@ import os
 import sys
 
 from leaklab.capture import environment, switches
-from leaklab.cli import recordings
 from leaklab.cli.announcer import Announcer
+from leaklab.cli.recordings import Reservation
 from leaklab.cli.supervisor import Job, Supervisor
 from leaklab.errors import LeaklabError
 
@@ -61,9 +61,9 @@ def _supervise(options: argparse.Namespace, target: str, is_module: bool, argume
     name = target if is_module else os.path.splitext(os.path.basename(os.path.abspath(target)))[0]
     without = switches.from_the_environment() | switches.checked(options.without)
     without |= switches.UNSAFE if options.safe else frozenset()
-    remarks = recordings.reserve(options, name, environment.worker_name(os.environ), [target])
-    announcer = Announcer(options.output, options)
-    for remark in remarks:
+    reservation = Reservation(options, name, environment.worker_name(os.environ), [] if is_module else [target])
+    announcer = Announcer(reservation.recording, options)
+    for remark in reservation.remarks:
         announcer.say(remark)
     if options.allocator_stats:
         os.environ["TF_CPU_ALLOCATOR_USE_BFC"] = "true"
@@ -71,7 +71,7 @@ def _supervise(options: argparse.Namespace, target: str, is_module: bool, argume
         target=target,
         is_module=is_module,
         arguments=arguments,
-        recording=os.path.abspath(options.output),
+        recording=reservation.recording.path,
         limit=options.limit,
         stall_after=options.stall_after,
         steps=options.steps,
@@ -79,4 +79,4 @@ def _supervise(options: argparse.Namespace, target: str, is_module: bool, argume
         without=sorted(without),
         redact=options.redact,
     )
-    return Supervisor(job, announcer).run()
+    return Supervisor(job, reservation.recording, announcer).run()

@@ -1,81 +1,110 @@
-"""Passes signals on to the job, but not those that reached it by themselves.
-
-A terminal or a scheduler signals the whole group, and `kill PID` signals the parent alone. A handler cannot tell which,
-so a third process stands in the group as a witness: what it received, the job has received too.
-"""
+"""Makes leaklab's process stand in for the job: a signal to it goes to the job, and it stops when the job stops."""
 
 from __future__ import annotations
 
-import contextlib
 import os
 import signal
 import subprocess
-import sys
-import time
-from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from typing import Any
 
-_PASSED_ON = ("SIGHUP", "SIGINT", "SIGQUIT", "SIGTERM", "SIGUSR1", "SIGUSR2", "SIGALRM", "SIGXCPU", "SIGBREAK")
-
-_WITNESS = """# leaklab's witness of signals
-import os, select, signal, time
-seen = {}
-while True:
-    if asked := select.select([0], [], [], 0.5)[0]:
-        number, when = map(float, os.read(0, 64).split())
-        time.sleep(0.05)
-    for pending in signal.sigpending():
-        seen[signal.sigwait([pending])] = time.time()
-    if asked:
-        os.write(1, bytes([seen.get(int(number), 0) > when - 1]))
-"""
+from leaklab.cli.relay import Relay
+from leaklab.cli.witness import Witness
+from leaklab.cli.witness_program import catchable
 
 
-class Signals:
+def for_this_system() -> ConsoleSignals | PosixSignals:
+    return PosixSignals() if hasattr(signal, "pthread_sigmask") else ConsoleSignals()
+
+
+class ConsoleSignals:
+    """On Windows, Ctrl-C always reaches the whole console, so leaklab only has to outlive it."""
+
+    hung_up = False
+
     def __init__(self) -> None:
-        known = [getattr(signal, name) for name in _PASSED_ON if hasattr(signal, name)]
-        # One that is ignored, as under nohup, must stay so for the job to inherit that.
-        self._numbers = [number for number in known if signal.getsignal(number) != signal.SIG_IGN]
-        self._waiting: deque[tuple[int, float]] = deque()
-        self._witness: subprocess.Popen[bytes] | None = None
-        self.hung_up = False
-        for number in self._numbers:
-            signal.signal(number, lambda received, _: self._waiting.append((received, time.time())))
+        known = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGBREAK") if hasattr(signal, name)]
+        self._handlers = _disarm(number for number in known if signal.getsignal(number) != signal.SIG_IGN)
 
-    def start_witness(self, words: Sequence[str]) -> None:
-        """`words` are the job's own, so that `pkill -f train.py` finds the witness along with it."""
-        if not hasattr(signal, "pthread_sigmask"):
-            return
-        before = signal.pthread_sigmask(signal.SIG_BLOCK, self._numbers)  # The witness inherits the mask.
-        try:
-            with contextlib.suppress(OSError):
-                command = [sys.executable, "-I", "-S", "-c", _WITNESS, *words]
-                pipe, nowhere = subprocess.PIPE, subprocess.DEVNULL
-                self._witness = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=nowhere, bufsize=0)
-        finally:
-            signal.pthread_sigmask(signal.SIG_SETMASK, before)
+    def start(self, command: Sequence[str], words: Sequence[str]) -> subprocess.Popen[bytes]:
+        return subprocess.Popen(command, close_fds=False)
 
-    def pass_on(self, job: subprocess.Popen[bytes]) -> None:
-        while self._waiting:
-            number, when = self._waiting.popleft()
-            self.hung_up = self.hung_up or number == getattr(signal, "SIGHUP", None)
-            # On Windows, Ctrl-C always reaches the whole console.
-            if os.name == "posix" and not (self._witnessed(number, when) and os.getpgid(job.pid) == os.getpgrp()):
-                job.send_signal(number)
+    def follow(self) -> bool:
+        return False
 
-    def dismiss_witness(self) -> None:
-        self.hung_up = self.hung_up or getattr(signal, "SIGHUP", None) in dict(self._waiting)
-        if self._witness is not None:
-            self._witness.kill()
-            self._witness.communicate()
-            self._witness = None
+    def close(self) -> None:
+        _rearm(self._handlers)
 
-    def _witnessed(self, number: int, when: float) -> bool:
-        """`pkill python` reaches the witness alone, so what it received long before does not count."""
-        if self._witness is None or self._witness.stdin is None or self._witness.stdout is None:
+
+class PosixSignals:
+    """From here until `close`, no signal but SIGKILL and SIGSTOP acts on this process."""
+
+    def __init__(self) -> None:
+        self._mask = signal.pthread_sigmask(signal.SIG_BLOCK, catchable())
+        # Blocking is not enough: macOS drops an ignored signal, and an ignored SIGCHLD would lose the exit status.
+        self._handlers = _disarm(catchable())
+        self._relay: Relay | None = None
+
+    @property
+    def hung_up(self) -> bool:
+        return signal.SIGHUP in signal.sigpending() or (self._relay is not None and self._relay.hung_up)
+
+    def start(self, command: Sequence[str], words: Sequence[str]) -> subprocess.Popen[bytes]:
+        """`words` are the program and its arguments."""
+        self._job = subprocess.Popen(command, close_fds=False, preexec_fn=self._hand_down)
+        self._witness = Witness(self._job.pid, words)
+        self._relay = Relay(self._job, self._witness)
+        return self._job
+
+    def follow(self) -> bool:
+        """Call it several times a second. If the job has stopped, this stops too, and returns True once it goes on."""
+        if self._relay is not None:
+            self._relay.attend()
+        changed, status = os.waitpid(self._job.pid, os.WNOHANG | os.WUNTRACED)
+        if not changed:
             return False
-        try:
-            self._witness.stdin.write(f"{number} {when}".encode())
-            return self._witness.stdout.read(1) == b"\x01"
-        except OSError:
+        if not os.WIFSTOPPED(status):
+            self._job.returncode = os.waitstatus_to_exitcode(status)
             return False
+        number = os.WSTOPSIG(status)
+        with self._witness.keeping_watch() as will_be_woken:
+            if will_be_woken or number != signal.SIGSTOP:  # The shell's `fg` follows the terminal's signals.
+                _stop_by(number)
+        return True
+
+    def close(self) -> None:
+        if self._relay is not None:
+            self._relay.stop()
+        for number in signal.sigpending() & self._handlers.keys():
+            signal.signal(number, signal.SIG_IGN)  # This drops it: it was meant for the job, which has ended.
+        _rearm(self._handlers)
+        signal.pthread_sigmask(signal.SIG_SETMASK, self._mask)
+
+    def _hand_down(self) -> None:
+        """In the job's process, before its Python starts: it inherits what leaklab was started with."""
+        for number, handler in self._handlers.items():
+            signal.signal(number, signal.SIG_IGN if handler == signal.SIG_IGN else signal.SIG_DFL)
+        signal.pthread_sigmask(signal.SIG_SETMASK, self._mask)
+
+
+def _disarm(numbers: Iterable[int]) -> dict[int, Any]:
+    """Gives each a handler that does nothing, and returns the earlier ones. One that C code has set is left alone."""
+    known = [number for number in numbers if signal.getsignal(number) is not None]
+    return {number: signal.signal(number, lambda *_: None) for number in known}
+
+
+def _rearm(handlers: dict[int, Any]) -> None:
+    for number, handler in handlers.items():
+        signal.signal(number, handler)
+
+
+def _stop_by(number: int) -> None:
+    """By the same signal as the job, since the shell names it. Returns once this process is continued."""
+    if number == signal.SIGSTOP:
+        signal.raise_signal(number)
+        return
+    handler = signal.signal(number, signal.SIG_DFL)
+    signal.raise_signal(number)
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, [number])
+    signal.pthread_sigmask(signal.SIG_BLOCK, [number])
+    signal.signal(number, handler)

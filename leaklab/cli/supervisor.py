@@ -17,14 +17,15 @@ from typing import Any
 from leaklab.capture.recorder import Recorder
 from leaklab.capture.sites import IMPORTED_FROM
 from leaklab.capture.status import STATUS_BYTES, Status, shared_file
+from leaklab.cli import signals
 from leaklab.cli.announcer import Announcer
 from leaklab.cli.doom import Doom
 from leaklab.cli.frozen import Heartbeat
+from leaklab.cli.held import NamedRecording
 from leaklab.cli.oom import OomKills
 from leaklab.cli.outputs import FAILED
-from leaklab.cli.signals import Signals
 from leaklab.diagnosis.ending import signal_name
-from leaklab.recording import writer
+from leaklab.probes import idleness
 from leaklab.recording.lines import Record
 from leaklab.recording.redaction import Redactor
 
@@ -60,36 +61,40 @@ class Supervisor:
     """The job's `state` is None while it runs, then `finishing` during the last census, and at last one of: `ended`,
     `stalled`, or `stopped` by `--steps` and after that `unwound`."""
 
-    def __init__(self, job: Job, announcer: Announcer) -> None:
-        self._job, self._announcer = job, announcer
+    def __init__(self, job: Job, recording: NamedRecording, announcer: Announcer) -> None:
+        self._job, self._recording, self._announcer = job, recording, announcer
         self._recorder = Recorder(self._write, Redactor() if job.redact else None, job.without)
         self._doom, self._oom = Doom(announcer), OomKills(os.getpid(), self._recorder)
         self._state: str | None = None
         self._state_since = 0.0
         self._stalls_seen: float | None = None
-        self._stall_told = self._failure_told = self._ended_by_us = False
-        self._verdict_status: int | None = None  # Set once the final diagnosis is out.
+        self._stall_told = self._failure_told = self._teardown_told = self._ended_by_us = False
 
     def run(self) -> int:
+        self._signals = signals.for_this_system()
+        with contextlib.closing(self._signals):
+            fields = self._see_the_job_through()
+            self._tell_failure(fields)
+            code = self._record_ending(fields)
+            self._announcer.put_files_in_order(job_has_ended=True)
+            verdict_status = self._announcer.diagnosis(self._signals.hung_up)
+        return code or verdict_status
+
+    def _see_the_job_through(self) -> dict[str, Any]:
+        """Returns its last status."""
         with shared_file(STATUS_BYTES) as status_path, shared_file() as stacks:
-            status, signals = Status(status_path), Signals()
-            self._process = process = subprocess.Popen(self._command(status_path, stacks), close_fds=False)
-            signals.start_witness([self._job.target, *self._job.arguments])
+            status = Status(status_path)
+            words = [self._job.target, *self._job.arguments]
+            self._process = process = self._signals.start(self._command(status_path, stacks), words)
             heartbeat = Heartbeat(process.pid, status, Path(stacks), self._recorder)
             while process.poll() is None:
                 with contextlib.suppress(Exception):  # The job dies with this process, so nothing may be raised here.
-                    signals.pass_on(process)
-                    self._attend(status.read(), heartbeat)
+                    if self._signals.follow():
+                        self._state_since = time.monotonic()  # Ctrl-Z must not use up its time to shut down.
+                    if process.returncode is None:
+                        self._attend(status.read(), heartbeat)
                 _wait_briefly(process)
-            signals.dismiss_witness()
-            fields = status.read()
-        self._tell_failure(fields)
-        with contextlib.suppress(OSError):
-            os.unlink(writer.scratch_of(self._job.recording))
-        code = self._record_ending(fields)
-        if self._verdict_status is None or (process.returncode < 0 and not self._ended_by_us):
-            self._verdict_status = self._announcer.diagnosis(signals.hung_up)
-        return code or self._verdict_status
+            return status.read()
 
     def _command(self, status: str, stacks: str) -> list[str]:
         settings = {**dataclasses.asdict(self._job), "status": status, "stacks": stacks, "parent": os.getpid()}
@@ -102,7 +107,7 @@ class Supervisor:
     def _write(self, record: Record) -> None:
         if self._failure_told:
             self._announcer.unwritten.append(record)
-        writer.append(self._job.recording, record)
+        self._recording.append(record)
 
     def _attend(self, fields: dict[str, Any], heartbeat: Heartbeat) -> None:
         self._tell_failure(fields)
@@ -114,19 +119,23 @@ class Supervisor:
         if self._state is not None:
             self._announcer.get_ready()
             self._see_it_out(time.monotonic() - self._state_since)
-        elif heartbeat.poll() or fields.get("stalls") != self._stalls_seen:
+        elif heartbeat.poll():
+            self._stalled(waits_for_input=heartbeat.is_outside)
+        elif fields.get("stalls") != self._stalls_seen:
             self._stalls_seen = fields.get("stalls")
-            self._stalled()
+            self._stalled(waits_for_input=bool(fields.get("stall_is_outside")))
         else:
             self._doom.poll(self._recorder.now(), fields.get("rss", 0))
 
     def _tell_failure(self, fields: dict[str, Any]) -> None:
+        self._announcer.look_after_the_recording()
         if fields.get("failure") and not self._failure_told:
-            self._failure_told = True
-            self._announcer.say(f"{fields['failure']}; the recording ends here, and the program is unharmed")
+            self._failure_told = self._announcer.is_cut_short = True
+            if not self._recording.is_cut_short:  # That has been told, with its cause.
+                self._announcer.say(f"{fields['failure']}; the recording ends here, and the program is unharmed")
 
-    def _stalled(self) -> None:
-        if self._job.on_stall == "stop":
+    def _stalled(self, waits_for_input: bool) -> None:
+        if self._job.on_stall == "stop" and not waits_for_input:
             self._state = "stalled"
             self._end_the_job()
         elif self._stall_told:
@@ -134,17 +143,22 @@ class Supervisor:
         else:
             self._stall_told = True
             self._announcer.diagnosis()
-            self._announcer.say("the program is left running; --on-stall stop would have ended it")
+            if waits_for_input:
+                self._announcer.say("the program is left running, since it may only be waiting for its input")
+            else:
+                self._announcer.say("the program is left running; --on-stall stop would have ended it")
 
     def _see_it_out(self, waited: float) -> None:
         """TensorFlow can take minutes to destroy its iterators, and the answer need not wait for that."""
         longest = {"stalled": 0.0, "stopped": _LONGEST_UNWINDING_SECONDS, "unwound": _SLOW_TEARDOWN_SECONDS}
-        if self._job.on_stall == "stop":
+        is_overdue = self._job.on_stall == "stop" and waited >= _LONGEST_TEARDOWN_SECONDS
+        if is_overdue and not idleness.waits_for_input(self._process.pid):
             longest["ended"] = _LONGEST_TEARDOWN_SECONDS
         if waited >= longest.get(self._state or "", float("inf")):
             self._end_the_job()
-        elif self._state in ("ended", "stopped") and waited > _SLOW_TEARDOWN_SECONDS and self._verdict_status is None:
-            self._verdict_status = self._announcer.diagnosis()
+        elif self._state in ("ended", "stopped") and waited > _SLOW_TEARDOWN_SECONDS and not self._teardown_told:
+            self._teardown_told = True
+            self._announcer.diagnosis()
             self._announcer.say(
                 "the program has finished, and Python is still shutting down"
                 if self._state == "ended"
@@ -194,6 +208,8 @@ class Supervisor:
 
 def _wait_briefly(process: subprocess.Popen[bytes]) -> None:
     """`Popen.wait` wakes eight times in this while, which a job that fills every core pays for."""
+    if process.returncode is not None:
+        return
     try:
         descriptor = os.pidfd_open(process.pid)
     except (AttributeError, OSError):

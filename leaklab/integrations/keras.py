@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import importlib
 import os
@@ -9,9 +10,12 @@ import sys
 import warnings
 from typing import Any
 
+from leaklab.capture.session import Session
 from leaklab.errors import LeaklabError
 from leaklab.integrations.watched_call import WatchedCall
 from leaklab.probes.internals import callbacks
+from leaklab.recording.lines import Record
+from leaklab.recording.reader import read_header
 from leaklab.run import Run
 from leaklab.units import parse_size
 from leaklab.watching import check_writable, new_session
@@ -31,14 +35,17 @@ def keras_callback(
     class LeaklabCallback(callbacks.base_class(_keras())):  # type: ignore[misc]
         run: Run | None = None
         _fit: WatchedCall | None = None
+        _header: Record | None = None  # That of its latest recording at `path`.
 
         def on_train_begin(self, logs: Any = None) -> None:
             if self._fit is not None:
                 self._fit.raised()
             try:
                 session, run = new_session(path, limit=limit)
+                _remove_if_own(session.path, self._header)
                 tell = None if quiet else functools.partial(_tell, run)
                 self._fit, self.run = WatchedCall(session, *callbacks.caller_of(sys._getframe()), tell), run
+                self._header = _header_at(session.path)
             except (LeaklabError, OSError) as error:  # Not worth a training run.
                 self._fit = self.run = None
                 warnings.warn(f"leaklab does not record this fit: {error}", RuntimeWarning, stacklevel=1)
@@ -53,6 +60,19 @@ def keras_callback(
             return functools.partial(keras_callback, path, limit=limit, quiet=quiet), ()
 
     return LeaklabCallback()
+
+
+def _header_at(path: str) -> Record | None:
+    with contextlib.suppress(LeaklabError, OSError):
+        return read_header(path)
+    return None
+
+
+def _remove_if_own(path: str, header: Record | None) -> None:
+    """A loop of fits would leave a file for each. Inside another watch no recording follows, so the last one stays."""
+    is_watched = Session.active is not None and Session.active.options.mode != "run"
+    if header is not None and not is_watched and _header_at(path) == header:
+        os.unlink(os.path.realpath(path))
 
 
 def _keras() -> Any:

@@ -6,9 +6,13 @@ import json
 import zlib
 from typing import Any
 
+from leaklab.units import duration
+
 FORMAT = "leaklab-recording"
 VERSION = 1
 CUT_SHORT = "cut short"  # The id of the note with which a recording ends when the job goes on without it.
+CUT_SHORT_WORDS = "The recording could not be written after"
+THINNED = "thinned"  # The last record of a file that a thinned one has replaced.
 
 Record = dict[str, Any]
 
@@ -35,6 +39,11 @@ def decode(line: bytes) -> Record | None:
         return json.loads(body + b"}")
     except (ValueError, RecursionError):
         return None
+
+
+def cut_short_note(time: float, why: str) -> Record:
+    text = f"{CUT_SHORT_WORDS} {duration(time)} ({why}); the rest was not seen."
+    return {"r": "note", "t": time, "id": CUT_SHORT, "text": text}
 
 
 def live_bytes(sample: Record) -> int:

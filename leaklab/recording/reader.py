@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import gzip
+import io
 import itertools
 import os
 import re
@@ -14,6 +15,7 @@ from dataclasses import dataclass, field
 from typing import IO, cast
 
 from leaklab.errors import LeaklabError
+from leaklab.recording import limits
 from leaklab.recording.lines import FORMAT, VERSION, Record, decode
 
 _LONGEST_LINE = 4_000_000
@@ -64,15 +66,21 @@ class Recording:
         return values
 
 
-def read(path: str | os.PathLike[str]) -> Recording:
-    """Read a leaklab recording or an mprof file, either of them gzipped or not."""
+def read(path: str | os.PathLike[str], contents: bytes | None = None) -> Recording:
+    """Read a leaklab recording or an mprof file, either of them gzipped or not. `contents` stands in for the file."""
     name = os.fspath(path)
     try:
+        if contents is not None:
+            return _parse(io.BytesIO(contents), name, len(contents))
         with open(name, "rb") as file:
             zipped = file.peek(2)[:2] == b"\x1f\x8b"
-            return _parse(_lines(cast(IO[bytes], gzip.GzipFile(fileobj=file)) if zipped else file), name)
+            unzipped = cast(IO[bytes], gzip.GzipFile(fileobj=file)) if zipped else file
+            return _parse(unzipped, name, os.fstat(file.fileno()).st_size)
     except (OSError, zlib.error) as error:
         raise LeaklabError(f"cannot read {name}: {getattr(error, 'strerror', None) or error}") from None
+    except MemoryError:
+        pass  # What was read is freed only once this block is left.
+    raise LeaklabError(f"there is not enough memory to read {name}")
 
 
 def read_header(path: str) -> Record:
@@ -81,23 +89,32 @@ def read_header(path: str) -> Record:
         return _header(file.readline(_LONGEST_LINE), path)
 
 
-def _lines(file: IO[bytes]) -> Iterator[bytes]:
+def _lines(file: IO[bytes], name: str, limit: limits.Limit) -> Iterator[bytes]:
+    """The limit is checked here too, since neither a gzip file nor a pipe tells how much it holds."""
+    byte_count = line_count = 0
     try:
         while line := file.readline(_LONGEST_LINE):
+            byte_count += len(line)
+            line_count += 1
+            limit.check(name, byte_count, line_count)
             if line.strip():
                 yield line
     except EOFError:  # A gzip stream that was cut short is a torn tail like any other.
         return
 
 
-def _parse(lines: Iterator[bytes], name: str) -> Recording:
-    first = next(lines, b"").removeprefix(codecs.BOM_UTF8)
+def _parse(file: IO[bytes], name: str, file_size: int) -> Recording:
+    first = next(_lines(file, name, limits.RECORDING), b"").removeprefix(codecs.BOM_UTF8)
     if first.startswith((b"CMDLINE", b"MEM ")):
         from leaklab.recording.mprof import convert
 
-        return convert(itertools.chain([first], lines), name)
+        limits.MPROF.check(name, file_size)
+        return convert(itertools.chain([first], _lines(file, name, limits.MPROF)), name)
     recording = Recording(_header(first, name))
-    for line in lines:
+    limits.RECORDING.check(name, file_size)
+    allowance = limits.MemoryAllowance(name)
+    for line in _lines(file, name, limits.RECORDING):
+        allowance.spend_on(line)
         record = decode(line)
         if record and isinstance(record.get("r"), str) and isinstance(record.get("t"), (int, float)):
             recording.records[record["r"]].append(record)

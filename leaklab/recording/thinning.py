@@ -32,6 +32,7 @@ def thin(old: IO[bytes], new: IO[bytes]) -> None:
     """
     header = old.readline()
     new.write(header)
+    new.flush()  # By this, what a kill leaves behind is known for leaklab's.
     index = _Index()
     end = len(header)
     for offset, line in _lines(old, end, math.inf):

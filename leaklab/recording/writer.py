@@ -3,53 +3,69 @@
 from __future__ import annotations
 
 import contextlib
+import errno
+import io
 import os
 import stat
 import threading
 from collections.abc import Callable
-from os import fstat as _fstat  # These are bound here, out of reach of a program that mocks them.
-from os import write as _write
 
-from leaklab.recording import thinning
-from leaklab.recording.lines import CUT_SHORT, FORMAT, VERSION, Record, encode
-from leaklab.units import duration
+from leaklab.recording import names, scratch, thinning
+from leaklab.recording.limits import LARGEST_WRITTEN
+from leaklab.recording.lines import FORMAT, THINNED, VERSION, Record, cut_short_note, encode
+from leaklab.recording.open_file import OpenFile, raise_if_the_programs
+from leaklab.units import size
 
 THIN_AFTER_BYTES = 4_000_000
 
-_APPEND = os.O_WRONLY | os.O_APPEND | getattr(os, "O_BINARY", 0)
 _BUFFER_BYTES = 1 << 16
-_open = open
+
+# By path: the header of the recording that this process has written to there. A forked worker inherits it.
+_first_lines: dict[str, bytes] = {}
 
 
 def append(path: str, record: Record) -> None:
     """Add one record from a process that does not own the file. The newline ends any torn line before it."""
-    with contextlib.suppress(OSError):
-        descriptor = os.open(path, _APPEND)
-        try:
-            _write(descriptor, b"\n" + encode(record))
-        finally:
-            os.close(descriptor)
+    try:
+        with OpenFile(path) as file:
+            if _is_the_recording(file, path) and file.size() < LARGEST_WRITTEN:
+                file.write(b"\n" + encode(record))
+    except OSError as error:
+        raise_if_the_programs(error)
 
 
-def scratch_of(path: str) -> str:
-    """The file that a thinning writes, and leaves behind if it is killed."""
-    return f"{os.path.realpath(path)}.thinning"
+def _is_the_recording(file: OpenFile, path: str) -> bool:
+    if path not in _first_lines and file.is_plain():
+        line = file.first_line()
+        if names.starts_a_recording(line):
+            _first_lines[path] = line
+    return path in _first_lines and file.starts_with(_first_lines[path])
+
+
+def _not_the_recording() -> OSError:
+    return OSError(errno.EEXIST, "another file has taken its place")
 
 
 class Writer:
+    """It moves an earlier recording aside, and writes into no other file that it finds at `path`."""
+
     def __init__(self, path: str, header: Record) -> None:
         self.path = path
         self.failure: str | None = None  # Why the recording could not go on.
+        # If this is set, `close` writes a deleted recording anew, and calls it with the place.
+        self.on_restored: Callable[[str], None] | None = None
+        self._real_path = os.path.realpath(path)
+        self._pid = os.getpid()
+        self._first_line = _first_lines[path] = encode({"format": FORMAT, "version": VERSION, **header})
         self._lock = threading.RLock()  # A garbage collection can write a record in the middle of another.
         self._thinning = threading.Lock()
-        self._descriptor: int | None = None
-        self._identity = (0, 0)
+        self._file: OpenFile | None = None
         self._size = self._thinned_size = 0
+        self._time = 0.0
         try:
-            self._open(os.O_CREAT | os.O_TRUNC)
+            self._begin()
         except OSError as error:
-            self.failure = error.strerror
-        self.write({"format": FORMAT, "version": VERSION, **header})
+            self._give_up(error)
 
     @property
     def is_large(self) -> bool:
@@ -58,15 +74,17 @@ class Writer:
     def write(self, record: Record) -> None:
         line = encode(record)
         with self._lock:
-            if self._descriptor is None:
+            if self._file is None or self.failure:
                 return
+            self._time = record.get("t", self._time)
             try:
-                if not self._still_ours():
-                    self._open()
-                while line:
-                    line = line[_write(self._descriptor, line) :]
+                file = self._checked_file()
+                if self._size + len(line) > LARGEST_WRITTEN:
+                    raise OSError(errno.EFBIG, f"it has reached {size(LARGEST_WRITTEN)}, and cannot be thinned")
+                self._size += len(line)
+                file.write(line)
             except OSError as error:
-                self._give_up(error, record.get("t", 0))
+                self._give_up(error)
 
     def thin_if_large(self, in_background: Callable[[Callable[[], None]], object]) -> None:
         """On a thread of its own, since a slow disk must not hold up the samples."""
@@ -76,74 +94,122 @@ class Writer:
 
     def thin(self) -> None:
         """If it fails, the recording stays as it is, and the next try comes when that has grown as much again."""
-        scratch = scratch_of(self.path)
-        with self._thinning:
+        with self._thinning, contextlib.suppress(Exception):
             self._thinned_size = self._size
+            old = self._file
+            if old is None or self.failure or not old.is_at(self._real_path):
+                return
+            path, new = scratch.create(self._real_path)
+            created = os.fstat(new.fileno())
             try:
-                self._thin_into(scratch)
-            except Exception:
-                with contextlib.suppress(OSError):
-                    os.unlink(scratch)
+                self._thin(old, new, path)
+            finally:
+                new.close()
+                if os.path.lexists(path) and os.path.samestat(os.lstat(path), created):
+                    os.unlink(path)
 
     def close(self) -> None:
         with self._lock:
-            if self._descriptor is not None and self._still_ours():
-                with contextlib.suppress(OSError):
-                    os.close(self._descriptor)
-            self._descriptor = None
+            try:
+                if self._file is not None and os.getpid() == self._pid:
+                    self._restore_if_lost(self._file)
+            except OSError as error:
+                raise_if_the_programs(error)
+            finally:
+                self._let_go()
 
-    def _open(self, flags: int = 0) -> None:
-        self._descriptor = os.open(self.path, _APPEND | flags, 0o666)
-        status = _fstat(self._descriptor)
-        self._identity, self._size = (status.st_dev, status.st_ino), status.st_size
+    def _begin(self) -> None:
+        moved_to = names.move_aside(self.path) if names.is_recording(self.path) else None
+        self._file = OpenFile(self.path, os.O_CREAT)
+        if not self._file.is_plain():  # It is the null device: nothing is to be kept.
+            self._let_go()
+            return
+        if self._file.size():
+            raise _not_the_recording()
+        self._size = self._file.write(self._first_line)
+        if moved_to:
+            self._note("earlier recording", f"The earlier recording was moved to {os.path.basename(moved_to)}.")
 
-    def _still_ours(self) -> bool:
-        """A program may close every descriptor, and then get the same number for a file of its own."""
+    def _note(self, name: str, text: str) -> None:
+        self.write({"r": "note", "t": self._time, "id": name, "text": text})
+
+    def _checked_file(self) -> OpenFile:
+        """The program may have closed the descriptor, or written something of its own over the recording."""
+        status = self._file.status() if self._file else None
+        if self._file is None or status is None:
+            return self._reopen()
+        if status.st_size != self._size:  # Worker processes add to it too.
+            if not self._file.starts_with(self._first_line):
+                raise _not_the_recording()
+            self._size = status.st_size
+        return self._file
+
+    def _reopen(self) -> OpenFile:
+        if self._file is not None:
+            self._file.close()  # First, since the new descriptor may get the same number.
+        file = OpenFile(self._real_path)
+        if not file.starts_with(self._first_line):
+            file.close()
+            raise _not_the_recording()
+        self._file, self._size = file, file.size()
+        return file
+
+    def _let_go(self) -> None:
+        file, self._file = self._file, None
+        if file is not None:
+            file.close()
+
+    def _thin(self, old: OpenFile, new: OpenFile, new_path: str) -> None:
+        with contextlib.suppress(OSError):  # Some network file systems have no modes.
+            os.chmod(new_path, stat.S_IMODE(os.fstat(old.fileno()).st_mode))
+        old.seek(0)
+        reading, writing = io.BufferedReader(old, _BUFFER_BYTES), io.BufferedWriter(new, _BUFFER_BYTES)
         try:
-            status = _fstat(-1 if self._descriptor is None else self._descriptor)
-        except OSError:
-            return False
-        self._size = status.st_size  # Worker processes add to it too.
-        return (status.st_dev, status.st_ino) == self._identity
+            thinning.thin(reading, writing)
+            copied = reading.tell()
+        finally:
+            reading.detach()  # Otherwise each buffer would close its file.
+            writing.detach()
+        os.fsync(new.fileno())  # Otherwise a machine that goes down may be left with an empty file.
+        with self._lock:  # Steps go on while the bulk is copied; only what they added meanwhile needs it.
+            new.write(old.read_from(copied))
+            in_place = old.is_at(self._real_path) and new.is_at(new_path)
+            if in_place and old.starts_with(self._first_line) and not self.failure:
+                self._replace(old, new, new_path)
 
-    def _thin_into(self, scratch: str) -> None:
-        with _open(self.path, "rb", _BUFFER_BYTES) as old, _open(scratch, "wb", _BUFFER_BYTES) as new:
-            status = _fstat(old.fileno())
-            if (status.st_dev, status.st_ino) != self._identity:
-                raise OSError("another file has taken the recording's name")
-            with contextlib.suppress(OSError):  # Some network file systems have no modes.
-                os.chmod(scratch, stat.S_IMODE(status.st_mode))
-            thinning.thin(old, new)
-            new.flush()
-            os.fsync(new.fileno())  # Otherwise a machine that goes down may be left with an empty file.
-            with self._lock:  # Steps go on while the bulk is copied; only what they added meanwhile needs it.
-                if self._descriptor is None:
-                    raise OSError("the recording was closed")
-                new.write(old.read())
-                for file in (old, new, self):  # Windows cannot replace an open file.
-                    file.close()
-                try:
-                    os.replace(scratch, os.path.realpath(self.path))
-                finally:
-                    self._reopen()
-
-    def _reopen(self) -> None:
+    def _replace(self, old: OpenFile, new: OpenFile, new_path: str) -> None:
+        with contextlib.suppress(OSError):  # It tells the parent process, which holds the old file, to follow.
+            old.write(encode({"r": THINNED, "t": self._time}))
+        old.close()  # Windows cannot replace an open file.
+        new.close()
+        with contextlib.suppress(OSError):
+            os.replace(new_path, self._real_path)
         try:
-            self._open()
+            self._reopen()
         except OSError as error:
-            self.failure = error.strerror
+            self._give_up(error)
         self._thinned_size = self._size
 
-    def _give_up(self, error: OSError, time: float) -> None:
-        """The last lines make room for a note, so that the recording is not taken for that of a killed job."""
+    def _restore_if_lost(self, file: OpenFile) -> None:
+        if self.on_restored is None or file.is_at(self._real_path) or not file.starts_with(self._first_line):
+            return
+        self._note("restored", "The recording was deleted or moved while it was being made, and was written anew.")
+        self.on_restored(names.restore(file.read_from(0), self._real_path))
+
+    def _give_up(self, error: OSError) -> None:
+        raise_if_the_programs(error)
         self.failure = error.strerror or str(error)
-        text = f"The recording could not be written after {duration(time)} ({self.failure}); the rest was not seen."
-        note = encode({"r": "note", "t": time, "id": CUT_SHORT, "text": text})
-        self.close()
-        with contextlib.suppress(OSError), _open(self.path, "r+b", 0) as file:
-            size = _fstat(file.fileno()).st_size
-            start = file.seek(max(size - _BUFFER_BYTES, 0))
-            if (kept := file.read(max(size - start - len(note), 0)).rfind(b"\n") + 1) > 0:
-                file.seek(start + kept)
-                file.write(note)
-                file.truncate()
+        try:
+            if self._file is not None and self._file.starts_with(self._first_line):
+                _end_with(self._file, encode(cut_short_note(self._time, self.failure)))
+        except OSError as another:
+            raise_if_the_programs(another)
+
+
+def _end_with(file: OpenFile, note: bytes) -> None:
+    """The last lines make room for the note, so that the recording is not taken for that of a killed job."""
+    start = max(file.size() - _BUFFER_BYTES, 0)
+    staying = file.read_from(start)[: -len(note)]
+    if b"\n" in staying:
+        file.cut_at(start + staying.rindex(b"\n") + 1)
+        file.write(note)

@@ -1,14 +1,15 @@
 """A program that waits for its input or for requests is never ended."""
 
 import subprocess
+import sys
 import textwrap
 
 import pytest
-from recorder.jobs import records, until
+from recorder.jobs import command, records, until
 from support import LEAKLAB, write_program
 
 STEPS = """
-import asyncio, http.server, os, queue, select, signal, socket, subprocess, sys, threading, time
+import ctypes, http.server, os, queue, select, signal, socket, subprocess, sys, threading, time
 import leaklab
 
 for step in range(20):
@@ -30,6 +31,7 @@ IDLE = {
         inbox.get()
     """,
     "a child that reads stdin": "subprocess.run(['cat'])",
+    "a read of stdin that holds the GIL": "time.sleep(1); ctypes.PyDLL(None).read(0, ctypes.c_buffer(1), 1)",
     "a signal": "signal.sigwait([signal.SIGUSR1])",
 }
 PERHAPS_IDLE = {
@@ -74,3 +76,12 @@ def test_a_read_of_a_pipe_that_only_the_job_writes_is_a_stall(waiting):
     job, recording = waiting("reading, writing = os.pipe(); os.read(reading, 1)")
     assert job.wait(240) == 3
     assert not records(recording, "stall")[0]["outside"]
+
+
+def test_attach_sees_no_stall_in_a_server(tmp_path, start):
+    server = start([sys.executable, "-c", f"import socket\n{LISTENER}print('ready', flush=True); listener.accept()"])
+    server.until(lambda: "ready" in server.stdout)
+    watcher = start([*LEAKLAB, "attach", server.pid, "-o", "seen.leaklab", "--stall-after", "0.5"], name="watcher")
+    recording = tmp_path / "seen.leaklab"
+    watcher.until(lambda: records(recording, "stall") or "idle" in [note["id"] for note in records(recording, "note")])
+    assert command(tmp_path, "report", "--fail-on", "stall", recording).returncode == 0

@@ -1,5 +1,6 @@
 """Thinning bounds the file, and changes no answer."""
 
+import errno
 import io
 import os
 
@@ -119,8 +120,19 @@ def test_the_file_keeps_its_link_its_mode_and_what_was_added_meanwhile(tmp_path,
     assert os.path.islink(written.path) and os.stat(written.path).st_mode & 0o777 == 0o600
 
 
-def test_with_no_room_to_thin_the_recording_goes_on(tmp_path, written):
-    (tmp_path / "run.leaklab.thinning").mkdir()
+def test_with_no_room_to_thin_the_recording_goes_on(tmp_path, written, monkeypatch):
+    def fill_the_disk(old, new):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(thinning, "thin", fill_the_disk)
     written.thin()
     written.write(samples(1)[0])
     assert (len(read(written.path).all("sample")), written.failure) == (5001, None)
+    assert not list(tmp_path.glob("*.thinning*"))
+
+
+def test_thinning_spares_a_file_of_the_user_with_the_name_that_it_wants(tmp_path, written):
+    (tmp_path / "run.leaklab.thinning").write_text("own")
+    written.thin()
+    assert len(read(written.path).all("sample")) < 1800
+    assert (tmp_path / "run.leaklab.thinning").read_text() == "own"

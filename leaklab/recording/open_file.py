@@ -1,0 +1,122 @@
+"""A recording's file, kept open where the program may close the descriptor, or delete or replace the file."""
+
+from __future__ import annotations
+
+import errno
+import io
+import os
+import signal
+import stat
+import threading
+from os import ftruncate as _ftruncate  # These are bound here, out of reach of a program that mocks them.
+from os import stat as _stat
+from os import write as _write
+from typing import Any
+
+from leaklab.descriptors import OwnFile
+
+_pread = getattr(os, "pread", None)
+
+# Without O_NONBLOCK, opening a pipe that has taken the recording's name could wait for ever.
+_FLAGS = os.O_RDWR | os.O_APPEND | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
+_LONGEST_FIRST_LINE = 4_000_000
+
+
+def raise_if_the_programs(error: OSError) -> None:
+    """A signal handler can raise one in the middle of a write, such as an alarm's TimeoutError."""
+    if error.errno is None or _came_from_a_handler(error):  # The system's own errors always have a number.
+        raise error
+
+
+def _came_from_a_handler(error: OSError) -> bool:
+    handlers = [getattr(signal.getsignal(number), "__code__", None) for number in signal.valid_signals()]
+    entry = error.__traceback__
+    while entry is not None and entry.tb_frame.f_code not in handlers:
+        entry = entry.tb_next
+    return entry is not None
+
+
+class OpenFile(io.RawIOBase):
+    """Writes go to the end. Each use first checks that the descriptor still leads to the file that was opened."""
+
+    _file: OwnFile | None = None
+
+    def __init__(self, path: str, flags: int = 0) -> None:
+        self._position = 0
+        self._seeking = threading.RLock()
+        self._file = OwnFile(path, _FLAGS | flags)
+
+    def status(self) -> os.stat_result | None:
+        """None once it is closed, by us or by the program."""
+        return self._file.status() if self._file else None
+
+    def fileno(self) -> int:
+        if self._file is None or self._file.status() is None:
+            raise OSError(errno.EBADF, "the program has closed it")
+        return self._file.number
+
+    def size(self) -> int:
+        return os.fstat(self.fileno()).st_size
+
+    def is_plain(self) -> bool:
+        return stat.S_ISREG(os.fstat(self.fileno()).st_mode)
+
+    def is_at(self, path: str) -> bool:
+        try:
+            return self._file is not None and self._file.is_same_as(_stat(path))
+        except OSError as error:
+            raise_if_the_programs(error)
+            return False
+
+    def read_at(self, offset: int, count: int) -> bytes:
+        if _pread is not None:
+            return _pread(self.fileno(), count, offset)
+        with self._seeking:
+            os.lseek(self.fileno(), offset, os.SEEK_SET)
+            return os.read(self.fileno(), count)
+
+    def read_from(self, offset: int) -> bytes:
+        return self.read_at(offset, max(self.size() - offset, 0))
+
+    def first_line(self) -> bytes:
+        line, newline, _ = self.read_at(0, min(self.size(), _LONGEST_FIRST_LINE)).partition(b"\n")
+        return line + newline
+
+    def starts_with(self, start: bytes) -> bool:
+        return self.is_plain() and self.read_at(0, len(start)) == start
+
+    def write(self, data: Any) -> int:
+        waiting = bytes(data)
+        with self._seeking:
+            while waiting:
+                waiting = waiting[_write(self.fileno(), waiting) :]
+        return len(data)
+
+    def cut_at(self, size: int) -> None:
+        _ftruncate(self.fileno(), size)
+
+    def close(self) -> None:
+        file, self._file = self._file, None
+        if file is not None:
+            file.close()
+
+    # The rest lets a buffer be put around it.
+
+    def readinto(self, buffer: Any) -> int:
+        data = self.read_at(self._position, len(buffer))
+        buffer[: len(data)] = data
+        self._position += len(data)
+        return len(data)
+
+    def seek(self, offset: int, whence: int = os.SEEK_SET) -> int:
+        if whence == os.SEEK_CUR:
+            offset += self._position
+        elif whence == os.SEEK_END:
+            offset += self.size()
+        self._position = offset
+        return offset
+
+    def readable(self) -> bool:
+        return True
+
+    writable = seekable = readable
