@@ -87,11 +87,9 @@ def test_a_kill_inside_the_first_step_gives_a_spike_with_its_line(watch):
         import numpy as np
         import leaklab
 
-        def forward(layers):
-            activations = []
-            for _ in range(layers):
-                activations.append(np.ones(4_000_000)); time.sleep(0.05)  # <-
-            time.sleep(600)
+        def forward(layers):  # On a slow machine, the turns of a loop here would be taken for steps.
+            activation = np.ones(4_000_000); time.sleep(0.05)  # <-
+            forward(layers - 1) if layers > 1 else time.sleep(600)
 
         while True:
             forward(14)
