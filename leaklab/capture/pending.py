@@ -11,21 +11,30 @@ from typing import Any
 
 _waiting: deque[Callable[[], object]] = deque()
 
+# Python has at most one request at a time. In 3.11, a traced thread spins for ever on a request that comes while it
+# serves another.
+_is_requested = False
+
 
 class _Runner:
     """Python is asked to call `PyObject_IsTrue` on it. A ctypes callback would swallow a Ctrl-C that lands in it."""
 
     def __bool__(self) -> bool:
+        global _is_requested
+        request = _request()
         try:
-            call = _waiting.popleft()
-        except IndexError:  # It was withdrawn.
-            return False
-        try:
-            call()
+            for _ in range(len(_waiting)):  # A call may add itself again, to be made a few bytecodes later.
+                _next_call()()
         finally:
-            if _waiting:
-                _ask()
+            _is_requested = bool(_waiting) and request() == 0  # No function of Python's may be entered after this.
         return False
+
+
+def _next_call() -> Callable[[], object]:
+    try:
+        return _waiting.popleft()
+    except IndexError:  # It was withdrawn.
+        return lambda: None
 
 
 @functools.cache
@@ -37,15 +46,15 @@ def _request() -> Callable[[], int]:
     return functools.partial(add, ctypes.cast(api.PyObject_IsTrue, ctypes.c_void_p), id(runner))
 
 
-def _ask() -> None:
-    _request()()
-
-
 def on_main_thread(call: Callable[[], object]) -> None:
     """What the call raises is raised in the program. A call that is already waiting is not added again."""
+    global _is_requested
     if call not in _waiting:
         _waiting.append(call)
-        _ask()
+    if not _is_requested:
+        _is_requested = True
+        if _request()() != 0:  # Python's queue is full.
+            _is_requested = False
 
 
 def withdraw(call: Callable[[], object]) -> bool:
@@ -57,5 +66,11 @@ def withdraw(call: Callable[[], object]) -> bool:
     return True
 
 
+def _forget_in_the_child() -> None:
+    global _is_requested
+    _waiting.clear()
+    _is_requested = False
+
+
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_waiting.clear)
+    os.register_at_fork(after_in_child=_forget_in_the_child)
