@@ -5,14 +5,17 @@ from __future__ import annotations
 import ctypes
 import functools
 import os
+import sys
 from collections import deque
 from collections.abc import Callable
 from typing import Any
 
 _waiting: deque[Callable[[], object]] = deque()
 
-# Python has at most one request at a time. In 3.11, a traced thread spins for ever on a request that comes while it
-# serves another.
+# In 3.11, a traced thread spins for ever on a request that comes while it serves another. So Python has at most one.
+_MAY_ASK_WHILE_SERVING = sys.version_info[:2] != (3, 11)
+_MOST_AT_ONCE = 8  # A call may add itself again, to be made a few bytecodes later.
+
 _is_requested = False
 
 
@@ -21,12 +24,12 @@ class _Runner:
 
     def __bool__(self) -> bool:
         global _is_requested
-        request = _request()
         try:
-            for _ in range(len(_waiting)):  # A call may add itself again, to be made a few bytecodes later.
-                _next_call()()
+            for _ in range(_MOST_AT_ONCE):
+                if _waiting:
+                    _next_call()()
         finally:
-            _is_requested = bool(_waiting) and request() == 0  # No function of Python's may be entered after this.
+            _is_requested = _MAY_ASK_WHILE_SERVING and bool(_waiting) and _request()() == 0
         return False
 
 
