@@ -60,3 +60,16 @@ def test_ctrl_z_and_fg(tmp_path, send):
             assert parent.returncode == 7
         finally:
             parent.kill()
+
+
+def test_a_frozen_job_with_its_own_handler_is_not_sent_the_stack_signal(watch):
+    source = """
+        import ctypes, os, signal, time, leaklab
+        signal.signal(signal.SIGURG, lambda *_: print("disturbed", flush=True))
+        for _ in range(100):
+            time.sleep(0.01)
+            leaklab.step()
+        ctypes.PyDLL(None).read(os.pipe()[0], ctypes.c_buffer(1), 1)
+    """
+    job = watch(source, "--stall-after", "0.5", "--on-stall", "stop")
+    assert (job.wait(), job.stdout) == (3, "")

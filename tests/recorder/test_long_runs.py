@@ -3,7 +3,7 @@
 import os
 
 import pytest
-from recorder.jobs import LEAKING, STEADY, leaklab_after, records, report
+from recorder.jobs import LEAKING, STEADY, leaklab_after, records, report, steps_in
 from support import LEAKLAB, run_program, write_program
 
 from leaklab.diagnosis.plan import planned_steps
@@ -116,4 +116,5 @@ def test_a_recording_that_is_deleted_costs_nothing_else(watch):
     job = watch(STEADY).after_steps(3)
     os.unlink(job.recording)
     assert job.finish().process.returncode == 0
-    assert "no diagnosis" in job.stderr and "Traceback" not in job.stderr
+    assert "was deleted" in job.stderr and "Traceback" not in job.stderr
+    assert steps_in(job.recording) > 0
