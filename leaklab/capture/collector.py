@@ -17,6 +17,7 @@ from leaklab.capture import background, frames
 from leaklab.capture.atomic import at_once, effect_of
 
 _ROOM_FOR_A_POLL = 600  # Objects that the watcher may have alive at once.
+_ROOM_TO_FALL_ASLEEP = 30  # Objects that it makes from giving the room back until it waits.
 
 
 def is_on() -> bool:
@@ -48,17 +49,28 @@ class Room:
     def __init__(self) -> None:
         self._spare = _cells(_ROOM_FOR_A_POLL)
 
-    def make(self) -> int:
-        """Returns how many it freed, for `give_back`."""
-        count, threshold = gc.get_count()[0], gc.get_threshold()[0]
-        freed = max(min(_ROOM_FOR_A_POLL - (threshold - count), count, len(self._spare)), 0)
-        del self._spare[len(self._spare) - freed :]
-        return freed
+    def make(self) -> None:
+        """Frees spare objects until a poll fits in before the next collection."""
+        if self._spare:
+            self._spare.pop()  # The lines below make an object too, which must not be the one that starts it.
+        lacking = _ROOM_FOR_A_POLL - _objects_until_a_collection()
+        freed = min(lacking, gc.get_count()[0], len(self._spare))
+        if freed > 0:
+            del self._spare[-freed:]
 
-    def give_back(self, freed: int) -> None:
-        """The program's next collection then comes when it would have."""
-        if freed:
-            at_once(effect_of(self._spare.extend, starmap(CellType, repeat((), freed))))
+    def give_back(self) -> None:
+        """Makes them anew, so that the program's next collection comes about when it would have.
+
+        The program may have used up the room meanwhile. What no longer fits is given back after a later poll.
+        """
+        owed = _ROOM_FOR_A_POLL - len(self._spare)
+        given = min(owed, _objects_until_a_collection() - _ROOM_TO_FALL_ASLEEP)
+        if given > 0:
+            at_once(effect_of(self._spare.extend, starmap(CellType, repeat((), given))))
+
+
+def _objects_until_a_collection() -> int:
+    return gc.get_threshold()[0] - gc.get_count()[0]
 
 
 def _cells(count: int) -> list[CellType]:

@@ -89,10 +89,10 @@ class Watcher:
     def _run(self, stopping: threading.Lock) -> None:
         # From the last poll, so that a program that forks all the time is still looked at.
         while not stopping.acquire(timeout=max(self._poll_at - perf_counter(), 0)):
-            freed = self._room.make()
+            self._room.make()
             self._do_what_is_due(perf_counter())
             self._poll_at = perf_counter() + self._seconds_to_sleep(perf_counter())
-            self._room.give_back(freed)
+            self._room.give_back()
 
     def _do_what_is_due(self, now: float) -> None:
         for duty in self._duties:
@@ -106,3 +106,4 @@ class Watcher:
             else:
                 continue
             duty.due = now + duty.every
+            self._room.make()  # The program may have used it up while the duty had let go of the GIL.

@@ -177,28 +177,38 @@ def test_a_traced_loop_loses_no_write_of_another_thread(tmp_path):
     assert run_program(tmp_path, source).process.stdout == "800 True\n"
 
 
-def test_finalizers_run_on_the_programs_own_thread(tmp_path):
-    """It allocates slowly, so the watcher often wakes when one more object would start a collection."""
-    source = """
-        import gc, threading, time, leaklab
+@pytest.mark.parametrize("made_before", [0, 300, 700])
+@pytest.mark.parametrize("made_meanwhile", [0, 250])
+def test_a_poll_starts_no_collection_however_near_one_is(tmp_path, made_before, made_meanwhile):
+    """One that it started would run the program's finalizers on the watcher's thread."""
+    source = f"""
+        import gc
+        from leaklab.capture.collector import Room
 
-        class Connection:
-            def __del__(self):
-                threads.add(threading.get_ident())
+        class Thing:
+            pass
 
-        threads = set()
-        for step in range(60):
-            time.sleep(0.01)
-        gc.collect()
+        def make(count):
+            return [Thing() for _ in range(count)]
+
+        room, collections = Room(), []
         gc.set_threshold(700)
-        for step in range(600):
-            for _ in range(10):
-                connection = Connection()
-                connection.me = connection
-            time.sleep(0.003)
-        print(threads == {threading.get_ident()})
+        room.make()  # On Python 3.10 a function's first call makes its frame, which is an object too.
+        room.give_back()
+        gc.collect()
+        gc.callbacks.append(lambda phase, _: collections.append(phase))
+        before = []
+        while gc.get_count()[0] < {made_before}:
+            before.append(Thing())
+        room.make()
+        meanwhile = make({made_meanwhile})
+        make(300)  # The poll's own.
+        room.give_back()
+        make(10)
+        print(len(collections), gc.get_count()[0] > {made_before} - 50)
     """
-    assert run_twins(tmp_path, source).process.stdout == "True\n"
+    script = write_program(tmp_path, source)
+    assert subprocess.check_output([sys.executable, script], text=True, timeout=120) == "0 True\n"
 
 
 @pytest.mark.parametrize(
