@@ -193,6 +193,7 @@ def test_a_poll_starts_no_collection_however_near_one_is(tmp_path, made_before, 
 
         room, collections = Room(), []
         gc.set_threshold(700)
+        gc.collect()
         room.make()  # On Python 3.10 a function's first call makes its frame, which is an object too.
         room.give_back()
         gc.collect()
