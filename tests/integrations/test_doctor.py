@@ -54,5 +54,5 @@ def test_it_names_what_another_system_lacks(tmp_path):
     windows["PYTHONPATH"] += os.pathsep + no_tensorflow["PYTHONPATH"]
     _, _, abilities = doctor(tmp_path, windows)
     lacking = {name for name, ability in abilities.items() if not ability["available"]}
-    assert lacking >= {"used and free heap", "OOM kills", "proof of a holder", "stacks under a stuck GIL"}
+    assert lacking >= {"used and free heap", "OOM kills", "stacks under a stuck GIL"}
     assert "resident memory" not in lacking

@@ -60,7 +60,7 @@ def check(data):
             assert "\n" not in str(error)
             return 0.0
         seconds = time.process_time() - start
-        answer.save_html(path, redact=True)
+        answer.save_html(path.with_suffix(".html"), redact=True)
     json.dumps(answer.to_dict(), allow_nan=False)
     assert answer.memory in ("gpu", "host", "none")
     assert answer.memory != "none" or not answer.fatal

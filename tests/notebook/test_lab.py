@@ -101,7 +101,7 @@ def test_experiments_confirm_the_finding_and_leave_the_data(kernel):
     kernel.run(LEAK)
     kernel.run("lab = leaklab.Lab(step)\ndisplay(lab)\nlab.run(25)")
     kernel.click("Run experiments")
-    kernel.wait_for(lambda: 'Empty trainer.history["val"] 25 MB' in kernel.shown)
+    kernel.wait_for(lambda: 'Weigh trainer.history["val"] 25 MB' in kernel.shown)
     assert kernel.value("lab.result.findings[0].confirmed, len(trainer.history['val'])") == (True, 25)
 
 
@@ -110,7 +110,7 @@ def test_export_never_writes_over_a_report_and_can_redact(kernel, tmp_path):
     kernel.run("lab = leaklab.Lab(step)\ndisplay(lab)\nlab.run(20)")
     kernel.click("Export report")
     kernel.wait_for(lambda: "leaklab-report.html" in kernel.shown)
-    kernel.set("without source and paths", True)
+    kernel.set("redacted, for sharing", True)
     kernel.click("Export report")
     kernel.wait_for(lambda: "leaklab-report-2.html" in kernel.shown)
     assert "np.ones" in (tmp_path / "leaklab-report.html").read_text()

@@ -76,4 +76,5 @@ def test_a_stop_after_some_steps_leaves_the_programs_finally_block_its_traces_an
     """
     outcome = run_program(tmp_path, source, "--steps", "60")
     assert outcome.process.stdout == "True True\n", outcome.process.stderr
-    assert (outcome.top["kind"], outcome.top["confirmed"]) == ("retrace", True)
+    confirmed = {finding["kind"] for finding in outcome.result["findings"] if finding["confirmed"]}
+    assert confirmed == {"retrace", "kernel-cache"}
