@@ -12,8 +12,9 @@ import gc
 import inspect
 import operator
 import sys
+import weakref
 from collections.abc import Collection, Iterator
-from itertools import chain, compress, repeat
+from itertools import chain, compress, repeat, starmap
 from types import CodeType, FrameType
 from typing import Any
 
@@ -30,7 +31,7 @@ are_read = True  # False while a session goes without them.
 def locals_of(frame: Frame, only: Collection[str] | None = None) -> dict[str, Any]:
     """Empty for a module, whose names are its globals. Variables that are None are left out.
 
-    So are another thread's files, sockets and whatever else has a `__del__`: holding one would put off its end.
+    So are another thread's files, temporary folders and whatever else acts at its end: holding one would put that off.
     """
     code = frame.f_code
     if not (are_read and code.co_flags & inspect.CO_OPTIMIZED and can_be_read()):
@@ -80,14 +81,25 @@ def _read(frame: Frame, names: list[str]) -> dict[str, Any]:
         value = functools.partial(_value, held, name, slots[name], name in in_cells)
         wanted = value()
         if isinstance(frame, FrameCopy):
-            finalises = map(hasattr, map(type, value()), repeat("__del__"))
-            wanted = compress(wanted, map(operator.not_, finalises))
+            acts_at_its_end = map(operator.or_, _has_del(value()), _has_finalizer(value()))
+            wanted = compress(wanted, map(operator.not_, acts_at_its_end))
         steps.append(zip(repeat(name), wanted))
     try:
         pairs = at_once(*steps, effect_of(held.clear))
     finally:
         held.clear()
     return {name: value for name, value in pairs if value is not None}
+
+
+def _has_del(values: Iterator[Any]) -> Iterator[bool]:
+    return map(hasattr, map(type, values), repeat("__del__"))
+
+
+def _has_finalizer(values: Iterator[Any]) -> Iterator[bool]:
+    """Whether `weakref.finalize` waits for each. All that a weak reference holds is its callback."""
+    callbacks = starmap(gc.get_referents, map(weakref.getweakrefs, values))
+    their_types = map(map, repeat(type), callbacks)
+    return map(operator.contains, their_types, repeat(weakref.finalize))
 
 
 def _value(held: list[FrameType], name: str, index: int, is_cell: bool) -> Iterator[Any]:

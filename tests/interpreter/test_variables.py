@@ -1,8 +1,11 @@
 """Local variables are read from a frame's slots, and must be what Python itself would tell."""
 
+import os
 import random
 import sys
+import tempfile
 import threading
+import weakref
 
 import pytest
 
@@ -43,7 +46,7 @@ def test_they_are_the_same_from_this_thread_and_from_another(seed):
     assert own == from_another == told_by_python
 
 
-def test_a_frame_that_has_returned_has_none_and_was_not_kept():
+def test_a_frame_that_has_returned_has_none_and_was_not_kept(tmp_path):
     entered, may_return, ended = threading.Event(), threading.Event(), []
 
     class Batch:
@@ -51,7 +54,9 @@ def test_a_frame_that_has_returned_has_none_and_was_not_kept():
             ended.append(True)
 
     def work():
-        batch, number = Batch(), 7  # noqa: F841
+        batch, number, folder = Batch(), 7, tempfile.TemporaryDirectory(dir=tmp_path)  # noqa: F841
+        known = {"only weakly"}
+        reference = weakref.proxy(known)  # noqa: F841
         entered.set()
         may_return.wait()
 
@@ -63,3 +68,4 @@ def test_a_frame_that_has_returned_has_none_and_was_not_kept():
     may_return.set()
     worker.join()
     assert (held["number"], ended, variables.locals_of(copy)) == (7, [True], {})
+    assert (held["known"], os.listdir(tmp_path)) == ({"only weakly"}, [])
