@@ -98,7 +98,7 @@ def _has_del(values: Iterator[Any]) -> Iterator[bool]:
 def _has_finalizer(values: Iterator[Any]) -> Iterator[bool]:
     """Whether `weakref.finalize` waits for each. All that a weak reference holds is its callback."""
     callbacks = starmap(gc.get_referents, map(weakref.getweakrefs, values))
-    their_types = map(map, repeat(type), callbacks)
+    their_types: Iterator[Any] = map(map, repeat(type), callbacks)
     return map(operator.contains, their_types, repeat(weakref.finalize))
 
 
