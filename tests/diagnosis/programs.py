@@ -366,6 +366,19 @@ for batch in data.take(400):
         "leak",
         "native",
     ),
+    "windows_that_never_fill_while_the_loop_waits_for_them": Case(
+        TENSORFLOW
+        + """
+data = tf.data.Dataset.range(10**6).map(lambda n: (n % 2 * n, tf.fill([5_000], n)))
+data = data.group_by_window(lambda key, _: key, lambda _, window: window.batch(4), 4)  # <-
+options = tf.data.Options()
+options.experimental_optimization.inject_prefetch = False
+for batch in data.take(400).with_options(options):
+    time.sleep(0.005)
+""",
+        "leak",
+        "native",
+    ),
     "saved_models_loaded_and_kept": Case(
         TENSORFLOW
         + """

@@ -108,7 +108,10 @@ def _native(evidence: Evidence, site: Site | None, traced: str) -> Finding:
     hoarder = next((stage for stage in evidence.recording.stages if stage["op"] in _HOARDERS and stage["site"]), None)
     lead = ""
     if hoarder:
-        op, site = hoarder["op"], site or hoarder["site"]
+        op = hoarder["op"]
+        # The head of a loop over a dataset only waits for its stages, so what it is charged is theirs.
+        if site is None or site in [group.record["site"] for group in evidence.groups("iterators")]:
+            site = hoarder["site"]
         lead = f"A suspect that cannot be measured: {op}() at {place(*hoarder['site'])} keeps {_HOARDERS[op]}."
     if any(group.alive.last for group in evidence.groups("iterators")):
         fix += " tf.data works on other threads meanwhile: to rule it out, loop over the dataset alone."
