@@ -32,7 +32,7 @@ LEAKING = """
     history = []
     for step in range(150):
         history.append(bytes([step]) * 400_000)  # <-
-        time.sleep(0.002)
+        time.sleep(0.03)  # Long enough for the rarer duties of the watcher to come round.
         leaklab.step()
     print(len(history), "kept")
     sys.exit(7)

@@ -20,7 +20,7 @@ WINDOWS_SIGNALS = {"SIGABRT", "SIGFPE", "SIGILL", "SIGINT", "SIGSEGV", "SIGTERM"
 WINDOWS_SIGNALS |= {"Signals", "default_int_handler", "getsignal", "raise_signal", "signal", "strsignal"}
 POSIX_ONLY = """fork register_at_fork pread pwrite uname sysconf killpg getpgid getpgrp setsid getuid geteuid wait4
 fchmod statvfs sched_getaffinity getloadavg nice posix_fadvise posix_fallocate O_NONBLOCK O_CLOEXEC O_NOFOLLOW
-RTLD_NOLOAD RTLD_LAZY WNOHANG"""
+RTLD_NOLOAD RTLD_LAZY WNOHANG waitid"""
 LACKING = {
     "macos": {"os": {"sched_getaffinity", "posix_fadvise", "posix_fallocate"}, "signal": {"SIGRTMIN", "SIGRTMAX"}},
     "windows": {
