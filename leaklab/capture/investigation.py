@@ -135,7 +135,7 @@ class Investigation:
             return
         self._last_step, self._next_step = clock.count, int(clock.count * (1.3 if self.grew else 2.5)) + 1
         lengths_before = self._lengths
-        with self._census_budget.spending():
+        with self._census_budget:
             holders = self._look(clock, deep=False)
         explained = sum(holder["bytes"] for holder in holders if holder["parent"] is None) + _in_stages(sample)
         explained += sum(group.bytes for group in self._recorder.groups_of("traces"))

@@ -40,7 +40,7 @@ class Sampler:
         with self._lock:
             now = perf_counter()
             if measure:
-                with self.budget.spending():
+                with self.budget:
                     self._measure(now)
             record = {**self._resident(), "clocks": self._clocks.counts(), **self._measured}
             optional = {"at": at and at.id, "stale": not measure, "children": self.children, "busy": self.busy}

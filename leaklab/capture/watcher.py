@@ -101,7 +101,7 @@ class Watcher:
             if duty.share == 1:
                 self._recorder.guard(duty.probe, duty.call)
             elif duty.budget.allows() or now > duty.due + _LONGEST_DELAY:
-                with duty.budget.spending():
+                with duty.budget:
                     self._recorder.guard(duty.probe, duty.call)
             else:
                 continue

@@ -47,7 +47,7 @@ class Outside:
 
     def _sample(self, rss: int, anon: int, mapped: int) -> None:
         if self._budget.allows():
-            with self._budget.spending():
+            with self._budget:
                 self._measure_children()
         highest = self._kernel_mark()
         peak = max(self._peak, highest if highest > self._highest else 0)
