@@ -31,7 +31,7 @@ IDLE = {
         inbox.get()
     """,
     "a child that reads stdin": "subprocess.run(['cat'])",
-    "a read of stdin that holds the GIL": "time.sleep(1); ctypes.PyDLL(None).read(0, ctypes.c_buffer(1), 1)",
+    "a read of stdin that holds the GIL": "time.sleep(1)\nctypes.PyDLL(None).read(0, ctypes.c_buffer(1), 1)",
     "a signal": "signal.sigwait([signal.SIGUSR1])",
 }
 PERHAPS_IDLE = {
