@@ -130,7 +130,9 @@ class _Activity:
 
 def _with_enough_readings(samples: list[Record]) -> list[Record]:
     """A slow allocator is asked seldom. If the later half of the run has too few readings, resident memory is used."""
-    later = [sample for sample in samples if sample["t"] > samples[-1]["t"] / 2]
+    # Readings from a long set-up say nothing about the steps.
+    began = next((sample["t"] for sample in samples if "at" in sample), 0.0)
+    later = [sample for sample in samples if sample["t"] > (began + samples[-1]["t"]) / 2]
     if sum(not sample.get("stale") for sample in later) >= _FEW_TICKS:
         return samples
     dropped = ("malloc_used", "malloc_free", "stale")

@@ -10,6 +10,7 @@ FRAGMENTED = """
     import random, time, leaklab
 
     blocks = [bytearray(600) for _ in range(600_000)]
+    time.sleep(SET_UP_SECONDS)
     for number in random.Random(0).sample(range(0, 600_000, 2), 300_000):
         blocks[number] = None
     kept = []
@@ -21,8 +22,9 @@ FRAGMENTED = """
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="it needs glibc's malloc")
-def test_it_is_read_seldom_and_the_leak_is_still_found(tmp_path):
-    outcome = run_program(tmp_path, FRAGMENTED)
+@pytest.mark.parametrize("set_up_seconds", [0, 8])
+def test_it_is_read_seldom_and_the_leak_is_still_found(set_up_seconds, tmp_path):
+    outcome = run_program(tmp_path, FRAGMENTED.replace("SET_UP_SECONDS", str(set_up_seconds)))
     at_steps = [sample for sample in records_of(outcome, "sample") if "at" in sample]
     assert sum("stale" not in sample for sample in at_steps) < len(at_steps) / 4
     assert (outcome.result["verdict"], outcome.top["holder"]) == ("leak", "kept")
