@@ -86,10 +86,6 @@ class Investigation:
         if self._recorder.is_on("object types") and self._census.heap_is_small():
             self._types = self._recorder.guard("object types", everything.type_counts)
 
-    def scan_libraries(self, _clock: Clock | None = None) -> None:
-        with collector_paused():
-            self._recorder.guard("library containers", self._census.libraries.scan)
-
     def close_window(self) -> None:
         window, self.window = self.window, None
         if window is not None:
@@ -169,13 +165,16 @@ class Investigation:
             return
         self._plans += 1
         self._hunts += unexplained
+        if unexplained:  # Whatever is left of the budget: without it, the time for a scan was spent in vain.
+            with collector_paused():
+                self._recorder.guard("library containers", self._census.libraries.compare)
         # Half of the budget waits for growth that is large, which warm-up is not.
         allowance = _ALLOWANCE_SECONDS * (1 if self._highest - self._base > 10 * _WORTH_TRACING else 0.5)
         if self._spent > allowance + _SHARE_OF_TIME * self._recorder.now() and rises & (rises - 1):
             return
         plans, hunts = self._plans, self._hunts if unexplained else 0
-        if hunts in (1, 2, 4) or (hunts and hunts % 6 == 0):
-            self._tasks.append(self.scan_libraries)
+        if hunts in (1, 4) or (hunts and hunts % 6 == 0):
+            self._tasks.append(self._scan_libraries)
         if plans in (2, 7):
             self._tasks.append(self.count_types)
         if plans in (2, 7) or 0 < hunts < 3 or hunts % 2:
@@ -184,6 +183,12 @@ class Investigation:
             self._tasks.append(self._open_line_window)
         if plans == 5:
             self._tasks.append(self._open_allocation_window)
+
+    def _scan_libraries(self, _clock: Clock) -> None:
+        with collector_paused():
+            is_unfinished = self._recorder.guard("library containers", self._census.libraries.scan)
+        if is_unfinished:  # Else the machine's speed would decide which libraries are looked at.
+            self._tasks.appendleft(self._scan_libraries)
 
     def _open_line_window(self, clock: Clock) -> None:
         self._windows_opened += 1

@@ -1,4 +1,4 @@
-"""Finds containers that grow inside libraries, such as pyplot's list of figures, by comparing two scans."""
+"""Finds containers that grow inside libraries, such as pyplot's list of figures, by reading their lengths twice."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from leaklab.probes.heap.holders import Root
 
 Path = tuple[str, ...]
 
-_SECONDS = 0.15
+_PAUSE_SECONDS = 0.15
 _MOST_SUSPECTS = 12
 _LEFT_OUT = ("leaklab", "sys", "builtins", "linecache", "threading", "importlib", "_frozen", "typing", "abc", "re")
 _DULL = frozenset(
@@ -28,27 +28,48 @@ _DULL = frozenset(
 
 class LibraryContainers:
     def __init__(self) -> None:
-        self._lengths: dict[int, int] | None = None  # By the hash of the path, to stay small.
+        self._lengths: dict[Path, int] = {}
         self._suspects: dict[Path, None] = {}
+        self._scan: _Scan | None = None
 
-    def scan(self) -> None:
-        lengths, grown = {}, []
-        for path, length in _containers():
-            lengths[hash(path)] = length
-            if self._lengths is not None and length > self._lengths.get(hash(path), length):
-                grown.append((length - self._lengths[hash(path)], path))
-        self._lengths = lengths
+    def scan(self) -> bool:
+        """Start a search for containers, or go on with one, for the time of one pause. True if it needs another."""
+        deadline = thread_time() + _PAUSE_SECONDS
+        scan = self._scan or _Scan()
+        for path, length in scan.containers_until(deadline):
+            self._lengths.setdefault(path, length)
+        self._scan = scan if scan.is_unfinished() else None
+        return scan.is_unfinished()
+
+    def compare(self) -> None:
+        """Suspect the containers that have grown since they were last read. It costs far less than a scan."""
+        grown = []
+        for path, before in self._lengths.items():
+            length = self._lengths[path] = _length(_at(path)) or 0
+            if length > before:
+                grown.append((length - before, path))
         newest = dict.fromkeys(path for _, path in sorted(grown, reverse=True))
         self._suspects = dict.fromkeys(itertools.islice({**newest, **self._suspects}, _MOST_SUSPECTS))
 
     def roots(self) -> list[Root]:
-        found = []
-        for module, *names in self._suspects:
-            value: Any = sys.modules.get(module)
-            for name in names:
-                value = _namespace(value).get(name)
-            found.append(Root(".".join((module, *names)), value, "library"))
-        return found
+        return [Root(".".join(path), _at(path), "library") for path in self._suspects]
+
+
+def _at(path: Path) -> Any:
+    module, *names = path
+    value: Any = sys.modules.get(module)
+    for name in names:
+        value = _namespace(value).get(name)
+    return value
+
+
+def _length(thing: Any) -> int | None:
+    """None for what is no container."""
+    if issubclass(type(thing), kinds.CONTAINERS):
+        return kinds.length_of(thing)
+    if type(thing) is functools._lru_cache_wrapper:
+        return thing.cache_info().currsize
+    return None
 
 
 def _namespace(thing: Any) -> Any:
@@ -62,28 +83,42 @@ def _namespace(thing: Any) -> Any:
     return found if type(found) is dict else {}
 
 
-def _containers() -> Iterator[tuple[Path, int]]:
-    deadline, seen, users = thread_time() + _SECONDS, set(), sites.user_modules()
-    # The latest imports first: TensorFlow's thousands of modules are the least likely, should time run out.
-    modules = list(sys.modules.items())[::-1]
-    modules.sort(key=lambda item: item[0].startswith(("tensorflow", "keras")))
-    for name, module in modules:
-        if type(module) is not types.ModuleType or name in users or name.partition(".")[0] in _LEFT_OUT:
-            continue
-        waiting: list[tuple[Path, Any]] = [((name,), module)]
-        while waiting and thread_time() < deadline:
-            path, thing = waiting.pop()
-            for key, value in [item for item in list(_namespace(thing).items()) if type(item[1]) not in _DULL]:
-                cls = type(value)
-                if id(value) in seen or type(key) is not str or key.startswith("__"):
-                    continue
-                if issubclass(cls, type) and vars(value).get("__module__") != name:
-                    continue
-                seen.add(id(value))
-                if issubclass(cls, kinds.CONTAINERS):
-                    if length := kinds.length_of(value):
-                        yield (*path, key), length
-                elif cls is functools._lru_cache_wrapper:
-                    yield (*path, key), value.cache_info().currsize
-                elif len(path) < 3:
-                    waiting.append(((*path, key), value))
+class _Scan:
+    """One pass over the libraries. Between pauses it keeps only names and numbers, and so nothing of the program's."""
+
+    def __init__(self) -> None:
+        users = sites.user_modules()
+        names = [name for name in list(sys.modules) if name not in users and name.partition(".")[0] not in _LEFT_OUT]
+        # They are taken from the end, so the latest imports come first and TensorFlow's last.
+        names.sort(key=_is_tensorflows, reverse=True)
+        self._waiting: list[Path] = [(name,) for name in names if type(sys.modules.get(name)) is types.ModuleType]
+        self._seen: set[int] = set()
+
+    def is_unfinished(self) -> bool:
+        """TensorFlow's thousands of modules are the least likely, and get only what the first pause leaves."""
+        return bool(self._waiting) and not _is_tensorflows(self._waiting[-1][0])
+
+    def containers_until(self, deadline: float) -> Iterator[tuple[Path, int]]:
+        is_first_pause = not self._seen
+        while self.is_unfinished() or (is_first_pause and self._waiting):
+            yield from self._containers_in(self._waiting.pop())
+            if thread_time() >= deadline:
+                return
+
+    def _containers_in(self, path: Path) -> Iterator[tuple[Path, int]]:
+        """Other objects that it meets wait for their turn."""
+        for key, value in [item for item in list(_namespace(_at(path)).items()) if type(item[1]) not in _DULL]:
+            cls = type(value)
+            if id(value) in self._seen or type(key) is not str or key.startswith("__"):
+                continue
+            if issubclass(cls, type) and vars(value).get("__module__") != path[0]:
+                continue
+            self._seen.add(id(value))
+            if (length := _length(value)) is not None:
+                yield (*path, key), length
+            elif len(path) < 3:
+                self._waiting.append((*path, key))
+
+
+def _is_tensorflows(module: str) -> bool:
+    return module.startswith(("tensorflow", "keras"))
