@@ -1,0 +1,152 @@
+"""Records about how much memory the process uses, and when that changed. Sizes are bytes."""
+
+# ruff: noqa: RUF009
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from leaklab.model.site import Site
+from leaklab.recording.records.base import Record, Shapes, optional
+from leaklab.recording.records.words import (
+    ExperimentName,
+)
+
+
+class GroupCounts(NamedTuple):
+    """The state of a group of objects."""
+
+    made: int
+    alive: int
+    bytes: int
+
+
+class StageContents(NamedTuple):
+    """What a stage of a pipeline holds."""
+
+    bytes: int
+    elements: int
+
+
+class DeviceMemory(NamedTuple):
+    """The bytes that TensorFlow's allocator has handed out on a device."""
+
+    current: int
+    peak: int
+
+
+@dataclass
+class Sample(Record):
+    """The cheap counters at one moment. A counter that could not be read is None."""
+
+    TAG = "sample"
+
+    rss: int  # Resident size.
+    anon: int | None = optional(None)  # The resident bytes that no file backs.
+    mapped: int | None = optional(None)  # Virtual size.
+    peak: int = 0  # The highest `rss` since the last sample.
+    clocks: dict[int, int] = field(default_factory=dict)  # The counts of the clocks that ticked last, by id.
+    malloc_used: int | None = optional(None)  # What malloc has handed out.
+    malloc_free: int | None = optional(None)  # What malloc keeps for later.
+    python_used: int | None = optional(None)  # Python's allocator of small objects.
+    python_reserved: int | None = optional(None)
+    pool_used: int | None = optional(None)  # TensorFlow's CPU pool, which lies inside `malloc_used`.
+    pool_reserved: int | None = optional(None)
+    kernels: int | None = optional(None)  # Entries in the eager kernel cache.
+    primitives: int | None = optional(None)  # Entries in oneDNN's cache.
+    devices: dict[str, DeviceMemory] = optional({})
+    stages: dict[int, StageContents] = optional({})
+    own: int = optional(0)  # The live bytes that leaklab itself added.
+    groups: dict[int, GroupCounts] = optional({})  # Those that changed last. A reader carries the others forward.
+    at: int | None = optional(None)  # The clock at whose tick it was taken. None if it was taken by time.
+    stale: bool = optional(False)  # The allocator was not asked, so its figures are old or estimated.
+    children: int = optional(0)  # The private memory of all child processes.
+    busy: int = optional(0)  # The highest live bytes seen inside the steps since the last sample.
+    merged: int = optional(1)  # How many samples this one stands for, in a thinned recording.
+    t: float = 0.0
+
+
+@dataclass
+class Surge(Record):
+    """A fast rise within one step. A later one with the same id replaces it."""
+
+    TAG = "surge"
+
+    id: int
+    start: float  # When the rise began.
+    base: int  # Anonymous bytes before the rise.
+    top: int  # Anonymous bytes at its highest.
+    site: Site | None = None
+    stack: list[Site] = field(default_factory=list)  # Innermost first.
+    clock: int | None = None
+    shapes: Shapes = field(default_factory=dict)
+    open: bool = False  # It had not ended when this was written.
+    t: float = 0.0
+
+
+@dataclass
+class Importing(Record):
+    """An import has just taken much memory."""
+
+    TAG = "importing"
+
+    t: float = 0.0
+
+
+@dataclass
+class Collection(Record):
+    """A full garbage collection that the program made."""
+
+    TAG = "collection"
+
+    freed: int
+    t: float = 0.0
+
+
+@dataclass
+class Experiment(Record):
+    """An attempt to free memory, or to weigh what could be freed."""
+
+    TAG = "experiment"
+
+    name: ExperimentName
+    target: str | int | None  # A holder's path, or the id of a group of traces.
+    freed: int  # The bytes that came back, or would.
+    t: float = 0.0
+
+
+@dataclass
+class WindowLine:
+    """What one line added while a window was open."""
+
+    site: Site
+    bytes: int
+    mapped: int = 0
+    hits: int = 0  # How often it was measured.
+    kernels: int = 0
+    primitives: int = 0
+    swing: int = 0  # How far its bytes moved both up and down.
+
+
+@dataclass
+class Allocation:
+    """The blocks that one line allocated in a window and that were still alive at its end."""
+
+    site: Site
+    bytes: int
+    count: int
+
+
+@dataclass
+class Window(Record):
+    """A few steps that were traced line by line, or with tracemalloc."""
+
+    TAG = "window"
+
+    steps: int
+    growth: int
+    lines: list[WindowLine] = field(default_factory=list)
+    adds: dict[str, Site] = field(default_factory=dict)  # A holder's path, to the line that adds to it.
+    allocations: list[Allocation] | None = optional(None)  # None unless tracemalloc was used.
+    t: float = 0.0

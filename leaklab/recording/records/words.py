@@ -1,0 +1,69 @@
+"""The closed sets of words that records use.
+
+Only a type checker sees the sets. At run time each is plain `str`, so a word from a newer writer is still read.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from typing import Literal
+
+    Mode = Literal["run", "watch", "lab", "attach", "mprof"]
+    Ending = Literal["exit", "exception", "signal", "stopped", "running", "lost"]
+    ClockKind = Literal["marked", "keras", "function", "session", "gradient", "dataset", "loop", "checkpoint"]
+    Phase = Literal["train", "eval", "predict", "checkpoint"]
+    GroupKind = Literal[
+        "functions",  # First traces.
+        "traces",  # Later traces.
+        "variables",
+        "iterators",
+        "tapes",
+        "threads",
+        "processes",
+        "graphs",
+        "ops",
+        "seeds",
+    ]
+    ChangeKind = Literal["shape", "dtype", "rank", "value", "object", "structure", "type"]
+    Role = Literal["memo", "thread", "library", "stray", "notebook"]
+    LeftoverKind = Literal["outputs", "traceback", "models"]
+    ExperimentName = Literal["weigh", "weigh-garbage", "collect", "release", "drop-traces", "clear-kernels", "trim"]
+    Wait = Literal[
+        # For another thread.
+        "event",
+        "full-queue",
+        "future",
+        "gil",
+        "join",
+        "lock",
+        "queue",
+        # For TensorFlow.
+        "function",
+        "iterator",
+        "session",
+        "tf-queue",
+        # For something outside the process.
+        "input",
+        "network",
+        "person",
+        "pipe",
+        "process",
+        "requests",
+        # By the thread's own choice.
+        "poll",
+        "sleep",
+        "spin",
+    ]
+else:
+    Mode = str
+    Ending = str
+    ClockKind = str
+    Phase = str
+    GroupKind = str
+    ChangeKind = str
+    Role = str
+    LeftoverKind = str
+    ExperimentName = str
+    Wait = str
