@@ -13,11 +13,11 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from driving.browser import chromium
-from driving.front_end import new_kernel
-from driving.jupyterlab import serving
+from tests.support.browser import chromium
+from tests.support.front_end import new_kernel
+from tests.support.jupyterlab import serving
 
 TIMELINE_TARGET_MS, DIFF_TARGET_MS = 300, 1500
 

@@ -15,7 +15,7 @@ import tempfile
 import time
 from pathlib import Path
 
-from leaklab.units import MB, parse_size
+from leaklab.model.units import MB, parse_size
 
 SECONDS, PEAK_BYTES = 30, 200 * MB
 

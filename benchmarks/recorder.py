@@ -19,12 +19,12 @@ import time
 from pathlib import Path
 
 import leaklab
+from leaklab.model.units import MB
 from leaklab.recording.reader import read
-from leaklab.units import MB
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from recording.simulation import simulate
+from tests.support.simulation import simulate
 
 LEAKLAB = [sys.executable, "-m", "leaklab"]
 

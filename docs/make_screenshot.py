@@ -6,10 +6,10 @@ import sys
 import tempfile
 from pathlib import Path
 
-sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
+sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from driving.browser import chromium
-from driving.jupyterlab import serving
+from tests.support.browser import chromium
+from tests.support.jupyterlab import serving
 
 PICTURE = Path(__file__).parent / "images" / "lab.png"
 

@@ -10,27 +10,27 @@ TYPE_CHECKING = False  # Importing typing would double the time that `import lea
 if TYPE_CHECKING:
     from typing import Any
 
-    from leaklab.comparison import compare
-    from leaklab.errors import LeaklabError
-    from leaklab.integrations.assertion import assert_no_leak
-    from leaklab.integrations.keras import keras_callback
+    from leaklab.api.assertion import assert_no_leak
+    from leaklab.api.comparison import compare
+    from leaklab.api.keras_callback import keras_callback
+    from leaklab.api.run import load
+    from leaklab.api.watching import step, watch
     from leaklab.logs import explain
+    from leaklab.model.errors import LeaklabError
     from leaklab.notebook.lab import Lab
-    from leaklab.run import load
-    from leaklab.watching import step, watch
 
 __all__ = ["Lab", "LeaklabError", "assert_no_leak", "compare", "explain", "keras_callback", "load", "step", "watch"]
 
 _HOMES = {
     "Lab": "notebook.lab",
-    "LeaklabError": "errors",
-    "assert_no_leak": "integrations.assertion",
-    "compare": "comparison",
+    "LeaklabError": "model.errors",
+    "assert_no_leak": "api.assertion",
+    "compare": "api.comparison",
     "explain": "logs",
-    "keras_callback": "integrations.keras",
-    "load": "run",
-    "step": "watching",
-    "watch": "watching",
+    "keras_callback": "api.keras_callback",
+    "load": "api.run",
+    "step": "api.watching",
+    "watch": "api.watching",
 }
 
 

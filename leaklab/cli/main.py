@@ -12,10 +12,10 @@ from collections.abc import Callable, Sequence
 from typing import Any, NoReturn
 
 import leaklab
-from leaklab.capture.switches import SWITCHES
-from leaklab.errors import LeaklabError
-from leaklab.units import parse_size
-from leaklab.views.text import printable
+from leaklab.model.errors import LeaklabError
+from leaklab.model.safe_text import printable
+from leaklab.model.units import parse_size
+from leaklab.system.switches import SWITCHES
 
 _FAILURES = ("leak", "spike", "stall", "inconclusive", "over-limit")
 _NO_MEMORY = "there is not enough memory for the diagnosis; raise the limit, or run leaklab on another machine"
@@ -34,7 +34,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         options = _parser().parse_args(arguments)
         module, _, function = options.command.partition(":")
-        status: int = getattr(importlib.import_module(f"leaklab.cli.{module}"), function)(options)
+        status: int = getattr(importlib.import_module(f"leaklab.{module}"), function)(options)
         if sys.stdout is not None:  # It is None when the shell has closed it.
             sys.stdout.flush()
         return status
@@ -74,37 +74,41 @@ def _parser() -> _Parser:
         return added
 
     usage = "leaklab run [OPTIONS] SCRIPT [ARGS…]\n       leaklab run [OPTIONS] -m MODULE [ARGS…]"
-    run = command("run", "run:run", "run a program as python would, and diagnose it", usage=usage)
+    run = command("run", "cli.run:run", "run a program as python would, and diagnose it", usage=usage)
     run.add_argument("-m", dest="module", nargs=argparse.REMAINDER, help="run a module, as `python -m` does")
     run.add_argument("script", nargs=argparse.REMAINDER, help="the script and its own arguments")
     _add_running(run)
 
-    report = command("report", "read:report", "diagnose a finished, live or killed run; several for several workers")
+    report = command(
+        "report", "cli.read:report", "diagnose a finished, live or killed run; several for several workers"
+    )
     report.add_argument("recordings", nargs="+", metavar="RUN.leaklab", help="a recording, or an mprof .dat file")
     _add_outputs(report)
 
-    compare = command("compare", "read:compare", "say whether a change fixed the trouble")
+    compare = command("compare", "cli.read:compare", "say whether a change fixed the trouble")
     compare.add_argument("before", metavar="BEFORE.leaklab")
     compare.add_argument("after", metavar="AFTER.leaklab")
     _add_outputs(compare)
 
-    explain = command("explain", "read:explain", "say what memory trouble the log of a job shows")
+    explain = command("explain", "cli.read:explain", "say what memory trouble the log of a job shows")
     explain.add_argument("log", metavar="LOG", help="a text file, gzipped or not, or - for standard input")
     _add_outputs(explain, of_a_run=False)
 
-    attach = command("attach", "attach:attach", "watch a running process from outside, until it ends or Ctrl-C")
+    attach = command(
+        "attach", "supervisor.attachment:attach", "watch a running process from outside, until it ends or Ctrl-C"
+    )
     attach.add_argument("pid", type=_positive(int), metavar="PID")
     attach.add_argument("--duration", type=_positive(float), metavar="S", help="stop watching after S seconds")
     _add_recording(attach)
     _add_outputs(attach)
 
-    demo = command("demo", "run:demo", "run and diagnose a bundled reproduction")
+    demo = command("demo", "cli.run:demo", "run and diagnose a bundled reproduction")
     demo.add_argument("name", nargs="?", default="retrace", metavar="NAME", help="default: retrace")
     demo.add_argument("--list", action="store_true", help="list the reproductions")
     demo.add_argument("--fixed", action="store_true", help="run it with its fix applied")
     _add_running(demo)
 
-    doctor = command("doctor", "doctor:doctor", "say what can be measured in this environment")
+    doctor = command("doctor", "cli.doctor.command:doctor", "say what can be measured in this environment")
     doctor.add_argument("--json", metavar="FILE", help="write the same as JSON")
     return parser
 

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import argparse
 
-from leaklab.cli import outputs
-from leaklab.saving import write_json
+from leaklab.report.saving import write_json
+from leaklab.supervisor import outputs
 
 
 def report(options: argparse.Namespace) -> int:
@@ -15,7 +15,7 @@ def report(options: argparse.Namespace) -> int:
         outputs.write_run(runs[0], options)
         print(outputs.run_text(runs[0], options.redact))
     else:
-        from leaklab.views.workers import workers_text
+        from leaklab.report.ranks import workers_text
 
         outputs.write_workers(runs, options)
         print(workers_text(runs, redact=options.redact))
@@ -23,7 +23,7 @@ def report(options: argparse.Namespace) -> int:
 
 
 def compare(options: argparse.Namespace) -> int:
-    from leaklab import comparison
+    from leaklab.api import comparison
 
     outputs.check_destinations(options, [options.before, options.after])
     before, after = (outputs.Snapshot(path, options.limit) for path in (options.before, options.after))

@@ -7,11 +7,11 @@ import importlib.util
 import os
 import sys
 
-from leaklab.capture import environment, switches
-from leaklab.cli.announcer import Announcer
-from leaklab.cli.recordings import Reservation
-from leaklab.cli.supervisor import Job, Supervisor
-from leaklab.errors import LeaklabError
+from leaklab.model.errors import LeaklabError
+from leaklab.supervisor.messages import Announcer
+from leaklab.supervisor.output_paths import Reservation
+from leaklab.supervisor.parent import Job, Supervisor
+from leaklab.system import environment, switches
 
 _DEMO_PATIENCE = 5.0
 

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import os
 
-from leaklab.errors import LeaklabError
-from leaklab.logs import source
-from leaklab.logs.excerpts import Excerpts
-from leaklab.logs.explanation import Explanation
-from leaklab.logs.lines import lines_of
-from leaklab.logs.scan import Scan
-from leaklab.logs.verdict import judge
-from leaklab.views.masking import masked_within
+from leaklab.api.explanation import Explanation
+from leaklab.logs.causes.verdict import judge
+from leaklab.logs.parse.scan import Scan
+from leaklab.logs.read import files
+from leaklab.logs.read.excerpts import Excerpts
+from leaklab.logs.read.lines import lines_of
+from leaklab.model.errors import LeaklabError
+from leaklab.model.masking import masked_within
 
 __all__ = ["Explanation", "explain"]
 
@@ -22,9 +22,9 @@ def explain(path: str | os.PathLike[str] | None = None, *, text: str | None = No
     `path` may be compressed, or "-" for standard input. Give a pasted log as `text`.
     """
     if path is not None and text is None:
-        excerpts = Excerpts(source.file_blocks(path))
+        excerpts = Excerpts(files.file_blocks(path))
     elif text is not None and path is None:
-        excerpts = Excerpts(source.text_blocks(text))
+        excerpts = Excerpts(files.text_blocks(text))
     else:
         raise LeaklabError("explain needs either the path of a log or text=, and not both")
     scan = Scan()
@@ -32,7 +32,7 @@ def explain(path: str | os.PathLike[str] | None = None, *, text: str | None = No
         for line in lines_of(excerpt, first_number):
             scan.read(line)
     if not scan.lines_read:
-        raise LeaklabError(f"{'the text' if path is None else source.name_of(path)} is empty")
+        raise LeaklabError(f"{'the text' if path is None else files.name_of(path)} is empty")
     explanation = judge(scan)
     explanation.notes += excerpts.notes()
     return masked_within(explanation)

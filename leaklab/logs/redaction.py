@@ -6,11 +6,11 @@ import functools
 import re
 from dataclasses import replace
 
-from leaklab.logs.explanation import AllocatorState, Explanation
-from leaklab.logs.shortages import FORMS, Grade
-from leaklab.logs.wording import PYTHON_FILE
+from leaklab.api.explanation import AllocatorState, Explanation
+from leaklab.logs.causes.wording import PYTHON_FILE
+from leaklab.logs.parse.oom_messages import FORMS, Grade
+from leaklab.model.result import Finding, place
 from leaklab.recording import vocabulary
-from leaklab.result import Finding, place
 
 _LEFT_OUT = "…"
 _KILLS = {form.name for form in FORMS if form.grade in (Grade.SIGKILL, Grade.VANISHED)}

@@ -10,8 +10,8 @@ import traceback
 from types import CodeType
 from typing import Any
 
-from leaklab.capture import sites
-from leaklab.errors import LeaklabError
+from leaklab.model.errors import LeaklabError
+from leaklab.watcher.cpython import user_code
 
 
 class CellCode:
@@ -47,16 +47,16 @@ def _placed(shell: Any, source: str) -> tuple[str, int]:
     IPython has turned the magic into one call in the cell's file. The source takes the place of that call.
     """
     frames = (frame for frame, _ in traceback.walk_stack(sys._getframe()))
-    frame = next((frame for frame in frames if sites.USER_FILES[frame.f_code.co_filename]), None)
+    frame = next((frame for frame in frames if user_code.USER_FILES[frame.f_code.co_filename]), None)
     file, number = (frame.f_code.co_filename, frame.f_lineno) if frame else ("", 1)
-    lines = list(linecache.getlines(file)) if sites.display_name(file).startswith("Cell [") else []
+    lines = list(linecache.getlines(file)) if user_code.display_name(file).startswith("Cell [") else []
     call = lines[number - 1] if number <= len(lines) else ""
     if call.startswith("get_ipython().run_cell_magic('leaklab'"):
         lines, above = ["# %%leaklab\n", *(f"{line}\n" for line in source.split("\n")[:-1])], 1
     elif call.startswith("get_ipython().run_line_magic('leaklab'") and source.count("\n") == 1:
         lines[number - 1], above = source, number - 1
     else:
-        return shell.compile.cache(source, sites.cell_number(file) or shell.execution_count), 0
+        return shell.compile.cache(source, user_code.cell_number(file) or shell.execution_count), 0
     linecache.cache[file] = entry = (sum(map(len, lines)), None, lines, file)
     getattr(linecache, "_ipython_cache", {})[file] = entry  # IPython 7 restores its cells from a copy.
     return file, above

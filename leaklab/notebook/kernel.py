@@ -12,7 +12,7 @@ import threading
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from leaklab.capture import collector
+from leaklab.watcher.cpython import collector
 
 
 def shell() -> Any:

@@ -10,14 +10,14 @@ import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from leaklab.errors import LeaklabError
+from leaklab.api.run import Run
+from leaklab.model.errors import LeaklabError
+from leaklab.model.result import Result
 from leaklab.notebook import kernel
 from leaklab.notebook.replayed_steps import ReplayedSteps
-from leaklab.result import Result
-from leaklab.run import Run
-from leaklab.saving import write_text
-from leaklab.views import html, terminal
-from leaklab.views.shown import Shown
+from leaklab.report import html, terminal
+from leaklab.report.saving import write_text
+from leaklab.report.shown import Shown
 
 if TYPE_CHECKING:
     from leaklab.notebook.live_steps import LiveSteps

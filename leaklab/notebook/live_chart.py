@@ -17,10 +17,10 @@ import time
 from IPython.display import display
 
 import leaklab
-from leaklab.capture.background import signals_blocked
+from leaklab.api.run import Run
 from leaklab.notebook import kernel
-from leaklab.probes import children
-from leaklab.run import Run
+from leaklab.watcher.cpython.hidden_thread import signals_blocked
+from leaklab.watcher.probes import child_processes
 
 _SECONDS_BETWEEN_CHARTS = 2.0
 _DRAWING_SHARE = 0.1
@@ -61,12 +61,12 @@ class LiveChart:
                 if self._done.is_set():
                     return
                 self._painter = _start_painter()
-            children.OWN.add(self._painter.pid)
+            child_processes.OWN.add(self._painter.pid)
             try:
                 with self._painter as painter:
                     self._relay(painter)
             finally:
-                children.OWN.discard(self._painter.pid)
+                child_processes.OWN.discard(self._painter.pid)
 
     def _relay(self, painter: subprocess.Popen[bytes]) -> None:
         assert painter.stdin and painter.stdout
@@ -83,7 +83,7 @@ class LiveChart:
 
 def _start_painter() -> subprocess.Popen[bytes]:
     return subprocess.Popen(
-        [sys.executable, "-m", "leaklab.notebook.painter"],
+        [sys.executable, "-m", "leaklab.notebook.chart_process"],
         cwd=os.path.dirname(leaklab.__path__[0]),  # The same leaklab, and no file of the user's that hides a module.
         env={**os.environ, "MPLBACKEND": "agg", "OPENBLAS_NUM_THREADS": "1"},
         stdin=subprocess.PIPE,

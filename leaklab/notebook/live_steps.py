@@ -8,15 +8,15 @@ import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from leaklab.errors import LeaklabError
-from leaklab.notebook import kernel, leftovers
+from leaklab.api.run import Run
+from leaklab.api.watching import new_session
+from leaklab.model.errors import LeaklabError
+from leaklab.model.units import counted
+from leaklab.notebook import kernel, retained_outputs
 from leaklab.notebook.cell_code import CellCode
-from leaklab.probes import datasets
-from leaklab.probes.internals import objects
-from leaklab.run import Run
-from leaklab.units import counted
-from leaklab.views.shown import Shown
-from leaklab.watching import new_session
+from leaklab.report.shown import Shown
+from leaklab.watcher.probes import datasets
+from leaklab.watcher.tensorflow import objects
 
 # Objects are counted after each of the first steps, and later for at most this share of the time.
 _ALWAYS_COUNTED, _CENSUS_SHARE = 40, 0.25
@@ -95,7 +95,7 @@ class LiveSteps:
         self._session.snapshot(deep or self.count == 1, traces_next)
         if deep and self._searched != (cells := kernel.cells_begun()):
             self._searched = cells
-            leftovers.record(self._session.recorder)
+            retained_outputs.record(self._session.recorder)
         self._session.count_background_work()
         if traces_next:
             self._next_trace = 3 * self.count

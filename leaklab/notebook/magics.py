@@ -13,14 +13,14 @@ from IPython.core.magic import no_var_expand
 from IPython.display import display
 
 import leaklab
-from leaklab.capture.session import Session
-from leaklab.errors import LeaklabError
-from leaklab.notebook import kernel, leftovers
+from leaklab.api.run import Run
+from leaklab.api.watching import new_session
+from leaklab.model.errors import LeaklabError
+from leaklab.notebook import kernel, retained_outputs
 from leaklab.notebook.cell_code import CellCode
 from leaklab.notebook.live_chart import LiveChart
-from leaklab.probes import datasets
-from leaklab.run import Run
-from leaklab.watching import new_session
+from leaklab.watcher.probes import datasets
+from leaklab.watcher.session.session import Session
 
 # Unless told how many, a statement is repeated this often, or the fewest times if the seconds are over first.
 _STEPS, _FEWEST_STEPS, _SECONDS = 100, 20, 15
@@ -132,7 +132,7 @@ def _watch(shell: Any, code: CellCode, options: argparse.Namespace, repeated: bo
             _repeat(session, code, options.steps)
         else:
             value = code()
-        leftovers.record(session.recorder)
+        retained_outputs.record(session.recorder)
         return value
     except BaseException as error:
         if stalled.is_set() and isinstance(error, KeyboardInterrupt):

@@ -10,10 +10,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from leaklab.errors import LeaklabError
+from leaklab.model.errors import LeaklabError
 from leaklab.notebook import kernel, tracebacks
-from leaklab.views import lab as view
-from leaklab.views.shown import Shown
+from leaklab.report import lab as view
+from leaklab.report.shown import Shown
 
 try:
     import ipywidgets as widgets

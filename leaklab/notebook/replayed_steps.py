@@ -5,12 +5,12 @@ from __future__ import annotations
 import bisect
 from collections.abc import Callable
 
-from leaklab.diagnosis.diagnose import diagnose
-from leaklab.diagnosis.timeline import Timeline
-from leaklab.errors import LeaklabError
+from leaklab.analysis.diagnose import diagnose
+from leaklab.analysis.series.timeline import Timeline
+from leaklab.api.run import Run
+from leaklab.model.errors import LeaklabError
 from leaklab.recording.reader import Recording
-from leaklab.run import Run
-from leaklab.views.shown import Shown
+from leaklab.report.shown import Shown
 
 _DEFINITIONS = ("clock", "group", "pipeline", "source", "environment")
 

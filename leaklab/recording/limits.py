@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from leaklab.errors import LeaklabError
-from leaklab.units import GB, MB, size
+from leaklab.model.errors import LeaklabError
+from leaklab.model.units import GB, MB, size
 
 LARGEST_WRITTEN = 32 * MB
 

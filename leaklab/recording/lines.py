@@ -6,7 +6,7 @@ import json
 import zlib
 from typing import Any
 
-from leaklab.units import duration
+from leaklab.model.units import duration
 
 FORMAT = "leaklab-recording"
 VERSION = 1

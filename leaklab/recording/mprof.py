@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from leaklab.errors import LeaklabError
+from leaklab.model.errors import LeaklabError
 from leaklab.recording.lines import Record
 from leaklab.recording.reader import Recording
 

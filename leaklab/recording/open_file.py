@@ -13,7 +13,7 @@ from os import stat as _stat
 from os import write as _write
 from typing import Any
 
-from leaklab.descriptors import OwnFile
+from leaklab.recording.descriptors import OwnFile
 
 _pread = getattr(os, "pread", None)
 

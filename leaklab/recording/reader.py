@@ -14,7 +14,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import IO, cast
 
-from leaklab.errors import LeaklabError
+from leaklab.model.errors import LeaklabError
 from leaklab.recording import limits
 from leaklab.recording.lines import FORMAT, VERSION, Record, decode
 

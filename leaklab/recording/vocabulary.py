@@ -14,6 +14,7 @@ from importlib.machinery import PathFinder
 WORD = re.compile(r"\w+")
 
 _PACKAGE = os.path.dirname(os.path.dirname(os.path.abspath(__file__)))
+_WRITING_FOLDERS = ("api", "cli", "notebook", "recording", "supervisor", "system", "watcher")
 _INSTALLED = re.compile(r"[/\\](site|dist)-packages[/\\]")
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 
@@ -86,12 +87,12 @@ def own_source(*folders: str) -> str:
     """The code of these parts of leaklab, which holds every word that they can say themselves."""
     walks = [found for folder in folders for found in os.walk(os.path.join(_PACKAGE, folder))]
     files = [os.path.join(root, name) for root, _, names in walks for name in names if name.endswith(".py")]
-    return "\n".join(map(_text_of, [*files, os.path.join(_PACKAGE, "units.py")]))
+    return "\n".join(map(_text_of, [*files, os.path.join(_PACKAGE, "model", "units.py")]))
 
 
 @functools.cache
 def words_of_the_recorder() -> frozenset[str]:
-    return frozenset(WORD.findall(own_source("capture", "cli", "integrations", "notebook", "probes", "recording")))
+    return frozenset(WORD.findall(own_source(*_WRITING_FOLDERS)))
 
 
 @functools.lru_cache(maxsize=64)

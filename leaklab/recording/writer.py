@@ -10,11 +10,11 @@ import stat
 import threading
 from collections.abc import Callable
 
+from leaklab.model.units import size
 from leaklab.recording import names, scratch, thinning
 from leaklab.recording.limits import LARGEST_WRITTEN
 from leaklab.recording.lines import FORMAT, THINNED, VERSION, Record, cut_short_note, encode
 from leaklab.recording.open_file import OpenFile, raise_if_the_programs
-from leaklab.units import size
 
 THIN_AFTER_BYTES = 4_000_000
 

@@ -1,0 +1,1 @@
+"""From a recording to a diagnosis. It reads no clock and no process."""

@@ -1,0 +1,1 @@
+"""What would fit on a device."""

@@ -1,0 +1,1 @@
+"""Amounts over the steps of a run: their axis, their trend and their forecast."""

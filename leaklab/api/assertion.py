@@ -1,0 +1,59 @@
+"""`leaklab.assert_no_leak()`, for test suites."""
+
+from __future__ import annotations
+
+import gc
+import inspect
+from collections.abc import Callable
+from numbers import Integral
+
+from leaklab.api.run import Run
+from leaklab.api.watching import new_session
+from leaklab.model.errors import LeaklabError
+from leaklab.watcher.cpython import collector, user_code
+
+_PASSING = ("steady", "bounded", "spike")
+
+
+def assert_no_leak(step: Callable[[], object], *, steps: int = 200, warm_up: int = 5) -> Run:
+    """Call `step` again and again, and fail if it leaks or if too little was seen to tell.
+
+    The returned run's `result.floor_bytes_per_step` is the smallest leak that would have been caught.
+    """
+    __tracebackhide__ = True
+    _check(step, steps, warm_up)
+    if collector.is_on():
+        gc.collect()  # The garbage of earlier tests would hide a leak by going in the middle of this one.
+    name = getattr(step, "__name__", "step").strip("<>")
+    session, run = new_session()
+    session.options.experiments_at_end = True  # They tell a leak from garbage that was about to go.
+    session.add_root(name, step)
+    session.start()
+    try:
+        session.name_steps(name, user_code.caller_site())
+        for _ in range(warm_up):
+            step()
+        for _ in range(steps):
+            step()
+            session.mark_step()
+    except BaseException as error:
+        session.stop("exception", type(error).__name__, look=False)
+        raise
+    session.stop()
+    if run.result.verdict not in _PASSING:
+        raise AssertionError(str(run))
+    return run
+
+
+def _check(step: object, steps: object, warm_up: object) -> None:
+    __tracebackhide__ = True
+    if not callable(step):
+        raise LeaklabError(
+            f"assert_no_leak needs a function to call, and got {type(step).__name__}: pass step, not step()"
+        )
+    lazy = (inspect.iscoroutinefunction, inspect.isgeneratorfunction, inspect.isasyncgenfunction)
+    if any(is_lazy(step) for is_lazy in lazy):  # The assertion would pass with nothing run.
+        raise LeaklabError("calling a generator or async function runs none of it; wrap it in a function that does")
+    for name, count, least in (("steps", steps, 1), ("warm_up", warm_up, 0)):
+        if not isinstance(count, Integral) or int(count) < least:
+            raise LeaklabError(f"assert_no_leak needs a whole number of {least} or more as {name}, not {count!r}")

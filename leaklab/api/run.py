@@ -1,0 +1,69 @@
+"""A run, live or saved: its result and the ways to show it."""
+
+from __future__ import annotations
+
+import os
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from leaklab.model.units import parse_size
+from leaklab.recording.reader import Recording, read
+from leaklab.report.saving import write_text
+
+if TYPE_CHECKING:
+    from leaklab.analysis.series.timeline import Timeline
+    from leaklab.model.result import Result
+
+
+class Run:
+    """What `leaklab.watch()` yields and `leaklab.load()` returns."""
+
+    def __init__(self, path: str | os.PathLike[str], limit: int | str | None = None) -> None:
+        self.path = Path(path)
+        self._limit = parse_size(limit) if isinstance(limit, str) else limit
+        self._stamp: tuple[int, int] | None = None
+        self._diagnosed: tuple[Recording, Timeline, Result] | None = None
+
+    @property
+    def result(self) -> Result:
+        """The diagnosis of all that has been recorded so far."""
+        return self._current()[2]
+
+    def save_html(self, path: str | os.PathLike[str], *, redact: bool = False) -> None:
+        """Write one self-contained page. `redact` keeps only figures and the names in your code."""
+        from leaklab.report import html
+
+        write_text(path, html.run_page(*self._current(), redact=redact))
+
+    def __str__(self) -> str:
+        from leaklab.report import terminal
+
+        return terminal.run_text(*self._current())
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        from leaklab.report import html
+
+        return {"text/plain": str(self), "text/html": html.run_fragment(*self._current())}
+
+    def _read(self) -> Recording:
+        return read(self.path)
+
+    def _current(self) -> tuple[Recording, Timeline, Result]:
+        from leaklab.report.shown import Shown
+
+        try:
+            status = self.path.stat()
+            stamp: tuple[int, int] | None = (status.st_size, status.st_mtime_ns)
+        except OSError:
+            stamp = self._stamp
+        if self._diagnosed is None or stamp != self._stamp:
+            self._diagnosed = Shown.of(self._read(), self._limit, self.path)
+            self._stamp = stamp
+        return self._diagnosed
+
+
+def load(path: str | os.PathLike[str], *, limit: int | str | None = None) -> Run:
+    """Open a finished, live or killed run. `limit` is the memory to forecast against, such as "84GB"."""
+    run = Run(path, limit)
+    run._current()
+    return run

@@ -1,0 +1,94 @@
+"""`leaklab.watch()` and `leaklab.step()`."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+import tempfile
+import weakref
+from collections.abc import Iterator
+from pathlib import Path
+
+from leaklab.api.run import Run
+from leaklab.model.errors import LeaklabError
+from leaklab.recording import names
+from leaklab.report import saving
+from leaklab.watcher.session.session import Options, Session
+
+
+class _SessionOfRun(Session):
+    """If the recording is deleted while it is being made, it is written anew, and the run is told where."""
+
+    def __init__(self, run: Run, mode: str) -> None:
+        super().__init__(run.path, Options(mode))
+        self._its_run = weakref.ref(run)
+
+    def start(self) -> None:
+        super().start()
+        self.writer.on_restored = functools.partial(_lead_to, self._its_run)
+
+
+def _lead_to(reference: weakref.ref[Run], path: str) -> None:
+    run = reference()
+    if run is not None and os.path.realpath(run.path) != path:
+        run.path = Path(path)
+
+
+def new_session(
+    path: str | os.PathLike[str] | None = None, mode: str = "watch", limit: int | str | None = None
+) -> tuple[Session, Run]:
+    """An unstarted session and its run. Without a path, the recording is a temporary file that goes with the run."""
+    if path is not None:
+        check_writable(path)
+        run = Run(path, limit)
+    else:
+        descriptor, name = tempfile.mkstemp(prefix="leaklab-", suffix=".leaklab")
+        os.close(descriptor)
+        run = Run(name, limit)
+        weakref.finalize(run, _remove, name, os.getpid())
+    return _SessionOfRun(run, mode), run
+
+
+def check_writable(path: str | os.PathLike[str]) -> None:
+    """An earlier recording is no obstacle, since it is moved aside."""
+    name = os.fspath(path)
+    if name == os.devnull:
+        return
+    if not os.access(os.path.dirname(os.path.abspath(name)), os.W_OK) or os.path.isdir(name):
+        raise LeaklabError(f"cannot write a recording to {name}")
+    if not os.path.exists(name):
+        return
+    if not os.path.isfile(name) or saving.is_stream(name):
+        raise LeaklabError(f"cannot write a recording to {name}: it is not a plain file")
+    if not os.access(name, os.R_OK | os.W_OK):
+        raise LeaklabError(f"cannot write a recording to {name}: permission denied")
+    if os.path.getsize(name) and not names.is_recording(name):
+        raise LeaklabError(f"cannot write a recording to {name}: it exists, and is not a leaklab recording")
+
+
+def _remove(path: str, owner: int) -> None:
+    if os.getpid() == owner:
+        with contextlib.suppress(OSError):
+            os.unlink(path)
+
+
+@contextlib.contextmanager
+def watch(path: str | os.PathLike[str] | None = None, *, limit: int | str | None = None) -> Iterator[Run]:
+    """Watch the block, and yield its run. `path` keeps the recording; `limit` is the memory to forecast against."""
+    session, run = new_session(path, limit=limit)
+    session.start()
+    try:
+        yield run
+    except BaseException as error:
+        session.stop("exception", type(error).__name__)
+        raise
+    finally:
+        session.stop()
+
+
+def step() -> None:
+    """Mark the end of a step. It does nothing when nothing is watching."""
+    session = Session.active
+    if session is not None:
+        session.mark_step()

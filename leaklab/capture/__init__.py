@@ -1,1 +1,0 @@
-"""Runs in the watched process: finds steps, schedules the probes and writes the recording."""

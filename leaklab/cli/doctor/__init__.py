@@ -1,0 +1,1 @@
+"""`leaklab doctor`: what can be measured in this environment."""

@@ -1,1 +1,0 @@
-"""Pure functions from a recording to a Result."""

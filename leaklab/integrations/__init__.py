@@ -1,1 +1,0 @@
-"""leaklab inside Keras and test suites."""

@@ -1,0 +1,1 @@
+"""From a file as people save it to the lines that the program wrote."""

@@ -1,1 +1,0 @@
-"""One module for each place where memory hides."""

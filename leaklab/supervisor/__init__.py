@@ -1,0 +1,1 @@
+"""The process that stands outside the job, in `leaklab run` and `leaklab attach`."""

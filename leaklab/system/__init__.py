@@ -1,0 +1,1 @@
+"""What the operating system tells about a process: its memory, limits, activity and cards."""

@@ -1,0 +1,77 @@
+"""The way out: which probes a user can switch off by name, and which of them the safe level leaves out."""
+
+from __future__ import annotations
+
+import os
+import sys
+import sysconfig
+from collections.abc import Iterable
+from typing import NamedTuple
+
+from leaklab.model.errors import LeaklabError
+
+VARIABLE = "LEAKLAB_WITHOUT"
+SAFE = "unsafe"  # In the variable, it stands for all the probes that the safe level leaves out.
+
+# Those on which the tests of the interpreter tricks run.
+_KNOWN_PYTHONS = ((3, 10), (3, 11), (3, 12), (3, 13))
+
+
+class Switch(NamedTuple):
+    parts: tuple[str, ...]  # As `Recorder.guard` knows them.
+    is_safe: bool = True  # It traces nothing, calls no C++, and neither lists nor changes the program's objects.
+
+
+SWITCHES = {
+    "experiments": Switch(("experiments",), is_safe=False),
+    "line-tracing": Switch(("line windows", "loop tracing"), is_safe=False),
+    "tracemalloc": Switch(("tracemalloc",), is_safe=False),
+    "locals": Switch(("local variables",)),
+    "whole-heap": Switch(
+        ("object types", "garbage and tensors", "live tensors", "library containers", "earlier iterators"),
+        is_safe=False,
+    ),
+    "tensorflow-counters": Switch(("CPU pool", "kernel cache", "oneDNN cache"), is_safe=False),
+    "stage-bytes": Switch(("stage bytes",), is_safe=False),
+    "devices": Switch(("device memory", "NVML"), is_safe=False),
+    "containers": Switch(("census",)),
+    "malloc": Switch(("malloc", "Python heap")),
+    "traces": Switch(("traces",)),
+    "pipelines": Switch(("pipelines", "queues", "stage bytes", "earlier iterators")),
+    "tensorflow-objects": Switch(("variables", "tapes", "seeded ops", "graphs and tapes")),
+    "out-of-memory": Switch(("out-of-memory errors",)),
+    "threads": Switch(("threads",)),
+    "children": Switch(("child processes", "workers")),
+    "loops": Switch(("hot loops", "loop tracing")),
+    "spikes": Switch(("surges", "working set")),
+    "stalls": Switch(("stalls",)),
+}
+
+UNSAFE = frozenset(name for name, switch in SWITCHES.items() if not switch.is_safe)
+
+
+def checked(names: Iterable[str]) -> frozenset[str]:
+    """The probes that these names stand for. A name may be a list with commas."""
+    chosen = {name.strip().lower() for listed in names for name in listed.split(",")} - {""}
+    for name in sorted(chosen - SWITCHES.keys() - {SAFE}):
+        raise LeaklabError(f"there is no probe {name!r} to go without; choose from {', '.join(SWITCHES)}")
+    return frozenset(chosen - {SAFE}) | (UNSAFE if SAFE in chosen else frozenset())
+
+
+def from_the_environment() -> frozenset[str]:
+    try:
+        return checked([os.environ.get(VARIABLE, "")])
+    except LeaklabError as error:
+        raise LeaklabError(f"{VARIABLE}: {error}") from None
+
+
+def parts_of(names: Iterable[str]) -> set[str]:
+    return {part for name in names for part in SWITCHES[name].parts}
+
+
+def is_free_threaded() -> bool:
+    return bool(sysconfig.get_config_var("Py_GIL_DISABLED"))
+
+
+def python_is_known() -> bool:
+    return sys.implementation.name == "cpython" and sys.version_info[:2] in _KNOWN_PYTHONS and not is_free_threaded()

@@ -1,1 +1,0 @@
-"""Results as text, charts and pages. Nothing here imports TensorFlow."""

@@ -1,0 +1,1 @@
+"""What every probe stands on: the recorder, its guard, and the wrapping of functions."""

@@ -1,0 +1,1 @@
+"""Every interpreter trick: frames, tracing, the collector, forks and pending calls."""

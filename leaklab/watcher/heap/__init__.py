@@ -1,0 +1,1 @@
+"""The census: which Python objects hold how many bytes."""

@@ -1,0 +1,1 @@
+"""Notices that steps have stopped, and finds what each thread waits for."""

@@ -1,0 +1,1 @@
+"""Finds the steps of a program and counts them."""

@@ -1,0 +1,1 @@
+from tests.support.fixtures import _launch, start, watch  # noqa: F401

@@ -1,0 +1,13 @@
+import pytest
+
+from tests.process.interpreter import generated
+from tests.process.interpreter.twins import records_of, run_twins
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_leaking_program_leaves_the_same_files_output_and_status(seed, tmp_path):
+    outcome = run_twins(tmp_path, generated.program(seed))
+    assert outcome.process.stdout, outcome.process.stderr
+    assert outcome.process.returncode == [0, 5, 1, 0][seed % 4], outcome.process.stderr
+    assert (outcome.result["verdict"], outcome.top["holder"]) == ("leak", "kept")
+    assert records_of(outcome, "experiment")

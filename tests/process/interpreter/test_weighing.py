@@ -1,0 +1,132 @@
+"""A holder is weighed on paper, and the figure is that of really emptying it."""
+
+import collections
+import functools
+import json
+import random
+import subprocess
+import sys
+import weakref
+
+import numpy as np
+import pytest
+
+from leaklab.watcher.heap import weighing
+from tests.process.interpreter.twins import records_of
+from tests.support.running import run_program, write_program
+
+
+class Sample:
+    def __init__(self, payload):
+        self.payload = payload
+
+
+def filled(seed):
+    """A container of arrays, some wrapped, some viewed, some twice in it, and some that another name keeps too."""
+    chance, arrays, elsewhere, items = random.Random(seed), [], [], []
+    for _ in range(chance.randint(20, 200)):
+        array = np.empty(chance.randint(50_000, 400_000), "uint8")
+        arrays.append((weakref.ref(array), array.nbytes))
+        wrapped = chance.choice([array, array[:10], Sample(array), (1, {"x": array[5:]}), [array, array]])
+        items += [wrapped] * chance.choice([1, 1, 2])
+        elsewhere += chance.choice([[], [], [], [wrapped], [array[:1]]])
+    return chance.choice([list, collections.deque, lambda some: dict(enumerate(some))])(items), arrays, elsewhere
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_it_is_what_emptying_frees_and_nothing_is_freed(seed):
+    container, arrays, elsewhere = filled(seed)
+    weighed = weighing.freed_by_emptying(container)
+    assert all(array() is not None for array, _ in arrays)
+    container.clear()
+    freed = sum(size for array, size in arrays if array() is None)
+    assert elsewhere
+    assert weighed == pytest.approx(freed, rel=0.02)
+
+
+def test_a_long_container_and_a_memo_are_weighed_too():
+    long = [bytes(number % 2 + 400) for number in range(100_000)]
+    memo = functools.cache(lambda number: bytes(100_000))
+    for number in range(50):
+        memo(number)
+    assert weighing.freed_by_emptying(long) == pytest.approx(sum(map(sys.getsizeof, long)), rel=0.05)
+    assert weighing.freed_by_emptying(memo) == pytest.approx(5_000_000, rel=0.02)
+
+
+def test_garbage_that_the_program_keeps_from_the_collector_is_weighed(tmp_path):
+    source = """
+        import gc, time
+        gc.disable()
+        for step in range(250):
+            record = {"batch": bytearray(200_000)}
+            record["self"] = record
+            time.sleep(0.004)
+    """
+    outcome = run_program(tmp_path, source)
+    (weighed,) = (record for record in records_of(outcome, "experiment") if record["name"] != "trim")
+    assert (weighed["name"], weighed["freed"]) == ("weigh-garbage", pytest.approx(50_000_000, rel=0.05))
+    assert (outcome.top["kind"], outcome.top["confirmed"]) == ("gc-cycle", True)
+
+
+def test_a_holder_whose_items_another_keeps_is_not_confirmed(tmp_path):
+    source = """
+        import time
+        first, second = [], []
+        for step in range(250):
+            first.append(bytearray(200_000))
+            second.append(first[-1])
+            time.sleep(0.004)
+    """
+    assert not run_program(tmp_path, source).top["confirmed"]
+    assert run_program(tmp_path, source.replace("first[-1]", "None")).top["confirmed"]
+
+
+@pytest.mark.parametrize(
+    "check", ["leaklab.assert_no_leak(step)", "lab = leaklab.Lab(step); lab.run(60); lab.experiment()"]
+)
+def test_no_experiment_in_a_live_process_ends_what_it_keeps(check, tmp_path):
+    pytest.importorskip("ipywidgets" if "Lab" in check else "leaklab")
+    source = f"""
+        import contextlib, gc, json, os, tempfile, leaklab
+
+        def step():
+            kept.append((tempfile.TemporaryDirectory(dir="."), bytearray(200_000)))
+            cycle = [tempfile.TemporaryDirectory(dir=".")]
+            cycle.append(cycle)
+
+        kept = []
+        gc.disable()
+        with contextlib.suppress(AssertionError):
+            {check}
+        print(json.dumps([len(kept), len(os.listdir()) - 1]))
+    """
+    command = [sys.executable, write_program(tmp_path, source)]
+    said = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=True).stdout
+    steps, folders = json.loads(said.splitlines()[-1])
+    assert steps >= 60
+    assert folders == 2 * steps
+
+
+def test_under_steps_garbage_outlasts_the_programs_finally_blocks(tmp_path):
+    source = """
+        import atexit, gc, time
+
+        class Upload:
+            def __del__(self):
+                print("ended")
+
+        gc.set_threshold(10**8)
+        kept, upload = [], Upload()
+        upload.me = upload
+        del upload
+        atexit.register(lambda: (time.sleep(0.1), print("at exit")))
+        try:
+            for step in range(10**6):
+                kept.append(bytearray(200_000))
+                time.sleep(0.004)
+        finally:
+            print("finally")
+    """
+    outcome = run_program(tmp_path, source, "--steps", "250")
+    assert outcome.process.stdout.split("\n")[:3] == ["finally", "ended", "at exit"]
+    assert [record["name"] for record in records_of(outcome, "experiment")] == ["weigh", "trim", "collect"]

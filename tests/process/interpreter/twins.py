@@ -1,0 +1,49 @@
+"""Runs one program twice at the same time, bare and under `leaklab run`, and tells all that each run left."""
+
+import json
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+
+from tests.support.running import run_program, write_program
+
+
+@dataclass
+class Effects:
+    status: int
+    stdout: str
+    stderr: str
+    files: dict
+
+
+def effects_of(process, folder):
+    files = {
+        str(path.relative_to(folder)): path.read_bytes() if path.is_file() else None
+        for path in folder.rglob("*")
+        if path.name not in ("run.leaklab", "run.json")
+    }
+    own_errors = process.stderr.partition(f"\n{' leaklab ':-^72}")[0].replace(str(folder), "")
+    status = process.returncode if process.returncode >= 0 else 128 - process.returncode
+    return Effects(status, process.stdout, own_errors, files)
+
+
+def run_twins(tmp_path, source, *options):
+    """Asserts that both runs had the same effects, and returns the watched one."""
+    bare, watched = tmp_path / "bare", tmp_path / "watched"
+    for folder in (bare, watched):
+        folder.mkdir()
+    command = [sys.executable, write_program(bare, source).name]
+    with ThreadPoolExecutor() as pool:
+        settings = {"cwd": bare, "stdin": subprocess.DEVNULL, "capture_output": True, "text": True, "timeout": 300}
+        alone = pool.submit(subprocess.run, command, **settings)
+        outcome = run_program(watched, source, *options)
+    found, expected = effects_of(outcome.process, watched), effects_of(alone.result(), bare)
+    assert found == expected, f"watched: {found}\nbare: {expected}"
+    assert [note for note in outcome.result["notes"] if "probe is switched off" in note] == []
+    return outcome
+
+
+def records_of(outcome, kind):
+    lines = outcome.recording.read_text().splitlines()
+    return [record for record in map(json.loads, filter(None, lines)) if record.get("r") == kind]

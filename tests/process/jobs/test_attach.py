@@ -1,0 +1,109 @@
+"""`leaklab attach`, on processes that know nothing of leaklab."""
+
+import json
+import os
+import signal
+import sys
+
+import pytest
+
+from tests.support.jobs import command, leaklab_after, records, report
+from tests.support.running import LEAKLAB, write_program
+
+GROWS = """
+    import time
+    print("ready", flush=True)
+    kept = []
+    while True:
+        kept.append(b"x" * 200_000)
+        time.sleep(0.01)
+"""
+SPIKES = """
+    import os, time
+    print("ready", flush=True)
+    while not os.path.exists("go"):
+        time.sleep(0.01)
+    large = b"x" * 300_000_000
+    del large
+    print("over", flush=True)
+    while not os.path.exists("stop"):
+        time.sleep(0.01)
+    raise SystemExit(7)
+"""
+
+
+@pytest.fixture
+def attached(tmp_path, start):
+    def attach(source, *options, through=()):
+        target = start([*through, sys.executable, write_program(tmp_path, source)], name="target")
+        target.until(lambda: "ready" in target.stdout)
+        watcher = start([*LEAKLAB, "attach", target.pid, "-o", "seen.leaklab", "--json", "seen.json", *options])
+        watcher.seen_for = lambda seconds: watcher.until(lambda: seconds_seen() > seconds)
+        watcher.result = lambda: json.loads((tmp_path / "seen.json").read_text())
+        return target, watcher
+
+    def seconds_seen():
+        samples = records(tmp_path / "seen.leaklab", "sample")
+        return samples[-1]["t"] if len(samples) > 12 else 0
+
+    return attach
+
+
+def test_a_leak_is_forecast_and_ctrl_c_leaves_the_process_alone(tmp_path, attached):
+    target, watcher = attached(GROWS, "--limit", "10GB", "--fail-on", "leak", "--html", "seen.html")
+    watcher.seen_for(4)
+    assert report(tmp_path, "seen.leaklab")["ending"]["how"] == "running"
+    os.killpg(watcher.pid, signal.SIGINT)
+    assert watcher.wait() == 3 and target.process.poll() is None
+    result, samples = watcher.result(), records(tmp_path / "seen.leaklab", "sample")
+    assert (result["verdict"], result["ending"]["how"], result["findings"]) == ("leak", "running", [])
+    rate = (samples[-1]["rss"] - samples[0]["rss"]) / (samples[-1]["t"] - samples[0]["t"])
+    assert 0.5 < result["forecast"]["seconds_to_limit"] / (10e9 / rate) < 2
+    assert "not steps, lines, holders" in watcher.stdout and (tmp_path / "seen.html").exists()
+
+
+def test_a_brief_spike_and_the_exit_status(tmp_path, attached):
+    target, watcher = attached(SPIKES)
+    watcher.seen_for(2)
+    (tmp_path / "go").touch()
+    target.until(lambda: "over" in target.stdout)
+    watcher.seen_for(records(tmp_path / "seen.leaklab", "sample")[-1]["t"] + 2)
+    (tmp_path / "stop").touch()
+    assert watcher.wait() == 0
+    result = watcher.result()
+    assert result["verdict"] == "spike" and abs(result["findings"][0]["bytes"] - 300e6) < 30e6
+    assert result["ending"].items() >= {"how": "exit", "code": 7}.items()
+
+
+def test_idleness_and_a_kill(attached):
+    target, watcher = attached("import time\nprint('ready', flush=True)\ntime.sleep(600)", "--stall-after", "1")
+    watcher.until(lambda: "has been idle" in watcher.stderr)
+    os.kill(target.pid, signal.SIGKILL)
+    assert watcher.wait() == 0
+    result = watcher.result()
+    assert (result["verdict"], result["ending"]["detail"]) == ("stall", "SIGKILL")
+    assert "cannot be seen from outside" in watcher.stdout
+
+
+def test_the_children_of_a_shell_count_and_keep_it_from_seeming_idle(attached):
+    _, watcher = attached(GROWS, "--stall-after", "1.5", "--duration", "5", through=["sh", "-c", '"$@"; true', "sh"])
+    assert watcher.wait() == 0
+    result = watcher.result()
+    assert (result["verdict"], result["findings"][0]["kind"]) == ("leak", "child-process"), watcher.stdout
+    assert not any("idle" in note for note in result["notes"])
+
+
+def test_an_ending_that_the_system_does_not_tell(start):
+    target = start(["sleep", "600"], name="target")
+    untold = leaklab_after("from leaklab.supervisor.exit_status import Exit\nExit.status = lambda self: None")
+    watcher = start([*untold, "attach", target.pid])
+    watcher.until(lambda: "watching" in watcher.stderr)
+    target.kill_group()
+    assert watcher.wait() == 0 and "How the program ended is not known: it has ended" in watcher.stdout
+
+
+def test_a_process_that_has_ended_is_refused(tmp_path, start):
+    target = start(["true"])
+    os.waitid(os.P_PID, target.pid, os.WEXITED | os.WNOWAIT)
+    done = command(tmp_path, "attach", target.pid)
+    assert (done.returncode, done.stderr) == (2, f"leaklab: process {target.pid} has ended\n")

@@ -1,0 +1,184 @@
+"""However the job dies, the diagnosis comes."""
+
+import os
+import pty
+import signal
+
+import pytest
+
+from leaklab.system import environment
+from tests.support.jobs import LEAKING, STEADY, has_ended, leaklab_after, records, report, steps_in, until
+from tests.support.running import LEAKLAB, run_program, write_program
+
+DIES = """
+    import ctypes, os, resource, signal, time
+    import numpy as np
+    import leaklab
+
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    kept = []
+    for step in range(150):
+        kept.append(np.ones(25_000))  # <-
+        time.sleep(0.005)
+        leaklab.step()
+    {death}
+"""
+
+
+def names_the_leak(result, lines):
+    top = result["findings"][0]
+    return (result["verdict"], top["holder"], [top["line"]]) == ("leak", "kept", lines)
+
+
+@pytest.mark.parametrize(
+    ("death", "name"),
+    [
+        ("os.kill(os.getpid(), signal.SIGKILL)", "SIGKILL"),
+        ("ctypes.string_at(0)", "SIGSEGV"),
+        ("os.abort()", "SIGABRT"),
+    ],
+)
+def test_sudden_death(tmp_path, death, name):
+    outcome = run_program(tmp_path, DIES.format(death=death))
+    code = 128 + getattr(signal, name)
+    assert outcome.process.returncode == code
+    assert outcome.result["ending"].items() >= {"how": "signal", "code": code, "detail": name}.items()
+    assert not outcome.result["ending"]["oom_killed"]
+    assert names_the_leak(outcome.result, outcome.marked_lines)
+    assert f"ended by {name}" in outcome.process.stderr
+
+
+def test_a_scheduler_ends_the_whole_group(watch):
+    job = watch(LEAKING).after_steps(120)
+    os.killpg(job.pid, signal.SIGTERM)
+    outcome = job.outcome()
+    assert (outcome.process.returncode, outcome.result["ending"]["detail"]) == (143, "SIGTERM")
+    assert names_the_leak(outcome.result, outcome.marked_lines)
+
+
+def test_a_dropped_terminal_leaves_the_diagnosis_in_a_file(tmp_path, start):
+    write_program(tmp_path, LEAKING)
+    terminal, its_other_end = pty.openpty()
+    # A session's leader that opens a terminal gets it as its own, as a login over SSH does.
+    words = ["sh", "-c", 'exec "$@" <>"$0" >&0 2>&0', os.ttyname(its_other_end), *LEAKLAB]
+    job = start([*words, "run", "-o", "run.leaklab", "train.py"])
+    job.until(lambda: steps_in(tmp_path / "run.leaklab") >= 120)
+    os.close(its_other_end)
+    os.close(terminal)
+    assert job.wait() == 129
+    text = (tmp_path / "run.leaklab.txt").read_text()
+    assert text.startswith("Leak:") and "ended by SIGHUP" in text
+
+
+@pytest.mark.parametrize("kill", [os.killpg, os.kill], ids=["both", "the parent alone"])
+def test_report_recovers_when_the_parent_is_killed_too(tmp_path, watch, kill):
+    job = watch(LEAKING, env={"TMPDIR": str(tmp_path)}).after_steps(120)
+    kill(job.pid, signal.SIGKILL)
+    until(lambda: has_ended(job.job_pid))
+    result = report(tmp_path, job.recording)
+    assert (result["ending"]["how"], result["steps"] >= 120) == ("lost", True)
+    assert names_the_leak(result, job.outcome().marked_lines)
+    assert not list(tmp_path.glob("leaklab-*"))
+
+
+def test_a_kill_inside_the_first_step_gives_a_spike_with_its_line(watch):
+    source = """
+        import time
+        import numpy as np
+        import leaklab
+
+        def forward(layers):  # On a slow machine, the turns of a loop here would be taken for steps.
+            activation = np.ones(4_000_000); time.sleep(0.05)  # <-
+            forward(layers - 1) if layers > 1 else time.sleep(600)
+
+        while True:
+            forward(14)
+            leaklab.step()
+    """
+    job = watch(source)
+    job.until(lambda: any(surge["top"] - surge["base"] > 330e6 for surge in records(job.recording, "surge")))
+    os.kill(job.job_pid, signal.SIGKILL)
+    outcome = job.outcome()
+    assert (outcome.result["verdict"], outcome.top["kind"]) == ("spike", "phase-spike"), job.stderr
+    assert [outcome.top["line"]] == outcome.marked_lines
+    assert 300e6 < outcome.top["bytes"] < 500e6
+
+
+@pytest.fixture
+def with_counter(tmp_path, watch):
+    """A real OOM kill would need a cgroup of its own, so only the kernel's counter is stood in for."""
+    counter = tmp_path / "memory.events"
+    counter.write_text("oom 4\noom_kill 4\n")
+    replace = f"environment.oom_counter = lambda pid: pathlib.Path({str(counter)!r})"
+    leaklab = leaklab_after(f"import pathlib\nfrom leaklab.system import environment\n{replace}")
+    job = watch(STEADY, leaklab=leaklab).after_steps(1)
+    (tmp_path / "next").write_text("oom 5\noom_kill 5\n")
+    os.replace(tmp_path / "next", counter)
+    return job
+
+
+def test_the_oom_killer_is_named(with_counter):
+    os.kill(with_counter.job_pid, signal.SIGKILL)
+    assert with_counter.outcome().result["ending"]["oom_killed"] is True
+    assert "for lack of memory" in with_counter.stderr
+
+
+def test_an_earlier_oom_kill_of_another_process_is_not_blamed(with_counter):
+    job = with_counter
+    job.until(lambda: any(note["id"] == "oom" for note in records(job.recording, "note")))
+    os.kill(job.job_pid, signal.SIGKILL)
+    assert job.outcome().result["ending"]["oom_killed"] is False
+    assert "not by the kernel's OOM killer" in job.stderr and "ended another process" in job.stderr
+
+
+@pytest.mark.parametrize(
+    ("files", "limit", "kills"),
+    [
+        (
+            {
+                "proc/7/cgroup": "0::/slurm/job/step\n",
+                "sys/fs/cgroup/slurm/job/step/memory.max": "max\n",
+                "sys/fs/cgroup/slurm/job/step/memory.events": "low 0\noom_kill 2\n",
+                "sys/fs/cgroup/slurm/job/memory.max": "5000000\n",
+            },
+            5_000_000,
+            2,
+        ),
+        (
+            {
+                "proc/7/cgroup": "5:cpu:/other\n4:memory:/docker/on-the-host\n",
+                "sys/fs/cgroup/memory/memory.limit_in_bytes": "7000000\n",
+                "sys/fs/cgroup/memory/memory.oom_control": "under_oom 0\noom_kill 3\n",
+            },
+            7_000_000,
+            3,
+        ),
+        ({"proc/7/cgroup": "0::/\n", "proc/vmstat": "pgfault 1\noom_kill 9\n"}, None, 9),
+        ({}, None, None),
+    ],
+    ids=["cgroup 2", "cgroup 1 in a container", "no cgroup", "no /proc"],
+)
+def test_limits_and_counters_are_found(tmp_path, files, limit, kills):
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert environment.memory_limit(7, tmp_path) == (limit or os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
+    assert environment.oom_kills(environment.oom_counter(7, tmp_path)) == kills
+
+
+def test_the_answer_does_not_wait_for_a_slow_shutdown(tmp_path, watch):
+    source = """
+        import os
+        class Iterator:
+            def __del__(self, wait=os.open):
+                wait("gate", 0)
+        iterator = Iterator()
+        raise SystemExit(4)
+    """
+    os.mkfifo(tmp_path / "gate")
+    job = watch(
+        source, leaklab=leaklab_after("from leaklab.cli import supervisor as s\ns._SLOW_TEARDOWN_SECONDS = 0.2")
+    )
+    job.until(lambda: "Python is still shutting down" in job.stderr)
+    os.close(os.open(tmp_path / "gate", os.O_WRONLY))
+    assert (job.wait(), job.stderr.count(" leaklab ---")) == (4, 1)

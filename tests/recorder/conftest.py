@@ -1,1 +1,0 @@
-from recorder.fixtures import _launch, start, watch  # noqa: F401

@@ -1,0 +1,112 @@
+"""Real errors of the CPU's BFC allocator. It waits 10 s before it gives up, so the runs go side by side."""
+
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+import leaklab
+from tests.support.running import QUIET_TENSORFLOW, run_program
+
+POOL = {"TF_CPU_ALLOCATOR_USE_BFC": "true", "TF_CPU_BFC_MEM_LIMIT_IN_MB": "200"}
+MODEL = """
+import os
+import tensorflow as tf
+SIZE = int(os.environ["SIZE"])
+weights = [tf.Variable(tf.random.normal(shape)) for shape in ([8, 256], [256, 256], [256, 256], [256, 256])]
+def loss_of(x):
+    for each in weights:
+        x = tf.tanh(x @ each)
+    return tf.reduce_mean(x)
+@tf.function(input_signature=[tf.TensorSpec([4, None, 8])])
+def step(clip):
+    with tf.GradientTape() as tape:
+        loss = loss_of(clip)
+    for each, gradient in zip(weights, tape.gradient(loss, weights)):
+        each.assign_sub(0.01 * gradient)
+"""
+PROGRAMS = {
+    "sample": MODEL
+    + """
+cache = [tf.ones([500, 1000]) for _ in range(3)]
+for i in range(25):
+    try:
+        step(tf.ones([4, SIZE if i == 20 else 300 + 53 * i % 400, 8]))  # <-
+    except tf.errors.ResourceExhaustedError:
+        print("skipped", i)
+""",
+    "evaluation": MODEL
+    + """
+for i in range(20):
+    step(tf.ones([4, 50, 8]))
+tf.function(loss_of)(tf.ones([SIZE, 50, 8]))  # <-
+""",
+}
+TOO_LARGE = {"sample": 30_000, "evaluation": 6000}
+
+
+def fits(script, size):
+    env = {**os.environ, **QUIET_TENSORFLOW, **POOL, "SIZE": str(size)}
+    done = subprocess.run([sys.executable, script], env=env, capture_output=True, text=True)
+    assert done.returncode == 0 or "ResourceExhaustedError" in done.stderr, done.stderr
+    return done.returncode == 0 and "skipped" not in done.stdout
+
+
+@pytest.fixture(scope="module")
+def outcomes(tmp_path_factory):
+    folders = {name: tmp_path_factory.mktemp(name) for name in PROGRAMS}
+
+    def run(name):
+        env = {**POOL, "SIZE": str(TOO_LARGE[name]), "TF_CPP_MIN_LOG_LEVEL": "0"}
+        return run_program(folders[name], PROGRAMS[name], env=env)
+
+    with ThreadPoolExecutor() as pool:
+        return dict(zip(PROGRAMS, pool.map(run, PROGRAMS), strict=True))
+
+
+def test_a_caught_failure_on_an_oversized_sample(outcomes):
+    outcome = outcomes["sample"]
+    top = outcome.top
+
+    assert (outcome.process.returncode, outcome.process.stdout) == (0, "skipped 20\n")
+    assert (top["kind"], top["memory"], [top["line"]]) == ("outlier-input", "host", outcome.marked_lines)
+    assert "after step 20" in outcome.result["summary"]
+    assert "caught" in outcome.result["summary"]
+    assert "`clip` had shape [4, 30000, 8], where [4, " in top["summary"]
+    assert "refused 123 MB" in top["summary"]
+    assert "`cache` 6.0 MB" in " ".join(top["evidence"])
+    assert "float32[4, 30000, 8]" in " ".join(top["evidence"])
+    assert [finding["kind"] for finding in outcome.result["findings"]].count("outlier-input") == 1
+
+
+def test_a_fatal_failure_on_an_evaluation_batch(outcomes):
+    outcome = outcomes["evaluation"]
+    top = outcome.top
+
+    assert (outcome.process.returncode, outcome.result["verdict"]) == (1, "spike")
+    assert (top["kind"], [top["line"]]) == ("phase-spike", outcome.marked_lines)
+    assert "ended the program" in outcome.result["summary"]
+    assert "had shape [6000, 50, 8], where [4, 50, 8]" in top["summary"]
+    assert "(train.py:7)" in top["summary"]
+
+
+def test_the_size_that_is_named_fits_and_twice_that_does_not(outcomes):
+    """How near it comes differs from run to run, and is measured by benchmarks/capacity.py."""
+    sizes = {name: outcome.result["devices"]["CPU:0"]["largest_fit"]["size"] for name, outcome in outcomes.items()}
+    with ThreadPoolExecutor(2) as pool:
+        scripts = [outcome.script for outcome in outcomes.values()]
+        beyond = pool.map(fits, scripts, [2 * size for size in sizes.values()])
+        at = pool.map(fits, scripts, sizes.values())
+
+        assert (list(at), list(beyond)) == ([True, True], [False, False]), sizes
+    assert all(f"{sizes[name]:,}" in outcome.top["fix"] for name, outcome in outcomes.items())
+
+
+def test_the_log_of_the_same_failure_is_explained_alike(outcomes):
+    answer = leaklab.explain(text=outcomes["evaluation"].process.stderr.partition("-- leaklab --")[0])
+
+    assert (answer.memory, answer.fatal, answer.requested_bytes) == ("host", True, 6000 * 50 * 256 * 4)
+    assert (answer.findings[0].kind, answer.line) == ("oversized-request", 7)
+    assert answer.allocator.limit_bytes == 200 * 2**20

@@ -1,0 +1,149 @@
+"""Steps and phases are found with no change to the program. One process watches each kind of loop in turn."""
+
+import json
+import os
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.running import QUIET_TENSORFLOW, run_program, write_program
+
+LOOPS = """
+    import json
+    import keras, numpy as np, tensorflow as tf, tf_keras
+    import leaklab
+
+    x, y = np.ones((120, 4), "float32"), np.ones((120, 1), "float32")
+    weight = tf.Variable(1.0)
+
+    def model_of(library, **settings):
+        model = library.Sequential([library.Input((4,)), library.layers.Dense(1)])
+        model.compile("sgd", "mse", **settings)
+        return model
+
+    def fit(library=keras, **settings):
+        model_of(library, **settings).fit(x, y, batch_size=4, epochs=2, validation_data=(x[:20], y[:20]), verbose=0)
+
+    def fit_keras_2():
+        fit(tf_keras)
+
+    def fit_several_steps_a_call():
+        fit(steps_per_execution=5)
+
+    def evaluate():
+        model_of(keras).evaluate(x, y, batch_size=4, verbose=0)
+
+    def predict():
+        model_of(keras).predict(x, batch_size=4, verbose=0)
+
+    def dataset():
+        for batch in tf.data.Dataset.from_tensor_slices(x).batch(3):
+            batch + 1
+
+    def eager_training():
+        for _ in range(35):
+            with tf.GradientTape() as tape:
+                loss = weight * weight
+            tape.gradient(loss, weight)
+
+    def functions():
+        @tf.function
+        def train():
+            with tf.GradientTape() as tape:
+                loss = weight * weight
+            return tape.gradient(loss, weight)
+
+        score = tf.function(lambda: weight + 1)
+        for _ in range(4):
+            for _ in range(10):
+                train()
+            for _ in range(25):
+                score()
+
+    def session():
+        with tf.Graph().as_default(), tf.compat.v1.Session() as runner:
+            value = tf.compat.v1.get_variable("value", [])
+            update = tf.compat.v1.train.GradientDescentOptimizer(0.1).minimize(value * value)
+            runner.run(value.initializer)
+            for step in range(45):
+                runner.run(update)
+                if step % 15 == 14:
+                    runner.run(value)
+
+    def marked():
+        for _ in range(20):
+            eager_training()
+            leaklab.step()
+
+    seen = {}
+    for loop in (fit, fit_keras_2, fit_several_steps_a_call, evaluate, predict, dataset, eager_training, functions,
+                 session, marked):
+        with leaklab.watch() as run:
+            loop()
+        seen[loop.__name__] = [run.result.steps, run.result.phases]
+    print(json.dumps(seen))
+"""
+
+EXPECTED = {
+    "fit": (60, {"train": 60, "eval": 10}),
+    "fit_keras_2": (60, {"train": 60, "eval": 10}),
+    "fit_several_steps_a_call": (60, {"train": 60}),
+    "evaluate": (30, {"eval": 30}),
+    "predict": (30, {"predict": 30}),
+    "dataset": (40, {}),
+    "eager_training": (35, {"train": 35}),
+    "functions": (40, {"train": 40, "eval": 100}),
+    "session": (45, {"train": 45, "eval": 3}),
+    "marked": (20, {}),
+}
+
+
+def test_each_kind_of_loop_has_its_steps_and_phases(tmp_path):
+    script = write_program(tmp_path, LOOPS)
+    process = subprocess.run(
+        [sys.executable, script], env=os.environ | QUIET_TENSORFLOW, capture_output=True, text=True
+    )
+    assert process.returncode == 0, process.stderr
+    seen = json.loads(process.stdout)
+    found = {name: (steps, {p: phases.get(p) for p in EXPECTED[name][1]}) for name, (steps, phases) in seen.items()}
+    assert found == EXPECTED
+
+
+@pytest.mark.parametrize(
+    "loop",
+    ["for step in range(400):", "for number, item in enumerate([None] * 400):", "for item in [None] * 400:"],
+)
+def test_a_plain_loop_is_counted(loop, tmp_path):
+    run = run_program(tmp_path, f"import time\n{loop}\n    time.sleep(0.006)\n")
+    assert run.result["step_clock"].startswith("the loop at train.py:2")
+    assert run.result["steps"] == pytest.approx(400, rel=0.3)
+
+
+def test_slices_of_time_stand_in_where_there_is_no_loop(tmp_path):
+    source = """
+        import itertools, time
+        kept = list(map(lambda _: time.sleep(0.01) or b"x" * 300_000, range(500)))
+    """
+    run = run_program(tmp_path, source)
+    assert "no steps were found" in run.result["step_clock"]
+    assert run.result["verdict"] == "leak"
+
+
+def test_the_holder_is_named_where_there_are_no_steps(tmp_path):
+    source = """
+        import sched
+        import numpy as np
+        replies = []
+
+        def handle():
+            replies.append(np.ones(40_000))  # <-
+
+        server = sched.scheduler()
+        list(map(server.enter, np.linspace(0, 7, 400), [1] * 400, [handle] * 400))
+        server.run()
+    """
+    run = run_program(tmp_path, source)
+    assert "no steps were found" in run.result["step_clock"]
+    assert (run.result["verdict"], run.top["kind"], run.top["holder"]) == ("leak", "python-container", "replies")
+    assert run.top["line"] in run.marked_lines

@@ -1,0 +1,157 @@
+"""The rules on made-up recordings of a GPU, and the model of the allocator."""
+
+import sys
+from types import SimpleNamespace
+
+import pytest
+
+from leaklab.analysis.diagnose import diagnose
+from leaklab.analysis.gpu.bfc_model import Block, Pool
+from leaklab.analysis.series.timeline import Timeline
+from leaklab.model.units import GB, MB
+from leaklab.recording.reader import Recording
+from leaklab.system import nvml as neighbours
+from leaklab.watcher.core.recorder import Recorder
+
+MIB = 2**20
+SITE = ["/job/train.py", 9]
+
+
+def result_of(*records, steps=40, leak=0, limit=10 * GB):
+    def sample(step):
+        devices = {"GPU:0": [GB + leak * step, 2 * GB + leak * step]}
+        return {"r": "sample", "t": step, "at": 1, "rss": GB, "clocks": {"1": step}, "devices": devices}
+
+    clock = {"r": "clock", "t": 0, "id": 1, "kind": "function", "name": "step", "site": SITE, "phase": "train"}
+    device = {"r": "device", "t": 0, "id": "GPU:0", "limit": limit, "at_once": True}
+    end = {"r": "end", "t": 99, "how": "exit", "code": 0}
+    start = [{**clock, "rank": 5}, device, *map(sample, range(steps + 1))]
+    recording = Recording.of({"mode": "run"}, [*start, *records, end])
+    return diagnose(recording, Timeline.of(recording))
+
+
+def usage(length, peak):
+    fields = {"base": GB, "peak": peak, "shapes": {"x": [8, length]}, "first": False, "phase": "train"}
+    return {"r": "usage", "t": 1, "clock": 1, "device": "GPU:0", **fields}
+
+
+def failure(length=100, **changes):
+    request = {"device": "GPU:0", "bytes": length * MB, "shape": [8, length, 31250], "op": "MatMul", "op_site": None}
+    step = {"clock": 1, "steps": 40, "stack": [SITE], "phase": "train", "shapes": {"x": [8, length]}}
+    memory = {"in_use": GB, "base": GB, "peak": 9950 * MB}
+    numbers = {"r": "exhaustion", "t": 50, "id": 1, "number": 1, "error": "ResourceExhaustedError"}
+    return {**numbers, **request, **step, **memory, **changes}
+
+
+def card(own, used):
+    others = [{"pid": 77, "name": "jupyter", "bytes": used - own}] if own else []
+    return {
+        "r": "card",
+        "t": 2,
+        "id": "0",
+        "devices": ["GPU:0"],
+        "total": 16 * GB,
+        "used": used,
+        "own": own,
+        "others": others,
+    }
+
+
+def test_a_healthy_gpu_is_steady_and_its_reservation_is_told_from_its_use():
+    result = result_of(usage(100, 2 * GB))
+
+    assert (result.verdict, result.findings) == ("steady", [])
+    assert "1.0 GB between steps and 2.0 GB at the peak" in result.notes[0]
+    assert "reserved 10 GB" in result.notes[0]
+
+
+def test_a_linear_fit_names_the_length_that_fills_the_pool():
+    result = result_of(usage(100, 2 * GB), usage(200, 3 * GB), failure(5000))
+
+    assert (result.findings[0].kind, result.findings[0].memory) == ("outlier-input", "gpu")
+    assert 0.85 * 900 < result.devices["GPU:0"]["largest_fit"]["size"] < 900
+
+
+def test_attention_is_fitted_with_the_square_of_the_length():
+    refused = failure(5000, shape=[8, 5000, 5000], bytes=800 * MB)
+    result = result_of(usage(500, GB + 250 * MB), usage(1000, 2 * GB), refused)
+
+    assert 0.85 * 3000 < result.devices["GPU:0"]["largest_fit"]["size"] < 3000
+
+
+def test_no_size_is_named_where_the_fit_says_that_the_failed_one_fits():
+    result = result_of(usage(100, 2 * GB), usage(200, 3 * GB), failure(300))
+
+    assert result.devices["GPU:0"]["largest_fit"] is None
+    assert "would fit" not in result.findings[0].fix
+
+
+def test_a_leak_comes_before_the_failure_that_it_causes():
+    result = result_of(usage(100, 2 * GB), failure(), leak=200 * MB)
+
+    assert [(each.kind, each.memory) for each in result.findings] == [("native", "gpu"), ("device-full", "gpu")]
+    assert result.summary.startswith("Leak: +200 MB a step on GPU:0.")
+
+
+@pytest.mark.parametrize(
+    ("records", "limit", "kind", "words"),
+    [
+        ([card(3 * GB, 15 * GB), failure(peak=2 * GB)], 2 * GB, "device-shared", "jupyter (pid 77, 12 GB)"),
+        ([card(None, 15 * GB), failure(peak=2 * GB)], 2 * GB, "device-shared", "hold 12 GB"),
+        ([card(None, 11 * GB), failure()], 10 * GB, "device-full", "[8, 100]"),
+        ([failure(op="_EagerConst")], 10 * GB, "oversized-request", "whole array"),
+        ([failure(20_000, steps=0)], 10 * GB, "oversized-request", "larger than all"),
+        ([usage(100, 2 * GB), failure(peak=3 * GB)], 10 * GB, "fragmentation", "7.0 GB was free"),
+    ],
+)
+def test_causes(records, limit, kind, words):
+    top = result_of(*records, limit=limit).findings[0]
+
+    assert (top.kind, top.line) == (kind, 9)
+    assert words in top.summary
+
+
+def test_a_block_cannot_span_regions():
+    block = [Block(70 * MIB, 0, 1)]
+
+    assert Pool(128 * MIB, reserved=128 * MIB, in_use=0).holds(block)
+    assert not Pool(128 * MIB, reserved=62 * MIB, in_use=0).holds(block)
+
+
+def test_a_freed_block_makes_room():
+    pool = Pool(1000 * MIB, reserved=1000 * MIB, in_use=100 * MIB)
+
+    assert pool.holds([Block(600 * MIB, 0, 1), Block(800 * MIB, 2, 3)])
+    assert not pool.holds([Block(600 * MIB, 0, 2), Block(400 * MIB, 2, 3)])
+
+
+def looked(monkeypatch, nvml):
+    written = []
+    recorder = Recorder(written.append)
+    monkeypatch.setitem(sys.modules, "pynvml", nvml)
+    recorder.guard(neighbours.PROBE, neighbours.Neighbours(recorder).look, ["GPU:0"])
+    return written
+
+
+def test_without_nvml_the_probe_says_what_to_install(monkeypatch):
+    (note,) = looked(monkeypatch, None)
+
+    assert "nvidia-ml-py" in note["text"]
+
+
+def test_in_a_container_no_process_is_called_another(monkeypatch):
+    nvml = SimpleNamespace(
+        NVMLError=OSError,
+        nvmlInit=lambda: None,
+        nvmlDeviceGetCount=lambda: 3,
+        nvmlDeviceGetHandleByIndex=lambda index: index,
+        nvmlDeviceGetName=lambda card: "card",
+        nvmlDeviceGetUUID=lambda card: f"GPU-{card}abc",
+        nvmlDeviceGetMemoryInfo=lambda card: SimpleNamespace(total=16 * GB, used=card * GB),
+        nvmlDeviceGetGraphicsRunningProcesses=lambda card: [],
+        nvmlDeviceGetComputeRunningProcesses=lambda card: [SimpleNamespace(pid=2**30, usedGpuMemory=GB)],
+    )
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "GPU-2a")
+    (record,) = looked(monkeypatch, nvml)
+
+    assert (record["id"], record["devices"], record["own"], record["others"]) == ("2", ["GPU:0"], None, [])

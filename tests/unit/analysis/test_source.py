@@ -1,0 +1,44 @@
+"""Questions about recorded source."""
+
+import pytest
+
+from leaklab.analysis.source import Code
+
+SOURCE = """\
+class Trainer:
+    def log(self, loss, image):
+        self.history["loss"].append(loss)
+        self.history["images"].append(image)
+
+    def lookup(self, key):
+        if key not in self.known:
+            self.known[key] = compute(key)
+        self.by_step[key] = 1
+
+frame = concat([frame, row])
+total += [row]
+ready.put(row)
+"""
+CODE = Code({"job.py": SOURCE, "broken.py": "def (", "Cell [2]": "%%leaklab\nseen.add(1)\n"})
+
+
+@pytest.mark.parametrize(
+    ("path", "site"),
+    [
+        ('trainer.history["images"]', ["job.py", 4]),
+        ('trainer.history["loss"]', ["job.py", 3]),
+        ("trainer.known", ["job.py", 8]),
+        ("frame", ["job.py", 11]),
+        ("total", ["job.py", 12]),
+        ("ready.queue", ["job.py", 13]),
+        ("seen", ["Cell [2]", 2]),
+        ("unheard_of", None),
+    ],
+)
+def test_the_line_that_adds(path, site):
+    assert CODE.adder(path, None) == site
+
+
+def test_a_dict_is_a_memo_only_if_it_is_asked_first():
+    assert CODE.is_memo("trainer.known", ["job.py", 8])
+    assert not CODE.is_memo("trainer.by_step", ["job.py", 9])

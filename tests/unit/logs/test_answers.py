@@ -1,0 +1,52 @@
+import re
+
+import pytest
+
+import leaklab
+from leaklab.model.result import place
+from tests.support.logs.jobs import JOBS
+
+
+@pytest.mark.parametrize("name", JOBS)
+def test_answer(name):
+    job = JOBS[name]
+    answer = leaklab.explain(text=job.text)
+    top = answer.findings[0] if answer.findings else None
+
+    assert (answer.memory, answer.fatal, top and top.kind) == (job.memory, job.fatal, job.kind)
+    assert (answer.requested_bytes, answer.shape) == (job.requested_bytes, job.shape)
+    assert (place(top.file, top.line) if top else "") == job.place
+    prose = " ".join([answer.summary, *(f"{finding.summary} {finding.fix}" for finding in answer.findings)])
+    assert [word for word in job.mentions if word not in prose] == []
+
+
+@pytest.mark.parametrize("name", JOBS)
+def test_evidence_quotes_the_line_that_it_names(name):
+    lines = JOBS[name].text.split("\n")
+    answer = leaklab.explain(text=JOBS[name].text)
+    cited = answer.evidence + [line for finding in answer.findings for line in finding.evidence]
+
+    assert cited
+    for evidence in cited:
+        number, quote = re.fullmatch(r"line (\d+): (.+)", evidence).groups()
+        assert quote.partition("…")[0] in lines[int(number) - 1]
+
+
+def test_phase_and_step_are_fields():
+    result = leaklab.explain(text=JOBS["cufft in evaluation"].text).to_dict()
+
+    assert (result["schema"], result["type"], result["phase"], result["step"]) == (1, "log", "evaluation", 500)
+
+
+def test_the_line_after_the_longest_is_not_taken_for_its_rest():
+    answer = leaklab.explain(text=JOBS["last line alone"].text + "\nSearch: running trial 4\n")
+
+    assert "from GPU_0_bfc." in answer.findings[0].summary
+
+
+def test_a_dump_that_is_cut_short_proves_no_hole():
+    lines = JOBS["fragmented"].text.splitlines()
+    cut = [line for line in lines if " next 1" not in line]
+
+    assert leaklab.explain(text="\n".join(lines)).allocator.largest_hole_bytes == 500 * 2**20
+    assert leaklab.explain(text="\n".join(cut)).allocator.largest_hole_bytes is None

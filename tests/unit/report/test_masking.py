@@ -1,0 +1,114 @@
+"""What is hidden although nobody asked for redaction. All secrets here are made up."""
+
+import json
+import random
+
+import pytest
+
+import leaklab
+from leaklab.model.masking import masked, masked_command
+from leaklab.report.shown import Shown
+from tests.support.running import run_program
+
+SECRETS = [
+    "https://store.invalid/data?X-Amz-Signature=FAKE&X-Amz-Date=FAKE",
+    "Max retries exceeded with url: /v1/run?session=FAKE",
+    "postgres://ada:FAKE@db.invalid/jobs",
+    "https://hooks.slack.com/services/FAKE/FAKE",
+    'cache["sk-live-FAKEFAKE"]',
+    "ghp_" + "FAKE" * 5,
+    "hf_" + "FAKE" * 5,
+    "AKIA" + "FAKE" * 4,
+    "eyJFAKEFAKEFAKE.FAKE.FAKE",
+    "Authorization: Bearer FAKE1234",
+    "X-Api-Key: FAKE1234",
+    'API_KEY = "FAKE"',
+    'OPENAI_KEY = (\n    "FAKE"\n)',
+    "password: str = 'FAKE \\' FAKE'",
+    'login(user="ada", accessToken="FAKE")',
+    '{"client_secret": "FAKE"}',
+    'os.environ["HF_TOKEN"] = "FAKE"',
+    'os.getenv("DB_PASSWORD", "FAKE")',
+    'parser.add_argument("--token", type=str, default="FAKE")',
+    'os.system("fetch --password FAKE")',
+    "Server=db;Password=FAKE1;",
+    "-----BEGIN PRIVATE KEY-----\nFAKEFAKEFAKE\nFAKEFAKEFAKE\n-----END PRIVATE KEY-----",
+]
+ORDINARY = [
+    "tokens = tokenizer(text)",
+    "sorted(rows, key=lambda row: row.size)",
+    "train.py --max-tokens 512 --tokenizer bpe --author ada",
+    'pad_token = "<pad>"',
+    'key = "loss"',
+    "login(token=token, password=read())",
+    'token = os.environ["HF_TOKEN"]',
+    "for token in tokens: counts[token] += 1",
+    "def login(password: str, token: Token): pass",
+    "https://docs.invalid/guide/memory",
+    "task-specific-fine-tuning sk-learn-pipeline hf_hub_download",
+    "Basic usage, and the bearer of news",
+]
+
+
+@pytest.mark.parametrize("is_code", [False, True])
+@pytest.mark.parametrize("text", SECRETS)
+def test_a_credential_is_masked_and_the_lines_stay(text, is_code):
+    clean = masked(text, is_code=is_code)
+    assert "FAKE" not in clean and clean.count("\n") == text.count("\n")
+    assert masked(clean, is_code=is_code) == clean
+
+
+@pytest.mark.parametrize("text", ORDINARY)
+def test_ordinary_code_stays(text):
+    assert masked(text, is_code=True) == text
+
+
+def test_a_command_loses_only_its_secrets():
+    command = [
+        "t.py",
+        "--max-tokens",
+        "512",
+        "--api-key",
+        "a b",
+        "--db.password=x y",
+        "--no-auth",
+        "data",
+        "--token",
+        "-x",
+    ]
+    assert masked_command(command) == [*command[:4], "…", "--db.password=…", *command[6:-1], "…"]
+
+
+def test_masking_never_moves_a_line():
+    chance = random.Random(2)
+    parts = [*(part for text in SECRETS for part in text.split(" ")), "\n", '"', "\\", "(", "=", " "]
+    for _ in range(2000):
+        text = "".join(chance.choices(parts, k=8))
+        assert masked(text, ["KE\nFA"], is_code=True).count("\n") == text.count("\n")
+
+
+def test_no_view_of_a_run_shows_a_credential(tmp_path):
+    outcome = run_program(
+        tmp_path,
+        """
+        import leaklab
+
+        sessions = {"sk-live-FAKEONE": [], "sk-live-FAKETWO": []}
+        PASSWORD = "FAKEPASSWORD"
+        for _ in range(100):
+            sessions["sk-live-FAKEONE"].append(None)
+            sessions["sk-live-FAKETWO"].append(bytearray(500_000))  # <-
+            leaklab.step()
+        raise RuntimeError("401 for https://api.invalid/run?token=FAKETOKEN")
+        """,
+    )
+    run = leaklab.load(outcome.recording)
+    comparison = leaklab.compare(run, run)
+    run.save_html(tmp_path / "run.html")
+    comparison.save_html(tmp_path / "comparison.html")
+    pages = [(tmp_path / name).read_text() for name in ("run.html", "comparison.html")]
+    for view in (str(run), json.dumps(outcome.result), json.dumps(comparison.to_dict()), *pages):
+        assert "sessions" in view and "FAKE" not in view
+    assert "FAKETWO" in outcome.recording.read_text()
+    assert [outcome.top["line"]] == outcome.marked_lines
+    assert Shown(*run._current()).redacted().result.findings[0].line == outcome.top["line"]
