@@ -11,10 +11,10 @@ import pytest
 import leaklab
 from leaklab.cli.main import main
 from leaklab.recording.lines import encode
-from leaklab.recording.reader import read
 from leaklab.recording.redaction import Redactor
 from leaklab.report.shown import Shown
 from tests.support.private_programs import FOLDER, LEAKING, LEFT, RETRACING, RIGHT, STALLING, markers_in
+from tests.support.recordings import header_of
 from tests.support.running import LEAKLAB, QUIET_TENSORFLOW, write_program
 
 PLANTED = {
@@ -102,7 +102,7 @@ def test_the_table_knows_every_field_that_a_job_writes(recorded, name):
 @pytest.mark.parametrize("name", ["leaking", "stalling"])
 def test_no_marker_reaches_a_redacted_recording(recorded, shown, name):
     path = recorded(name, "--redact")
-    header = read(path).header
+    header = header_of(path)
     assert (header["redacted"], header["host"], header["command"]) == (True, None, ["train.py"])
     assert markers_in(path.read_text()) == set()
     top = leaklab.load(path).result.findings[0]

@@ -10,6 +10,7 @@ import time
 
 import psutil
 
+from tests.support.recordings import header_of, records, steps_in  # noqa: F401
 from tests.support.running import LEAKLAB, QUIET_TENSORFLOW, Outcome, write_program
 
 PATIENCE = 240
@@ -35,16 +36,6 @@ def until(condition, what="the condition"):
         assert time.monotonic() < deadline, f"{what} never came"
         time.sleep(0.02)
     return value
-
-
-def records(path, kind):
-    """Read without leaklab, and while the file grows."""
-    lines = path.read_bytes().split(b"\n")[1:-1] if path.exists() else []
-    return [json.loads(line) for line in lines if line.startswith(b'{"r":"%s"' % kind.encode())]
-
-
-def steps_in(path):
-    return max((count for sample in records(path, "sample")[-1:] for count in sample["clocks"].values()), default=0)
 
 
 def has_ended(pid):
@@ -131,7 +122,7 @@ class Watched(Started):
 
     @property
     def job_pid(self):
-        return json.loads(self.recording.read_bytes().split(b"\n")[0])["pid"]
+        return header_of(self.recording)["pid"]
 
     def after_steps(self, count):
         self.until(lambda: steps_in(self.recording) >= count)
