@@ -10,13 +10,14 @@ import weakref
 from collections import deque
 from collections.abc import Callable, Iterable
 from time import perf_counter
-from typing import Any, TypeVar
+from typing import Any, TypeVar, overload
 
+from leaklab.model.site import Site
+from leaklab.recording import records
 from leaklab.recording.lines import Record
 from leaklab.recording.redaction import Redactor
 from leaklab.system import switches
 from leaklab.watcher.cpython import interrupts, user_code
-from leaklab.watcher.cpython.user_code import Site
 from leaklab.watcher.tensorflow import Unsupported
 
 T = TypeVar("T")
@@ -119,10 +120,23 @@ class Recorder:
         if kept := (self._redactor.record(record) if self._redactor else record):
             self._write(kept)
 
+    def add(self, record: records.Record) -> None:
+        """Write a record, with the time of now."""
+        if self.closed:
+            return
+        record.t = round(self.now(), 4)
+        line = records.to_json(record)
+        if self._redactor is None:
+            self._write(line)
+            return
+        redacted = self._redactor.record(line)
+        if redacted is not None:
+            self._write(redacted)
+
     def note(self, name: str, text: str) -> None:
         if name not in self._notes:
             self._notes.add(name)
-            self.write("note", id=name, text=text)
+            self.add(records.Note(name, text))
 
     def guard(self, probe: str, call: Callable[..., T], *arguments: Any) -> T | None:
         """Run part of a probe. If it fails, that probe stays off and the report says so."""
@@ -145,7 +159,13 @@ class Recorder:
         self.switched_off.add(probe)
         self.note(probe, f"The {probe} probe is switched off ({why}).")
 
-    def site(self, site: Site | None) -> list[Any] | None:
+    @overload
+    def site(self, site: tuple[str, int]) -> Site: ...
+
+    @overload
+    def site(self, site: tuple[str, int] | None) -> Site | None: ...
+
+    def site(self, site: tuple[str, int] | None) -> Site | None:
         """A site as it is recorded. The first mention of a file records its source."""
         if site is None:
             return None
@@ -155,10 +175,10 @@ class Recorder:
             text = "".join(linecache.getlines(file))
             if text and len(text) < _LARGEST_SOURCE and self._source_bytes < _MOST_SOURCE_BYTES:
                 self._source_bytes += len(text)
-                self.write("source", file=self._names[file], text=text)
-        return [self._names[file], line]
+                self.add(records.Source(self._names[file], text))
+        return Site(self._names[file], line)
 
-    def group(self, kind: str, name: str, site: Site | None, **details: Any) -> Group | None:
+    def group(self, kind: str, name: str, site: tuple[str, int] | None, **details: Any) -> Group | None:
         """None once there are too many, which keeps the watcher's memory and each sample small."""
         group = self.groups.get((kind, name, site))
         if group is None and len(self.groups) < _MOST_GROUPS:

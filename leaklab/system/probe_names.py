@@ -1,0 +1,81 @@
+"""The names under which parts of the watcher are guarded, switched off, and named in a note.
+
+Only a type checker sees the set, and finds a misspelt name with it. At run time each is plain `str`.
+"""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from typing import Literal
+
+    ProbeName = Literal[
+        # The memory of the process.
+        "process memory",
+        "malloc",
+        "Python heap",
+        "surges",
+        "working set",
+        # TensorFlow's allocators, caches and devices.
+        "allocator statistics",
+        "CPU pool",
+        "kernel cache",
+        "oneDNN cache",
+        "device memory",
+        "cards",
+        "NVML",
+        # TensorFlow's objects.
+        "traces",
+        "variables",
+        "tapes",
+        "seeded ops",
+        "graphs and tapes",
+        "pipelines",
+        "dataset lines",
+        "stage bytes",
+        "earlier iterators",
+        "queues",
+        # Running out of memory.
+        "out-of-memory errors",
+        "graph buffers",
+        "layer buffers",
+        "op lines",
+        "device holders",
+        "live tensors",
+        # Threads and child processes.
+        "threads",
+        "child processes",
+        "workers",  # The censuses inside child processes.
+        # Steps.
+        "steps",
+        "tf.function steps",
+        "session steps",
+        "gradient steps",
+        "dataset steps",
+        "input shapes",
+        "hot loops",
+        "loop tracing",
+        # The heap.
+        "census",
+        "stepless census",
+        "final census",
+        "local variables",
+        "object types",
+        "garbage and tensors",
+        "library containers",
+        "notebook",
+        # Closer looks at growth.
+        "investigation",
+        "line windows",
+        "tracemalloc",
+        "experiments",
+        # The background thread.
+        "watcher",
+        "heartbeat",
+        "sign of life",
+        "stalls",
+        "thinning",
+    ]
+else:
+    ProbeName = str
