@@ -99,7 +99,7 @@ class _Search:
         if id(value) in self._sizer.seen:
             return 0, 0
         self._sizer.seen.add(id(value))
-        size = round(self._sizer.measure(value)["bytes"])
+        size = round(self._sizer.measure(value).bytes)
         _, weights = self._models_reached()
         return size + sum(weights), sum(map(bool, weights))
 

@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
-from typing import Any
+from typing import Any, Callable
 
 from leaklab.recording.lines import Record
 
@@ -61,7 +60,7 @@ def mapping(key_rule: Rule, rule: Rule) -> Rule:
     return applied
 
 
-def fields(numbers: str = "", /, **others: Rule) -> Rule:
+def fields(numbers: str = "", **others: Rule) -> Rule:
     """`numbers` names those that hold a number. A field that is not named, or that breaks its rule, is left out."""
     rules = {**dict.fromkeys(numbers.split(), number), **others}
 

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import json
 import zlib
-from typing import Any
 
 from leaklab.model.units import duration
+from leaklab.recording.records import Json as Json
 
 FORMAT = "leaklab-recording"
 VERSION = 1
@@ -14,7 +14,7 @@ CUT_SHORT = "cut short"  # The id of the note with which a recording ends when t
 CUT_SHORT_WORDS = "The recording could not be written after"
 THINNED = "thinned"  # The last record of a file that a thinned one has replaced.
 
-Record = dict[str, Any]
+Record = Json  # OLD
 
 _SUFFIX_LENGTH = len(b',"crc":"00000000"}')
 _encode = json.JSONEncoder(separators=(",", ":"), default=str).encode

@@ -29,7 +29,7 @@ def raise_if_the_programs(error: OSError) -> None:
 
 
 def _came_from_a_handler(error: OSError) -> bool:
-    handlers = [getattr(signal.getsignal(number), "__code__", None) for number in signal.valid_signals()]
+    handlers = [getattr(signal.getsignal(number), "__code__", None) for number in range(1, signal.NSIG)]
     entry = error.__traceback__
     while entry is not None and entry.tb_frame.f_code not in handlers:
         entry = entry.tb_next

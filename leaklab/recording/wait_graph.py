@@ -1,21 +1,41 @@
-"""Follows `blocked_by` through the threads of a stall record."""
+"""Follows `blocked_by` through the threads of a stall."""
 
 from __future__ import annotations
 
-from leaklab.recording.lines import Record
+from collections.abc import Sequence
+from typing import Any
+
+from leaklab.recording.records import ThreadState
 
 
-def chain_from(threads: list[Record], start: int | None) -> tuple[list[int], int | None]:
-    """A stall's threads that block each other from `start` on, and the one at which that comes full circle."""
+def follow_waits(threads: Sequence[ThreadState], start: int | None) -> tuple[list[int], int | None]:
+    """Go from the thread at `start` to the one that it waits for, and so on.
+
+    Returns the indices of the threads that were passed, and that of the one which was met again, if any was.
+    """
     path: list[int] = []
-    while start is not None and start not in path:
-        path.append(start)
-        start = threads[start].get("blocked_by")
-    return path, start
+    index = start
+    while index is not None and index not in path:
+        path.append(index)
+        index = threads[index].blocked_by
+    return path, index
 
 
-def ring_of(threads: list[Record]) -> list[Record]:
-    """The first of a stall's threads that wait for each other."""
+def deadlocked(threads: Sequence[ThreadState]) -> list[ThreadState]:
+    """Return the first threads that wait for each other in a circle, or none."""
+    for start in range(len(threads)):
+        path, met_again = follow_waits(threads, start)
+        if met_again is not None:
+            circle = path[path.index(met_again) :]
+            return [threads[index] for index in circle]
+    return []
+
+
+def chain_from(threads: list[Any], start: int | None) -> tuple[list[int], int | None]:  # OLD
+    return follow_waits([ThreadState("", [], "", blocked_by=thread.get("blocked_by")) for thread in threads], start)
+
+
+def ring_of(threads: list[Any]) -> list[Any]:  # OLD
     for start in range(len(threads)):
         path, again = chain_from(threads, start)
         if again is not None:

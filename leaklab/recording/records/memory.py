@@ -66,6 +66,19 @@ class Sample(Record):
     merged: int = optional(1)  # How many samples this one stands for, in a thinned recording.
     t: float = 0.0
 
+    @property
+    def live_bytes(self) -> int:
+        """The bytes that the program has in use. Where malloc cannot be asked, resident memory has to stand in."""
+        if self.malloc_used is None:
+            if self.anon is None:
+                return self.rss - self.own
+            return self.anon - self.own
+        used = self.malloc_used + (self.python_used or 0) - self.own
+        if self.pool_reserved is None:
+            return used
+        idle_in_the_pool = self.pool_reserved - (self.pool_used or 0)
+        return used - idle_in_the_pool
+
 
 @dataclass
 class Surge(Record):

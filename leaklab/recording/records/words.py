@@ -27,7 +27,7 @@ if TYPE_CHECKING:
         "seeds",
     ]
     ChangeKind = Literal["shape", "dtype", "rank", "value", "object", "structure", "type"]
-    Role = Literal["memo", "thread", "library", "stray", "notebook"]
+    Role = Literal["memo", "thread", "library", "stray", "notebook", "hidden"]
     LeftoverKind = Literal["outputs", "traceback", "models"]
     ExperimentName = Literal["weigh", "weigh-garbage", "collect", "release", "drop-traces", "clear-kernels", "trim"]
     Wait = Literal[

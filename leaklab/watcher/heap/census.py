@@ -1,57 +1,69 @@
-"""One census of the heap, as a record."""
+"""Takes a census of the heap, and makes its record."""
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Collection
+from collections import OrderedDict, defaultdict
+from collections.abc import Collection, Mapping
+from threading import Thread
 from types import GeneratorType
 from typing import Any
 
-from leaklab.recording.lines import Record
+from leaklab.recording import records
 from leaklab.watcher.core.recorder import Recorder
 from leaklab.watcher.cpython.collector import collector_paused, program_stands_still
-from leaklab.watcher.heap import gc_scan, holders, object_types, roots
-from leaklab.watcher.heap.holders import Holder
+from leaklab.watcher.heap import cycles, gc_scan, holders, object_types, roots
+from leaklab.watcher.heap.holders import LiveHolder
 from leaklab.watcher.heap.libraries import LibraryContainers
 from leaklab.watcher.heap.sizing import Sizer
-from leaklab.watcher.heap.unnamed_roots import Strays
-from leaklab.watcher.tensorflow import objects
+from leaklab.watcher.heap.unnamed_roots import UnnamedRoots
+from leaklab.watcher.tensorflow import devices, objects
+from leaklab.watcher.tensorflow import object_kinds as kinds
 
-_WALK_SECONDS = 0.09
-_MOST_RECORDED = 70
-_SMALLEST_RECORDED = 8_000
-_KEPT = (*sorted(object_types.SEALED | object_types.NOTABLE), "tensor", "array", "may_pin", "foreign", "finaliser")
-# What a sealed object is taken to weigh when choosing which holders to record.
-_NOMINAL_BYTES = 20_000
+_WALK_SECONDS = 0.09  # Of processor time, during which the program is held up.
+_CYCLE_SECONDS = _WALK_SECONDS / 2
+_MOST_RECORDED = 70  # Holders, not counting the ancestors of the last.
+_SMALLEST_RECORDED_BYTES = 8_000
+_NOMINAL_BYTES = 20_000  # What an object that is not sized is taken to weigh, in choosing which holders to record.
+_DOMINANT_SHARE = 0.5  # A member with this much of its list's bytes is worth a record of its own.
+
+_UNSIZED_KINDS = (*sorted(object_types.SEALED - {kinds.VARIABLE}), kinds.FOREIGN)
+_RECORDED_KINDS = (
+    *sorted(object_types.SEALED | object_types.NOTABLE),
+    *(kinds.TENSOR, kinds.ARRAY, kinds.MAY_PIN, kinds.FOREIGN, kinds.FINALISER),
+)
 
 
-class Census:
-    def __init__(self, recorder: Recorder, started_threads: Any) -> None:
-        self._recorder = recorder
-        self._started_threads = started_threads
+class CensusTaker:
+    """Finds out which of the program's names hold how many bytes.
+
+    `thread_groups` gives the id of each started thread's group. `given_roots` names objects that the program has no
+    name for, such as a Lab's step. The caller may go on changing both.
+    """
+
+    def __init__(self, recorder: Recorder, thread_groups: Mapping[Thread, int], given_roots: Mapping[str, Any]) -> None:
         self.libraries = LibraryContainers()
-        self._strays = Strays()
-        self.given_roots: dict[str, Any] = {}
+        self._recorder = recorder
+        self._thread_groups = thread_groups
+        self._given_roots = given_roots
+        self._unnamed = UnnamedRoots()
 
-    def take(self, stepping: int, deep: bool) -> Record:
+    def take(self, stepping_thread: int, deep: bool) -> records.Census:
+        """Walk the heap and return the record, unwritten. A deep census also counts all tensors and garbage."""
         with collector_paused():
             sizer = Sizer(_WALK_SECONDS)
-            found = self._survey(stepping, sizer)
-            record: Record = {"holders": [self._described(holder) for holder in _worth_recording(found)]}
-            record["held_tensors"] = round(sum(holder.tally["tensors"] for holder in found if holder.parent is None))
-            if sizer.ran_out:
-                record["partial"] = True
-            del found
+            census = self._census_of_holders(stepping_thread, sizer)
             if deep and self._recorder.is_on("garbage and tensors") and self.heap_is_small():
-                record.update(self._recorder.guard("garbage and tensors", self._unnamed, sizer.seen) or {})
-        return record
+                self._recorder.guard("garbage and tensors", self._add_what_has_no_name, census, sizer.seen)
+        return census
 
-    def find(self, stepping: int, paths: Collection[str]) -> dict[str, Any]:
-        """The objects at these paths. The caller must not keep them."""
+    def find(self, stepping_thread: int, paths: Collection[str]) -> dict[str, Any]:
+        """Return the objects at these paths. The caller must not keep them."""
         with collector_paused():
-            return {h.path: h.value for h in self._survey(stepping, Sizer(_WALK_SECONDS)) if h.path in paths}
+            sizer = Sizer(_WALK_SECONDS)
+            return {each.path: each.value for each in self._survey(stepping_thread, sizer) if each.path in paths}
 
     def heap_is_small(self) -> bool:
+        """Whether all objects can be listed in a short pause. If not, the recording gets a note."""
         if gc_scan.too_many():
             self._recorder.note(
                 "large heap",
@@ -61,76 +73,164 @@ class Census:
             return False
         return True
 
-    def _survey(self, stepping: int, sizer: Sizer) -> list[Holder]:
-        tiers = roots.tiers(
-            stepping, self.given_roots, self._started_threads, self._strays.roots() + self.libraries.roots()
-        )
+    def _survey(self, stepping_thread: int, sizer: Sizer) -> list[LiveHolder]:
+        found_earlier = self._unnamed.roots() + self.libraries.roots()
+        tiers = roots.tiers(stepping_thread, self._given_roots, self._thread_groups, found_earlier)
         return holders.survey(tiers, sizer)
 
-    def _unnamed(self, reachable: set[int]) -> Record:
+    def _census_of_holders(self, stepping_thread: int, sizer: Sizer) -> records.Census:
+        """Walk from the roots. It is a call of its own so that no holder is left when references are counted."""
+        found = self._survey(stepping_thread, sizer)
+        return records.Census(
+            holders=[self._record_of(holder) for holder in _worth_recording(found)],
+            held_tensors=round(sum(holder.tally.tensor_bytes for holder in found if holder.parent is None)),
+            partial=sizer.ran_out,
+        )
+
+    def _add_what_has_no_name(self, census: records.Census, reached: set[int]) -> None:
+        """Add all live tensors and the garbage in cycles, and note new roots for the next census."""
         tensor_type = objects.tensor_type()
-        by_type: dict[Any, list[Any]] = defaultdict(list)
-        classes = gc_scan.user_classes()
-        if not program_stands_still():  # Holding another thread's object would put off its end.
-            classes = {cls for cls in classes if not hasattr(cls, "__del__")}
-        for thing in gc_scan.objects_where((classes | {tensor_type, GeneratorType}).__contains__):
-            by_type[type(thing)].append(thing)
-        thing = None
-        tensors = gc_scan.live_tensors(by_type.pop(tensor_type, []))
-        self._strays.notice(by_type, reachable)
+        by_type = _instances_by_type({*_classes_to_search(), tensor_type, GeneratorType})
+        tensors = gc_scan.count_tensors(by_type.pop(tensor_type, []))
+        self._unnamed.notice(by_type, reached)
         by_type.pop(GeneratorType, None)
-        sizer = Sizer(_WALK_SECONDS / 2)
-        sizer.seen = reachable
-        cycles = []
-        for cycle in gc_scan.garbage(dict(by_type), sizer):
-            cls = cycle.pop("class")
-            cycles.append({"type": cls.__name__, "site": self._recorder.site(object_types.class_site(cls)), **cycle})
-        return {"tensors": tensors, "garbage": cycles}
 
-    def _described(self, holder: Holder) -> Record:
+        sizer = Sizer(_CYCLE_SECONDS)
+        sizer.seen = reached
+        garbage = cycles.find_garbage(by_type, sizer)
+        for cycle in garbage:
+            cycle.site = self._recorder.site(cycle.site)
+        census.tensors = tensors
+        census.garbage = garbage
+
+    def _record_of(self, holder: LiveHolder) -> records.Holder:
         tally = holder.tally
-        parent = holder.parent
-        optional = {
-            "length": holder.length,
-            "capacity": holder.capacity or (parent.capacity if parent and parent.length is None else None),
-            "role": holder.role,
-            "site": self._recorder.site(holder.site),
-            "owner": self._recorder.site(holder.owner),
-            "scope": self._recorder.site(holder.scope),
-            "keeps": {kind: round(tally[kind]) for kind in _KEPT if tally[kind]} or None,
-            "parts": {part: round(tally[part]) for part in ("arrays", "tensors", "viewed") if tally[part]} or None,
-            "devices": {name: round(size) for name, size in tally.items() if name.startswith("GPU:")} or None,
-            "unmeasured": bool(tally["unmeasured"]) or None,
-        }
-        return {
-            "path": holder.path,
-            "parent": parent.path if parent else None,
-            "type": holders.type_name(holder),
-            "bytes": round(tally["bytes"]),
-            **{name: value for name, value in optional.items() if value is not None},
-        }
+        record = records.Holder(
+            path=holder.path,
+            parent=None,
+            type=_type_name(holder),
+            bytes=round(tally.bytes),
+            length=holder.length,
+            capacity=_capacity(holder),
+            role=holder.role,
+            site=self._recorder.site(holder.site),
+            owner=self._recorder.site(holder.owner),
+            scope=self._recorder.site(holder.scope),
+            keeps={kind: round(tally.counts[kind]) for kind in _RECORDED_KINDS if tally.counts.get(kind)},
+            parts=records.Parts(round(tally.array_bytes), round(tally.tensor_bytes), round(tally.viewed_bytes)),
+            devices={name: round(size) for name, size in tally.device_bytes.items() if name.startswith("GPU:")},
+            unmeasured=tally.unmeasured,
+        )
+        if holder.parent is not None:
+            record.parent = holder.parent.path
+        return record
 
 
-def _worth_recording(found: list[Holder]) -> list[Holder]:
-    """The heaviest, with their ancestors. The members of a list that is still short would crowd the others out."""
+def holders_on(device: str, census: records.Census) -> list[records.DeviceHolder]:
+    """Return the holders that have tensors on a device, each with the bytes of only those."""
+    found = []
+    for holder in census.holders:
+        if device == devices.CPU:
+            size = holder.parts.tensors - sum(holder.devices.values())
+        else:
+            size = holder.devices.get(device, 0)
+        if size:
+            found.append(records.DeviceHolder(holder.path, holder.parent, size))
+    return found
 
-    def weight(holder: Holder) -> float:
-        sealed = sum(holder.tally[kind] for kind in (*object_types.SEALED, "foreign") if kind != "variable")
-        return holder.tally["bytes"] + _NOMINAL_BYTES * sealed * bool(holder.length)
 
-    def is_plain_member(holder: Holder) -> bool:
-        parent = holder.parent
-        in_list = parent is not None and parent.length is not None and not holder.path.endswith('"]')
-        return in_list and holder.length is None and holder.tally["bytes"] < 0.5 * parent.tally["bytes"]  # type: ignore[union-attr]
+def _classes_to_search() -> set[type]:
+    """Return the user's classes whose instances may be held for a moment."""
+    classes = gc_scan.user_classes()
+    if program_stands_still():
+        return classes
+    # Holding another thread's object would put off its end.
+    return {cls for cls in classes if not hasattr(cls, "__del__")}
 
-    eligible = [h for h in found if h.role != "hidden" and not (h.role == "thread" and h.parent)]
-    heavy = [h for h in eligible if weight(h) >= _SMALLEST_RECORDED and not is_plain_member(h)]
-    chosen: dict[str, Holder] = {}
-    for holder in sorted(heavy, key=lambda holder: (-weight(holder), holder.depth)):
+
+def _instances_by_type(classes: set[Any]) -> dict[Any, list[Any]]:
+    """List the instances of each class. The search for garbage counts on one list being all that holds them here."""
+    by_type = defaultdict(list)
+    for thing in gc_scan.objects_where(classes.__contains__):
+        by_type[type(thing)].append(thing)
+    return dict(by_type)
+
+
+def _type_name(holder: LiveHolder) -> str:
+    if holder.role == "memo":
+        return "lru_cache"
+    if type(holder.value) is OrderedDict:
+        return "dict"
+    return type(holder.value).__name__
+
+
+def _capacity(holder: LiveHolder) -> int | None:
+    """Return the length that a holder cannot exceed. The deque inside a queue has the queue's limit."""
+    if holder.capacity:
+        return holder.capacity
+    if holder.parent is not None and holder.parent.length is None:
+        return holder.parent.capacity
+    return None
+
+
+def _worth_recording(found: list[LiveHolder]) -> list[LiveHolder]:
+    """Choose the heaviest holders, with their ancestors."""
+    candidates = [holder for holder in found if _may_be_recorded(holder)]
+    candidates.sort(key=lambda holder: (-_weight(holder), holder.depth))
+    chosen: dict[str, LiveHolder] = {}
+    for holder in candidates:
         if len(chosen) >= _MOST_RECORDED:
             break
-        ancestor: Holder | None = holder
+        ancestor: LiveHolder | None = holder
         while ancestor is not None and ancestor.path not in chosen:
             chosen[ancestor.path] = ancestor
             ancestor = ancestor.parent
     return list(chosen.values())
+
+
+def _may_be_recorded(holder: LiveHolder) -> bool:
+    if holder.role == "hidden":
+        return False
+    if holder.role == "thread" and holder.parent is not None:  # The locals of a group of threads count as one.
+        return False
+    return _weight(holder) >= _SMALLEST_RECORDED_BYTES and not _is_a_plain_member(holder)
+
+
+def _weight(holder: LiveHolder) -> float:
+    """Return a holder's bytes. For a container, add a guess for what it keeps that the walk does not size."""
+    tally = holder.tally
+    if not holder.length:
+        return tally.bytes
+    unsized = sum(tally.counts.get(kind, 0) for kind in _UNSIZED_KINDS)
+    return tally.bytes + _NOMINAL_BYTES * unsized
+
+
+def _is_a_plain_member(holder: LiveHolder) -> bool:
+    """Whether it is one of many in a list. The members of a list that is still short would crowd the others out."""
+    parent = holder.parent
+    if parent is None or parent.length is None or holder.path.endswith('"]'):
+        return False
+    return holder.length is None and holder.tally.bytes < _DOMINANT_SHARE * parent.tally.bytes
+
+
+class Census:  # OLD
+    def __init__(self, recorder: Recorder, started_threads: Any) -> None:
+        self._taker = CensusTaker(recorder, {}, {})
+        self._started = started_threads
+        self.given_roots: dict[str, Any] = {}
+        self.libraries = self._taker.libraries
+        self.heap_is_small = self._taker.heap_is_small
+
+    def _ready(self) -> CensusTaker:
+        self._taker._given_roots = self.given_roots
+        groups = {thread: old["group"] for thread, old in list(self._started.items())}
+        self._taker._thread_groups = __import__("weakref").WeakKeyDictionary(groups)
+        return self._taker
+
+    def take(self, stepping: int, deep: bool) -> records.Json:
+        written = records.to_json(self._ready().take(stepping, deep))
+        del written["r"], written["t"]
+        return written
+
+    def find(self, stepping: int, paths: Collection[str]) -> dict[str, Any]:
+        return self._ready().find(stepping, paths)

@@ -5,101 +5,164 @@ from __future__ import annotations
 import _io
 import collections
 import functools
+import os
 import sys
 import types
 import weakref
+from typing import Any, Dict
 
+from leaklab.model.site import Site
 from leaklab.watcher.cpython import user_code
+from leaklab.watcher.tensorflow import object_kinds as kinds
 from leaklab.watcher.tensorflow import objects
+from leaklab.watcher.tensorflow.object_kinds import Kind
 
 CONTAINERS = (list, tuple, dict, set, frozenset, collections.deque)
-_CONTAINER_TYPES = frozenset(CONTAINERS)
 
 # Counted, and not entered: what they hold is measured by a probe of its own.
-SEALED = {"iterator", "variable", "function", "dataset", "tape", "session", "graph", "process"}
+SEALED = {
+    kinds.DATASET,
+    kinds.FUNCTION,
+    kinds.GRAPH,
+    kinds.ITERATOR,
+    kinds.PROCESS,
+    kinds.SESSION,
+    kinds.TAPE,
+    kinds.VARIABLE,
+}
 # Counted, and entered.
-NOTABLE = {"model", "generator", "thread", "figure", "traceback"}
+NOTABLE = {kinds.FIGURE, kinds.GENERATOR, kinds.MODEL, kinds.THREAD, kinds.TRACEBACK}
 # What a proxy, a half-built object or a container that another thread is changing raises. One must not end a walk.
-ODDITIES = (AttributeError, LookupError, ReferenceError, RuntimeError, TypeError, ValueError)
+ODD_OBJECT_ERRORS = (AttributeError, LookupError, ReferenceError, RuntimeError, TypeError, ValueError)
 
-_BY_TYPE: dict[type, str] = {
-    **dict.fromkeys((int, float, complex, bool, str, bytes, bytearray, type(None), range), "atom"),
-    **dict.fromkeys((types.ModuleType, type, types.CodeType, types.BuiltinFunctionType, weakref.ref), "opaque"),
-    **dict.fromkeys(CONTAINERS, "container"),
-    types.FunctionType: "closure",
-    types.GeneratorType: "generator",
-    types.TracebackType: "traceback",
-    types.FrameType: "frame",
-    functools._lru_cache_wrapper: "memo",
+_CONTAINER_TYPES = frozenset(CONTAINERS)
+_HEAP_TYPE_FLAG = 1 << 9  # Py_TPFLAGS_HEAPTYPE: the class was made at run time.
+_STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
+
+_KIND_BY_TYPE: dict[type, Kind] = {
+    **dict.fromkeys((int, float, complex, bool, str, bytes, bytearray, type(None), range), kinds.ATOM),
+    **dict.fromkeys((types.ModuleType, type, types.CodeType, types.BuiltinFunctionType, weakref.ref), kinds.OPAQUE),
+    **dict.fromkeys(CONTAINERS, kinds.CONTAINER),
+    types.FunctionType: kinds.CLOSURE,
+    types.GeneratorType: kinds.GENERATOR,
+    types.TracebackType: kinds.TRACEBACK,
+    types.FrameType: kinds.FRAME,
+    functools._lru_cache_wrapper: kinds.MEMO,
 }
-_BY_NAME = {
-    ("numpy", "ndarray"): "array",
-    ("numpy", "generic"): "atom",
-    ("numpy", "dtype"): "opaque",
-    ("threading", "Thread"): "thread",
-    ("subprocess", "Popen"): "process",
-    ("multiprocessing", "BaseProcess"): "process",
-    ("matplotlib", "Figure"): "figure",
-    ("traitlets", "HasTraits"): "opaque",  # The notebook's shell, kernel and widgets.
-    ("_pytest", "Node"): "opaque",
-    ("_pytest", "Config"): "opaque",
-    ("mmap", "mmap"): "opaque",
+# By package and name, so that nothing has to be imported.
+_KIND_BY_NAME = {
+    ("numpy", "ndarray"): kinds.ARRAY,
+    ("numpy", "generic"): kinds.ATOM,
+    ("numpy", "dtype"): kinds.OPAQUE,
+    ("threading", "Thread"): kinds.THREAD,
+    ("subprocess", "Popen"): kinds.PROCESS,
+    ("multiprocessing", "BaseProcess"): kinds.PROCESS,
+    ("matplotlib", "Figure"): kinds.FIGURE,
+    ("traitlets", "HasTraits"): kinds.OPAQUE,  # The notebook's shell, kernel and widgets.
+    ("_pytest", "Node"): kinds.OPAQUE,
+    ("_pytest", "Config"): kinds.OPAQUE,
+    ("mmap", "mmap"): kinds.OPAQUE,
 }
 
 
-class Kinds(dict[type, str]):
-    """A cache for one walk, since it holds the types."""
+class KindCache(Dict[type, Kind]):
+    """Gives the kind of any type. It holds the types that it was asked about, so it serves only one walk."""
 
-    def __missing__(self, cls: type) -> str:
-        self[cls] = kind = _kind_of(cls)
+    def __missing__(self, cls: type) -> Kind:
+        kind = _kind_of(cls)
+        self[cls] = kind
         return kind
 
 
-def _package(cls: type) -> str:
-    module = vars(cls).get("__module__") if cls.__flags__ & (1 << 9) else cls.__module__  # Heap types may lie.
-    return module.partition(".")[0] if isinstance(module, str) else ""
-
-
-def _kind_of(cls: type) -> str:
-    if found := objects.kind_of(cls):
-        return found
+def _kind_of(cls: type) -> Kind:
+    kind = objects.kind_of(cls)
+    if kind is not None:
+        return kind
     if _package(cls) == "leaklab":
-        return "opaque"
+        return kinds.OPAQUE
     for base in cls.__mro__:
-        if kind := _BY_TYPE.get(base) or _BY_NAME.get((_package(base), base.__name__)):
+        kind = _KIND_BY_TYPE.get(base) or _KIND_BY_NAME.get((_package(base), base.__name__))
+        if kind is not None:
             return kind
-    return "instance"
+    return kinds.INSTANCE
+
+
+def _package(cls: type) -> str:
+    """Return the name of the top package that defines a class, or an empty one if it does not tell."""
+    if cls.__flags__ & _HEAP_TYPE_FLAG:  # Its metaclass could run code, or lie, if it were asked for the attribute.
+        module = vars(cls).get("__module__")
+    else:
+        module = cls.__module__
+    if not isinstance(module, str):
+        return ""
+    return module.partition(".")[0]
 
 
 def is_open_file(thing: object) -> bool:
-    """A walk must not hold one: another thread may drop it meanwhile, and count on its being closed."""
+    """Whether it is a file. A walk must not hold one: another thread may drop it, and count on its being closed."""
     cls = type(thing)
     return issubclass(cls, _io._IOBase) and not issubclass(cls, (_io.StringIO, _io.BytesIO))
 
 
 def is_foreign(cls: type) -> bool:
-    """An extension's object, which may own memory that `sys.getsizeof` does not tell."""
-    written_in_python = any(type(value) is types.FunctionType for value in vars(cls).values())
-    plain = _package(cls) in sys.stdlib_module_names and cls.__name__ not in ("ImagingCore", "PyCapsule")
-    return not written_in_python and not plain and class_site(cls) is None and not cls.__dictoffset__
+    """Whether the class is an extension's, whose objects may own memory that `sys.getsizeof` does not tell."""
+    is_written_in_python = any(type(value) is types.FunctionType for value in vars(cls).values())
+    if is_written_in_python or cls.__dictoffset__:
+        return False
+    only_looks_built_in = cls.__name__ in ("ImagingCore", "PyCapsule")
+    if _is_in_the_standard_library(_package(cls)) and not only_looks_built_in:
+        return False
+    return class_site(cls) is None
 
 
-def class_site(cls: type) -> user_code.Site | None:
-    """The first method of a class that the user wrote, or line 0 of its file if it has none."""
+def _is_in_the_standard_library(package: str) -> bool:
+    if sys.version_info >= (3, 10):
+        return package in sys.stdlib_module_names
+    file = _file_of_module(package) or ""
+    return package in sys.builtin_module_names or (file.startswith(_STANDARD_LIBRARY) and "-packages" not in file)
+
+
+def function_site(function: object) -> Site | None:
+    """Return the first line of a function that the user wrote. None for any other object."""
+    if type(function) is not types.FunctionType:
+        return None
+    code = function.__code__
+    if not user_code.USER_FILES[code.co_filename]:
+        return None
+    return Site(code.co_filename, code.co_firstlineno)
+
+
+def class_site(cls: type) -> Site | None:
+    """Return the first method of a class that the user wrote, or line 0 of its file if it has none."""
     for value in list(vars(cls).values()):
         if type(value) is types.FunctionType and user_code.USER_FILES[value.__code__.co_filename]:
-            return value.__code__.co_filename, value.__code__.co_firstlineno
-    name = vars(cls).get("__module__")
-    module = sys.modules.get(name) if isinstance(name, str) else None
-    file = vars(module).get("__file__") if type(module) is types.ModuleType else None
-    return (file, 0) if isinstance(file, str) and file.endswith(".py") and user_code.USER_FILES[file] else None
+            return function_site(value)
+    file = _file_of_module(vars(cls).get("__module__"))
+    if file is not None and file.endswith(".py") and user_code.USER_FILES[file]:
+        return Site(file, 0)
+    return None
 
 
-def container_base(thing: object) -> type:
-    cls = type(thing)
-    return cls if cls in _CONTAINER_TYPES else next(base for base in CONTAINERS if issubclass(cls, base))
+def _file_of_module(name: object) -> str | None:
+    if not isinstance(name, str):
+        return None
+    module = sys.modules.get(name)
+    if type(module) is not types.ModuleType:
+        return None
+    file = vars(module).get("__file__")
+    if not isinstance(file, str):
+        return None
+    return file
+
+
+def container_base(container: object) -> Any:
+    """Return the one of CONTAINERS that an object is an instance of."""
+    cls = type(container)
+    if cls in _CONTAINER_TYPES:
+        return cls
+    return next(base for base in CONTAINERS if issubclass(cls, base))
 
 
 def length_of(container: object) -> int:
-    """By the built-in type's own method, since a subclass may do anything in its `__len__`."""
-    return int(container_base(container).__len__(container))  # type: ignore[attr-defined]
+    """Return a container's length by the built-in type's method, since a subclass may do anything in its own."""
+    return int(container_base(container).__len__(container))

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from types import GeneratorType
 from typing import Any
 
-from leaklab.recording.lines import Record
+from leaklab.model.site import Site
 from leaklab.watcher.cpython import frames, user_code
 from leaklab.watcher.cpython.frames import Frame
 from leaklab.watcher.heap import object_types
@@ -18,88 +18,128 @@ from leaklab.watcher.heap.locals_to_hold import locals_to_hold
 
 _NOTEBOOK_OUTPUTS = re.compile(r"_{1,3}|_\d+|_oh|Out")
 _NOTEBOOK_INPUTS = re.compile(r"_i{1,3}|_i\d+|_ih|_dh|In|exit|quit|get_ipython")
-_LIBRARY_FRAMES_READ = 6
-_FEW_THREADS = 4  # Beyond this, threads matter as a crowd, and their locals are not named one by one.
-_MOST_THREADS_READ = 12  # Of one crowd.
+_LIBRARY_FRAMES_READ = 6  # Those nearest to the user's call.
+_FEW_THREADS = 4  # Beyond this, threads matter as a group, and their locals are not named one by one.
+_MOST_THREADS_READ = 12  # Of one group. They stand for all.
 
 
 def tiers(
-    stepping: int, given: Mapping[str, Any], started: Mapping[threading.Thread, Record], found: list[Root]
+    stepping_thread: int,
+    given: Mapping[str, Any],
+    thread_groups: Mapping[threading.Thread, int],
+    found_earlier: list[Root],
 ) -> Iterator[list[Root]]:
-    """From the names that the user knows best to those that they know least."""
+    """Yield lists of roots, from the names that the user knows best to those that they know least."""
     stacks = frames.stacks()
-    ours = [stacks.pop(key) for key in dict.fromkeys((stepping, threading.main_thread().ident or 0)) if key in stacks]
-    named = [*_globals(), *(root for top in ours for root in _locals(top))]
+    main_stacks = _pop_main_stacks(stacks, stepping_thread)
+    named = _globals() + _locals_of_all(main_stacks)
     yield [root for root in named if root.role is None] + list(_given(given))
-    yield [root for root in named if root.role] + list(_stored_errors())
-    yield [root for top in ours for root in _hidden(top)]
-    others = [top for top in stacks.values() if any(user_code.user_frames(top))]
-    yield [root for top in others for root in _locals(top)] if len(others) <= _FEW_THREADS else []
-    yield list(_threads(stacks, started))
-    yield found
+    yield [root for root in named if root.role is not None] + list(_stored_errors())
+    yield [root for top in main_stacks for root in _library_locals(top)]
+    other_stacks = [top for top in stacks.values() if any(user_code.user_frames(top))]
+    if len(other_stacks) <= _FEW_THREADS:
+        yield _locals_of_all(other_stacks)
+    yield list(_groups_of_threads(stacks, thread_groups))
+    yield found_earlier
 
 
-def _globals() -> Iterator[Root]:
+def _pop_main_stacks(stacks: dict[int, Frame], stepping_thread: int) -> list[Frame]:
+    """Take out the stack of the thread that makes the steps, and then that of the main thread if it is another."""
+    main_thread = threading.main_thread().ident or 0
+    return [stacks.pop(thread) for thread in (stepping_thread, main_thread) if thread in stacks]
+
+
+def _globals() -> list[Root]:
+    """Return the names in the user's modules and notebook. Of the several names for an output, `Out` comes first."""
     shell: Any = user_code.notebook_shell()
-    spaces = [(name, vars(module)) for name, module in user_code.user_modules().items()]
-    if shell is not None and not any(space is shell.user_ns for _, space in spaces):
-        spaces.insert(0, ("__main__", shell.user_ns))
-    found = []
-    for module, space in spaces:
-        prefix = "" if module == "__main__" else f"{module}."
-        scope = (space["__file__"], 0) if isinstance(space.get("__file__"), str) else None
-        for name, value in list(space.items()):
-            if shell is not None and not prefix and _NOTEBOOK_OUTPUTS.fullmatch(name):
-                found.append(Root(name, value, "notebook"))
-            elif object_types.is_open_file(value):
-                continue
-            elif not name.startswith("__") and not (shell is not None and _NOTEBOOK_INPUTS.fullmatch(name)):
-                found.append(Root(prefix + name, value, None, scope))
-    yield from sorted(found, key=lambda root: root.role is not None and root.path != "Out")
+    namespaces = [(name, vars(module)) for name, module in user_code.user_modules().items()]
+    if shell is not None and not any(namespace is shell.user_ns for _, namespace in namespaces):
+        namespaces.insert(0, ("__main__", shell.user_ns))
+    found: list[Root] = []
+    for module, namespace in namespaces:
+        found += _globals_of(module, namespace, in_notebook=shell is not None)
+    return sorted(found, key=lambda root: root.role is not None and root.path != "Out")
+
+
+def _globals_of(module: str, namespace: dict[str, Any], in_notebook: bool) -> Iterator[Root]:
+    prefix = ""
+    if module != "__main__":
+        prefix = f"{module}."
+    scope = None
+    if isinstance(namespace.get("__file__"), str):
+        scope = Site(namespace["__file__"], 0)
+    for name, value in list(namespace.items()):
+        if in_notebook and module == "__main__" and _NOTEBOOK_OUTPUTS.fullmatch(name):
+            yield Root(name, value, "notebook")
+        elif object_types.is_open_file(value) or name.startswith("__"):
+            continue
+        elif not (in_notebook and _NOTEBOOK_INPUTS.fullmatch(name)):
+            yield Root(prefix + name, value, scope=scope)
 
 
 def _given(given: Mapping[str, Any]) -> Iterator[Root]:
-    """A generator that takes the steps is a loop like any other, and its locals have names."""
+    """Yield the given objects. A generator that takes the steps is a loop like any other, whose locals have names."""
     for name, value in given.items():
-        frame = value.gi_frame if type(value) is GeneratorType else None
-        yield from _locals(frame) if frame else ()
+        if type(value) is GeneratorType:
+            yield from _locals(value.gi_frame)
         yield Root(name, value)
 
 
 def _stored_errors() -> Iterator[Root]:
+    """Yield what an interactive Python keeps of the last error."""
     for name in ("last_traceback", "last_value", "last_exc"):
         if vars(sys).get(name) is not None:
             yield Root(f"sys.{name}", vars(sys)[name], "notebook")
 
 
-def _locals(top: Frame) -> Iterator[Root]:
+def _locals_of_all(stacks: list[Frame]) -> list[Root]:
+    return [root for top in stacks for root in _locals(top)]
+
+
+def _locals(top: Frame | None) -> Iterator[Root]:
+    """Yield the locals of the user's frames on a stack, outermost first. `self` goes by the name of its class."""
     for frame in reversed(list(user_code.user_frames(top))):
-        scope = (frame.f_code.co_filename, frame.f_code.co_firstlineno)
+        scope = Site(frame.f_code.co_filename, frame.f_code.co_firstlineno)
         for name, value in locals_to_hold(frame).items():
-            if not name.startswith("."):
-                yield Root(type(value).__name__ if name == "self" else name, value, None, scope)
+            if name == "self":
+                yield Root(type(value).__name__, value, scope=scope)
+            elif not name.startswith("."):  # Such a name is that of a comprehension's iterator.
+                yield Root(name, value, scope=scope)
 
 
-def _hidden(top: Frame) -> Iterator[Root]:
-    """The locals of the library that the user called, which is where a Keras callback lives during `fit`."""
+def _library_locals(top: Frame) -> Iterator[Root]:
+    """Yield the locals of the library that the user called, which is where a Keras callback lives during `fit`."""
+    for frame in _frames_called_by_the_user(top)[-_LIBRARY_FRAMES_READ:]:
+        for name, value in locals_to_hold(frame).items():
+            yield Root(f"{frame.f_code.co_name}().{name}", value, "hidden")
+
+
+def _frames_called_by_the_user(top: Frame) -> list[Frame]:
+    """Return the library frames above the user's innermost line, innermost first. Empty if the user has no line."""
     called: list[Frame] = []
     frame: Frame | None = top
-    while frame is not None and not user_code.USER_FILES[frame.f_code.co_filename]:
-        if not frame.f_code.co_filename.startswith(user_code.PACKAGE_FOLDER):
+    while frame is not None:
+        file = frame.f_code.co_filename
+        if user_code.USER_FILES[file]:
+            return called
+        if not file.startswith(user_code.PACKAGE_FOLDER):
             called.append(frame)
         frame = frame.f_back
-    for inner in called[-_LIBRARY_FRAMES_READ:] if frame is not None else ():
-        for name, value in locals_to_hold(inner).items():
-            yield Root(f"{inner.f_code.co_name}().{name}", value, "hidden")
+    return []
 
 
-def _threads(stacks: dict[int, Frame], started: Mapping[threading.Thread, Record]) -> Iterator[Root]:
-    """All the threads that one line started count as one holder."""
-    by_group: dict[int, list[Frame]] = {}
-    for thread, record in list(started.items()):
+def _groups_of_threads(stacks: dict[int, Frame], thread_groups: Mapping[threading.Thread, int]) -> Iterator[Root]:
+    """Yield one root for all the threads that one line started."""
+    stacks_by_group: dict[int, list[Frame]] = {}
+    for thread, group in list(thread_groups.items()):
         if thread.ident in stacks and thread.is_alive():
-            by_group.setdefault(record["group"], []).append(stacks[thread.ident])
-    for group, tops in by_group.items():
-        read = tops[:: len(tops) // _MOST_THREADS_READ + 1]
-        values = [[value for frame in frames.outward(top) for value in locals_to_hold(frame).values()] for top in read]
-        yield Root(f"threads {group}", values, "thread", times=len(tops) / len(read))
+            stacks_by_group.setdefault(group, []).append(stacks[thread.ident])
+    for group, tops in stacks_by_group.items():
+        sample = tops[:: len(tops) // _MOST_THREADS_READ + 1]
+        values = [_values_on(top) for top in sample]
+        yield Root(f"threads {group}", values, "thread", times=len(tops) / len(sample))
+
+
+def _values_on(top: Frame) -> list[Any]:
+    """Return the locals of all frames on a stack, the libraries' too."""
+    return [value for frame in frames.outward(top) for value in locals_to_hold(frame).values()]

@@ -6,195 +6,275 @@ import gc
 import io
 import itertools
 import sys
-from collections.abc import Mapping
 from time import thread_time
 from types import ModuleType
 from typing import Any
 
 from leaklab.watcher.cpython import interrupts
 from leaklab.watcher.heap import object_types
+from leaklab.watcher.heap.tally import Tally
 from leaklab.watcher.tensorflow import objects
+from leaklab.watcher.tensorflow.object_kinds import (
+    ARRAY,
+    ATOM,
+    CLOSURE,
+    CONTAINER,
+    FINALISER,
+    FOREIGN,
+    INSTANCE,
+    MAY_PIN,
+    OPAQUE,
+    TENSOR,
+    Kind,
+)
 
-
-class Tally(dict[str, float]):
-    """`bytes`, `arrays`, `tensors`, `viewed`, and a count for each kind of object. A Counter is five times as slow."""
-
-    __slots__ = ()
-
-    def __missing__(self, key: str) -> float:
-        return 0
-
-    def add(self, other: Mapping[str, float], times: float = 1) -> None:
-        for key, value in other.items():
-            self[key] += value * times
-
-
-_SAMPLED_ABOVE = 48
-_MOST_SAMPLES = 300
-_DEEPEST_SAMPLE = 4
+# When a container is sampled, and how. All are numbers of members.
+_SAMPLED_ABOVE = 4
+_SAMPLED_ABOVE_IN_A_SAMPLE = 48  # There the cost of sampling is paid for each member of the outer container.
+_FEWEST_SAMPLES = 4  # They are measured even if time has run out.
 _ENOUGH_IF_ALIKE = 24
-_LISTED_UP_TO = 30_000
-_VISITS_PER_CONTAINER = 5_000
+_MOST_SAMPLES = 300
+_MOST_LISTED = 30_000  # A longer container is not even copied.
+_DEEPEST_SAMPLE = 4  # Samples within samples.
+
+# Numbers of objects. They keep one holder from using up the time of all.
 _VISITS_PER_OBJECT = 25_000
-_GOLDEN = 0.6180339887
+_VISITS_PER_CONTAINER = 5_000
+_VISITS_BETWEEN_CLOCK_READINGS = 256
+
+# What objects take beside their contents, in bytes.
+_COLLECTOR_HEADER = 16
+_INSTANCE_DICT = 64
+_ARRAY_OBJECT = 128
+
+_SMALL_TENSOR_BYTES = 64  # TensorFlow aligns slices to this, so no smaller tensor shares another's buffer.
+_MUCH_LARGER = 4  # An array of this many times the size of a view is kept for the view's sake.
+_GOLDEN_RATIO = 0.6180339887
 
 
 class Sizer:
+    """Measures objects within one allowance of time, and counts none of them twice."""
+
     def __init__(self, seconds: float) -> None:
-        self.kinds = object_types.Kinds()
+        self.kinds = object_types.KindCache()
+        # The ids of the objects that are counted already, or are not to be.
         # A module's names are roots, and never part of what some object holds.
         self.seen = {id(vars(module)) for module in list(sys.modules.values()) if type(module) is ModuleType}
-        self.visits = 0
         self.ran_out = False
+        self._visits = 0
         self._deadline = thread_time() + seconds
-        self._traits: dict[type, str | None] = {}
+        self._traits: dict[type, Kind | None] = {}
 
     def out_of_time(self) -> bool:
         self.ran_out = self.ran_out or thread_time() > self._deadline
         return self.ran_out
 
     def measure(self, root: Any, depth: int = 0) -> Tally:
-        """`root` is counted even if it has been marked as seen."""
+        """Add up `root` and all the unseen objects that it leads to. `root` is counted even if it was seen.
+
+        `depth` is the number of samples that it lies in.
+        """
         tally = Tally()
-        seen, waiting, last = self.seen, [root], self.visits + _VISITS_PER_OBJECT
-        while waiting and self.visits < last:
-            self.visits += 1
-            if self.visits % 256 == 0 and self.out_of_time():
+        seen = self.seen
+        waiting = [root]
+        last_visit = self._visits + _VISITS_PER_OBJECT
+        while waiting and self._visits < last_visit:
+            self._visits += 1
+            if self._visits % _VISITS_BETWEEN_CLOCK_READINGS == 0 and self.out_of_time():
                 break
             try:
-                further = self._count(waiting.pop(), tally, depth)
-            except object_types.ODDITIES as error:
+                referents = self._count(waiting.pop(), tally, depth)
+            except object_types.ODD_OBJECT_ERRORS as error:
                 interrupts.raise_if_the_programs(error)
                 continue
-            for inner in further:
-                if id(inner) not in seen:
-                    seen.add(id(inner))
-                    waiting.append(inner)
+            for referent in referents:
+                if id(referent) not in seen:
+                    seen.add(id(referent))
+                    waiting.append(referent)
         return tally
 
     def _count(self, thing: Any, tally: Tally, depth: int) -> list[Any]:
         """Add one object to the tally, and return those that it refers to."""
         cls = type(thing)
         kind = self.kinds[cls]
-        if kind == "atom":
-            tally["bytes"] += _aligned(thing.__sizeof__() if cls.__module__ == "builtins" else cls.__basicsize__)
+        if kind == ATOM:
+            if cls.__module__ == "builtins":
+                tally.bytes += _aligned(thing.__sizeof__())
+            else:  # A subclass may do anything in its `__sizeof__`.
+                tally.bytes += _aligned(cls.__basicsize__)
             return []
-        if kind == "array":
+        if kind == ARRAY:
             return self._count_array(thing, tally, depth)
-        if kind == "tensor":
-            size = objects.tensor_bytes(thing)
-            tally.add({"bytes": size + objects.TENSOR_OVERHEAD + cls.__basicsize__, "tensors": size, "tensor": 1})
-            tally["may_pin"] += size > 64 or not size
-            tally[objects.tensor_device(thing)] += size
+        if kind == TENSOR:
+            _count_tensor(thing, tally)
             return []
-        if kind == "opaque" or kind in object_types.SEALED:
-            tally[kind] += 1
+        if kind == OPAQUE or kind in object_types.SEALED:
+            tally.count(kind)
             return []
-        tally["bytes"] += shallow_size(thing, kind)
-        if kind in object_types.NOTABLE:
-            tally[kind] += 1
-        elif kind == "closure":
+
+        tally.bytes += shallow_size(thing, kind)
+        if kind == CLOSURE:  # Its globals are a module's names.
             return [*(thing.__closure__ or ()), thing.__defaults__, thing.__kwdefaults__]
-        elif (
-            kind == "container"
-            and object_types.length_of(thing) > (_SAMPLED_ABOVE if depth else 4)
-            and depth < _DEEPEST_SAMPLE
-        ):
+        if kind == CONTAINER and _is_to_be_sampled(thing, depth):
             tally.add(self._sample(thing, depth))
             return []
-        elif trait := self._trait(cls, kind):
-            tally[trait] += 1
-        return gc.get_referents(thing)[:_LISTED_UP_TO]
-
-    def _trait(self, cls: type, kind: str) -> str | None:
         if cls not in self._traits:
-            finalises = any("__del__" in vars(base) for base in cls.__mro__)
-            foreign = kind == "instance" and object_types.is_foreign(cls)
-            self._traits[cls] = "finaliser" if finalises else "foreign" if foreign else None
-        return self._traits[cls]
+            self._traits[cls] = _counted_as(cls, kind)
+        trait = self._traits[cls]
+        if trait is not None:
+            tally.count(trait)
+        return gc.get_referents(thing)[:_MOST_LISTED]
 
     def _count_array(self, array: Any, tally: Tally, depth: int) -> list[Any]:
+        """As `_count`. It asks `ndarray` itself, since a subclass may do anything in its properties."""
         ndarray = sys.modules["numpy"].ndarray
-        base, size = ndarray.base.__get__(array), ndarray.nbytes.__get__(array)
-        tally["bytes"] += 128
-        if base is None or self._is_a_bare_owner(base):
-            tally.add({"bytes": size, "arrays": size, "array": 1})
-            if depth < _DEEPEST_SAMPLE and ndarray.dtype.__get__(array).kind == "O":  # As pandas keeps text and lists.
-                flat = ndarray.view(array, ndarray).flat
-                stride = len(flat) // _LISTED_UP_TO + 1
-                tally.add(self._sample(flat[::stride].tolist(), depth), stride)
+        base = ndarray.base.__get__(array)
+        size = ndarray.nbytes.__get__(array)
+        tally.bytes += _ARRAY_OBJECT
+        if base is None or self._claim_bare_owner(base):
+            tally.bytes += size
+            tally.array_bytes += size
+            tally.count(ARRAY)
+            holds_objects = ndarray.dtype.__get__(array).kind == "O"  # As pandas keeps text and lists.
+            if holds_objects and depth < _DEEPEST_SAMPLE:
+                elements = ndarray.view(array, ndarray).flat
+                stride = len(elements) // _MOST_LISTED + 1
+                tally.add(self._sample(elements[::stride].tolist(), depth), stride)
             return []
-        if self.kinds[type(base)] == "array" and id(base) not in self.seen:
+        if self.kinds[type(base)] == ARRAY and id(base) not in self.seen:
             whole = ndarray.nbytes.__get__(base)
-            tally["viewed"] += whole if whole > 4 * size else 0
+            if whole > _MUCH_LARGER * size:
+                tally.viewed_bytes += whole
         return [base]
 
-    def _is_a_bare_owner(self, base: Any) -> bool:
-        """A C object that only keeps a buffer alive, as under the results of Session.run. True once for each."""
+    def _claim_bare_owner(self, base: Any) -> bool:
+        """Mark an array's base as seen if it is a C object that only keeps a buffer alive, and say if it was.
+
+        The results of `Session.run` have such a base. The first array that leads to it is charged with the buffer.
+        """
         cls = type(base)
-        if self.kinds[cls] != "instance" or gc.is_tracked(base) or cls.__module__ == "array" or id(base) in self.seen:
+        if self.kinds[cls] != INSTANCE or gc.is_tracked(base) or cls.__module__ == "array" or id(base) in self.seen:
             return False
         self.seen.add(id(base))
         return True
 
     def _sample(self, container: Any, depth: int) -> Tally:
-        """Measure some members and scale. The first few are not scaled: they bear all that the members share."""
-        members, population = self._members(container)
-        order = spread_order(len(members), _MOST_SAMPLES)
-        last = self.visits + _VISITS_PER_CONTAINER // (1 + 3 * depth)
+        """Measure some members of a container, and estimate all from them."""
+        members, population = self._unseen_members(container)
+        last_visit = self._visits + _VISITS_PER_CONTAINER // (1 + 3 * depth)  # Inner containers get far fewer.
         measured: list[Tally] = []
-        for index in order:
-            if len(measured) >= 4 and (self.visits > last or self.out_of_time()):
+        for index in spread_order(len(members), _MOST_SAMPLES):
+            if len(measured) >= _FEWEST_SAMPLES and (self._visits > last_visit or self.out_of_time()):
                 break
-            if len(measured) == _ENOUGH_IF_ALIKE and all(one == measured[-1] for one in measured[4:]):
+            if len(measured) == _ENOUGH_IF_ALIKE and _are_alike(measured[_FEWEST_SAMPLES:]):
                 break
             self.seen.add(id(members[index]))
             measured.append(self.measure(members[index], depth + 1))
-        first = len(measured) if len(measured) == population else max(len(measured) // 4, 1)
-        tally = Tally()
-        scale = (population - first) / max(len(measured) - first, 1)
-        for position, one in enumerate(measured):
-            tally.add(one, 1 if position < first else scale)
-        return tally
+        return _scaled_up(measured, population)
 
-    def _members(self, container: Any) -> tuple[list[Any], int]:
-        """The members that no other holder has claimed, or some of them, and how many there are."""
-        base: Any = object_types.container_base(container)
+    def _unseen_members(self, container: Any) -> tuple[list[Any], int]:
+        """Return the members that no other holder has claimed, or some of them, and how many there are."""
+        base = object_types.container_base(container)
         length = base.__len__(container)
-        views = [dict.keys(container), dict.values(container)] if base is dict else [container]
-        iterate: Any = iter if base is dict else base.__iter__
-        if length <= _LISTED_UP_TO:
-            listed = [member for view in views for member in list(iterate(view))]
-            distinct = dict(zip(map(id, listed), listed, strict=True))
-            members = [distinct[key] for key in itertools.filterfalse(self.seen.__contains__, distinct)]
-            self.seen.update(distinct)
+        if length <= _MOST_LISTED:
+            listed = _first_members(container, base, None)
+            by_id = dict(zip(map(id, listed), listed))
+            members = [by_id[key] for key in itertools.filterfalse(self.seen.__contains__, by_id)]
+            self.seen.update(by_id)
             return members, len(members)
+
         if base in (list, tuple):
-            some = list(base.__getitem__(container, slice(None, None, length // _MOST_SAMPLES | 1)))
+            stride = length // _MOST_SAMPLES | 1  # An odd one, in case two kinds of member take turns.
+            some = list(base.__getitem__(container, slice(None, None, stride)))
         else:
-            some = [member for view in views for member in list(itertools.islice(iterate(view), _MOST_SAMPLES))]
-        members = list({id(member): member for member in some if id(member) not in self.seen}.values())
-        return members, length * len(views) * len(members) // max(len(some), 1)
+            some = _first_members(container, base, _MOST_SAMPLES)
+        unseen = {id(member): member for member in some if id(member) not in self.seen}
+        if base is dict:  # Keys and values.
+            length *= 2
+        return list(unseen.values()), length * len(unseen) // max(len(some), 1)
 
 
-def shallow_size(thing: Any, kind: str) -> int:
-    """By the built-in types' own methods, and never by one that the program defines."""
-    if kind == "container":
-        base: Any = object_types.container_base(thing)
-        return _aligned(base.__sizeof__(thing) + 16)
+def _first_members(container: Any, base: Any, most: int | None) -> list[Any]:
+    """List the first members of a container by its built-in type's methods. Of a dict, first keys and then values."""
+    if base is dict:
+        keys = list(itertools.islice(dict.keys(container), most))
+        return keys + list(itertools.islice(dict.values(container), most))
+    return list(itertools.islice(base.__iter__(container), most))
+
+
+def _is_to_be_sampled(container: Any, depth: int) -> bool:
+    if depth == 0:
+        return object_types.length_of(container) > _SAMPLED_ABOVE
+    return depth < _DEEPEST_SAMPLE and object_types.length_of(container) > _SAMPLED_ABOVE_IN_A_SAMPLE
+
+
+def _are_alike(tallies: list[Tally]) -> bool:
+    return all(map(tallies[-1].equals, tallies))
+
+
+def _scaled_up(measured: list[Tally], population: int) -> Tally:
+    """Estimate all the members from those that were measured.
+
+    The first quarter counts only once, since it bears all that the members share.
+    """
+    unscaled = max(len(measured) // 4, 1)
+    if len(measured) == population:
+        unscaled = population
+    scale = (population - unscaled) / max(len(measured) - unscaled, 1)
+    total = Tally()
+    for tally in measured[:unscaled]:
+        total.add(tally)
+    for tally in measured[unscaled:]:
+        total.add(tally, scale)
+    return total
+
+
+def _count_tensor(tensor: Any, tally: Tally) -> None:
+    size = objects.tensor_bytes(tensor)
+    tally.bytes += objects.TENSOR_OVERHEAD + type(tensor).__basicsize__
+    tally.count(TENSOR)
+    if size > _SMALL_TENSOR_BYTES or not size:
+        tally.count(MAY_PIN)
+    tally.add_tensor_bytes(size, objects.tensor_device(tensor))
+
+
+def _counted_as(cls: type, kind: Kind) -> Kind | None:
+    """Return the kind or trait under which the instances of a class are counted, if they are."""
+    if kind in object_types.NOTABLE:
+        return kind
+    if any("__del__" in vars(base) for base in cls.__mro__):
+        return FINALISER
+    if kind == INSTANCE and object_types.is_foreign(cls):
+        return FOREIGN
+    return None
+
+
+def shallow_size(thing: Any, kind: Kind) -> int:
+    """Return an object's own bytes, by the built-in types' methods and never by one that the program defines."""
+    if kind == CONTAINER:
+        base = object_types.container_base(thing)
+        return _aligned(base.__sizeof__(thing) + _COLLECTOR_HEADER)
     cls = type(thing)
     if issubclass(cls, io.StringIO):  # It does not tell its size. Each character written takes a byte or more.
         return cls.__basicsize__ + io.StringIO.tell(thing)
     if cls.__module__ == "_io" or cls.__module__ == "array":
         return sys.getsizeof(thing)
-    return _aligned(cls.__basicsize__ + (80 if cls.__dictoffset__ else 16))
+    if cls.__dictoffset__:
+        return _aligned(cls.__basicsize__ + _COLLECTOR_HEADER + _INSTANCE_DICT)
+    return _aligned(cls.__basicsize__ + _COLLECTOR_HEADER)
 
 
 def _aligned(size: int) -> int:
+    """Round up to 16 bytes, as the allocators do."""
     return (size + 15) & ~15
 
 
 def spread_order(count: int, most: int) -> list[int]:
-    """Indices of which every prefix is spread evenly, without falling into step with a period in the data."""
-    spread = dict.fromkeys(int(turn * _GOLDEN % 1 * count) for turn in range(min(count, most)))
-    return list({**spread, **dict.fromkeys(range(count))} if count <= most else spread)
+    """Return up to `most` indices below `count`, or all of them if there are no more.
+
+    Every prefix of them is spread evenly, without falling into step with a period in the data.
+    """
+    indices = dict.fromkeys(int(turn * _GOLDEN_RATIO % 1 * count) for turn in range(min(count, most)))
+    if count <= most:
+        indices.update(dict.fromkeys(range(count)))
+    return list(indices)

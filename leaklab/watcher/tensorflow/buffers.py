@@ -5,11 +5,16 @@ from __future__ import annotations
 from types import FrameType
 from typing import Any
 
-from leaklab.recording.lines import Record
+from leaklab.model.site import Site
+from leaklab.recording.records import Buffer
 from leaklab.watcher.cpython import frame_locals
-from leaklab.watcher.cpython.user_code import USER_FILES, Site
+from leaklab.watcher.tensorflow import graphs, objects
 
-_MOST_OPS, _MOST_BUFFERS = 20_000, 600
+_MOST_OPS = 20_000  # A larger graph would take too long to read.
+_MOST_BUFFERS = 600  # More would make the record too large.
+
+_INPUTS = ("Placeholder", "IteratorGetNext")
+# These share the buffer of their input.
 _VIEWS = {"Identity", "IdentityN", "Reshape", "Squeeze", "ExpandDims", "StopGradient", "EnsureShape", "PreventGradient"}
 _READS_ONLY_THE_SHAPE = {"Shape", "ShapeN", "Size", "Rank"}
 # These write over an input that nothing else needs.
@@ -18,13 +23,16 @@ _IN_PLACE = {
     *("Relu", "Relu6", "LeakyRelu", "Elu", "Selu", "Tanh", "Sigmoid", "Softplus", "Softmax", "LogSoftmax", "Erf"),
     *("ReluGrad", "TanhGrad", "SigmoidGrad", "SquaredDifference", "Maximum", "Minimum", "Abs", "SelectV2"),
 }
+_HIDES_OPS = ("Call", "While", "If", "Case")  # The endings of the ops that run a graph of their own.
+
 _VIEW_LAYERS = {"Flatten", "Reshape", "Dropout", "Identity"}
+_OPS_IN_A_LAYER = 3  # The product, the bias and the activation.
 _ELEMENT_BYTES = {"float16": 2, "bfloat16": 2, "float64": 8, "int64": 8, "uint8": 1, "bool": 1}
-_HIDES_OPS = ("Call", "While", "If", "Case")
+_USUAL_ELEMENT_BYTES = 4
 
 
 def running_graph(frame: FrameType | None) -> Any:
-    """The graph of the innermost tf.function that is being called on this stack."""
+    """Return the graph of the innermost tf.function that is being called on this stack."""
     while frame is not None:
         if frame.f_code.co_name == "_call_flat":
             return getattr(frame_locals.look_up(frame, "self"), "graph", None)
@@ -33,87 +41,161 @@ def running_graph(frame: FrameType | None) -> Any:
 
 
 def site_of_op(graph: Any, name: str | None) -> Site | None:
-    """The user's line that made an op. One that the optimizer of graphs added has none."""
+    """Return the user's line that made an op. One that the optimizer of graphs added has none."""
     try:
-        stack = graph.get_operation_by_name(name or "").traceback or ()
+        return graphs.operation_site(graph.get_operation_by_name(name or ""))
     except (KeyError, ValueError):
         return None
-    return next(((frame.filename, frame.lineno) for frame in reversed(stack) if USER_FILES[frame.filename]), None)
 
 
-def of_graph(graph: Any) -> list[Record] | None:
-    """Each has `shape`, `element` (bytes), and `made` and `freed` (op numbers). None if the graph hides some."""
+def graph_buffers(graph: Any) -> list[Buffer] | None:
+    """Return the buffers that one run of a graph makes from its inputs. None if the graph hides some."""
     operations = graph.get_operations()
     if len(operations) > _MOST_OPS:
         return None
-    end = len(operations)
-    readers = [(at, op) for at, op in enumerate(operations) if op.type not in _READS_ONLY_THE_SHAPE]
-    last_use = {tensor.name: at for at, op in readers for tensor in op.inputs}
-    last_use.update({tensor.name: end for tensor in graph.outputs})
-    buffers: list[Record] = []
-    home: dict[str, Record] = {}
-    for at, op in readers:
-        sources = [home[tensor.name] for tensor in op.inputs if tensor.name in home]
-        is_input = op.type in ("Placeholder", "IteratorGetNext")
-        if not (sources or is_input):
-            continue
-        if op.type.endswith(_HIDES_OPS):
+    run = _GraphRun(operations, graph.outputs)
+    for number, op in run.readers:
+        if not run.add_outputs_of(op, number):
             return None
+    return _if_recordable([buffer for buffer in run.buffers if buffer.shape])
+
+
+class _GraphRun:
+    """Plays a graph through in the order of its ops, and notes which buffer each tensor lies in."""
+
+    def __init__(self, operations: list[Any], outputs: list[Any]) -> None:
+        self.buffers: list[Buffer] = []
+        # The ops that need the values of their inputs, each with its number.
+        self.readers = [(number, op) for number, op in enumerate(operations) if op.type not in _READS_ONLY_THE_SHAPE]
+        self._end = len(operations)
+        self._buffer_of: dict[str, Buffer] = {}  # By the name of the tensor.
+        self._last_use: dict[str, int] = {}
+        for number, op in self.readers:
+            for tensor in op.inputs:
+                self._last_use[tensor.name] = number
+        for tensor in outputs:
+            self._last_use[tensor.name] = self._end
+
+    def add_outputs_of(self, op: Any, number: int) -> bool:
+        """Give each output of an op a buffer, if it comes from the graph's inputs. False if that cannot be done."""
+        sources = [self._buffer_of[tensor.name] for tensor in op.inputs if tensor.name in self._buffer_of]
+        if not sources and op.type not in _INPUTS:
+            return True
+        if op.type.endswith(_HIDES_OPS):
+            return False
         for tensor in op.outputs:
-            if tensor.dtype.name in ("resource", "variant", "string"):
+            if tensor.dtype.name in objects.UNSIZED_DTYPES:
                 continue
             if tensor.shape.rank is None:
-                return None
-            # The caller keeps its arguments.
-            freed = end if op.type == "Placeholder" else last_use.get(tensor.name, at)
-            made = {"shape": tensor.shape.as_list(), "element": tensor.dtype.size, "made": at, "freed": freed}
-            if len(made["shape"]) > 1 and not any(made["shape"]) and sources:  # Lost in a broadcast's gradient.
-                made["shape"] = max((each["shape"] for each in sources), key=len)
-            buffer = _reused(op, home, made)
+                return False
+            freed = self._last_use.get(tensor.name, number)
+            if op.type == "Placeholder":  # The caller keeps its arguments.
+                freed = self._end
+            buffer = self._reused_by(op, number)
             if buffer is None:
-                buffers.append(buffer := made)
-            buffer["freed"] = max(buffer["freed"], freed)
-            home[tensor.name] = buffer
-    buffers = [buffer for buffer in buffers if buffer["shape"]]
-    return buffers if 0 < len(buffers) <= _MOST_BUFFERS else None
+                buffer = Buffer(_shape_of(tensor, sources), tensor.dtype.size, made=number, freed=freed)
+                self.buffers.append(buffer)
+            buffer.freed = max(buffer.freed, freed)
+            self._buffer_of[tensor.name] = buffer
+        return True
+
+    def _reused_by(self, op: Any, number: int) -> Buffer | None:
+        """Return the buffer of an input in which the op leaves its result, if it does."""
+        if _is_a_view(op):
+            return self._buffer_of.get(op.inputs[0].name)
+        if op.type not in _IN_PLACE:
+            return None
+        for tensor in op.inputs:
+            if tensor.shape.rank is None or not _are_alike(tensor, op.outputs[0]):
+                continue
+            buffer = self._buffer_of.get(tensor.name)
+            if buffer is not None and buffer.freed <= number:
+                return buffer
+        return None
 
 
-def of_running_model(frame: FrameType | None) -> list[Record] | None:
-    """As `of_graph`, for an eager call of a functional or sequential Keras 3 model: it keeps every layer's output."""
+def _shape_of(tensor: Any, sources: list[Buffer]) -> list[int | None]:
+    """Return a tensor's shape. The gradient of a broadcast loses all its lengths, so a source's shape stands in."""
+    shape: list[int | None] = tensor.shape.as_list()
+    if len(shape) > 1 and not any(shape) and sources:
+        return max((source.shape for source in sources), key=len)
+    return shape
+
+
+def _is_a_view(op: Any) -> bool:
+    if op.type in _VIEWS:
+        return True
+    # A Dense layer on a sequence transposes its input to the order that it already has.
+    return op.type == "Transpose" and "Tensordot" in op.name and _are_alike(op.inputs[0], op.outputs[0])
+
+
+def _are_alike(one: Any, other: Any) -> bool:
+    return bool(one.dtype == other.dtype and one.shape.as_list() == other.shape.as_list())
+
+
+def model_buffers(frame: FrameType | None) -> list[Buffer] | None:
+    """As `graph_buffers`, for the eager call of a functional or sequential Keras 3 model on this stack.
+
+    Such a call keeps every layer's output until it ends.
+    """
+    model = _outermost_running_model(frame)
+    if model is None:
+        return None
+    nodes = []
+    for depth in sorted(model._nodes_by_depth, reverse=True):
+        nodes += model._nodes_by_depth[depth]
+    buffers = []
+    for position, node in enumerate(nodes):
+        layer = node.operation
+        if getattr(layer, "_layers", None):  # What its inner layers make is not known.
+            return None
+        if type(layer).__name__ not in _VIEW_LAYERS:
+            buffers += _layer_buffers(node, _OPS_IN_A_LAYER * position, _OPS_IN_A_LAYER * len(nodes))
+    return _if_recordable(buffers)
+
+
+def _outermost_running_model(frame: FrameType | None) -> Any:
     model = None
     while frame is not None:
         if frame.f_code.co_name == "_run_through_graph":
             model = frame_locals.look_up(frame, "self")
         frame = frame.f_back
-    if model is None:
-        return None
-    nodes = [node for depth in sorted(model._nodes_by_depth, reverse=True) for node in model._nodes_by_depth[depth]]
-    buffers: list[Record] = []
-    for at, node in enumerate(nodes):
-        layer = node.operation
-        if getattr(layer, "_layers", None):
-            return None
-        if type(layer).__name__ in _VIEW_LAYERS:
-            continue
-        # Eagerly, the product, the bias and the activation each make a tensor, and drop the one before.
-        activated = getattr(getattr(layer, "activation", None), "__name__", "linear") != "linear"
-        passing = bool(getattr(layer, "use_bias", False)) * (1 + activated)
-        for output in node.outputs:
-            sized = {"shape": list(output.shape), "element": _ELEMENT_BYTES.get(output.dtype, 4)}
-            buffers += [{**sized, "made": 3 * at + turn, "freed": 3 * at + turn + 1} for turn in range(passing)]
-            buffers.append({**sized, "made": 3 * at + passing, "freed": 3 * len(nodes)})
-    return buffers if 0 < len(buffers) <= _MOST_BUFFERS else None
+    return model
 
 
-def _reused(op: Any, home: dict[str, Record], made: Record) -> Record | None:
-    # A Dense layer on a sequence transposes its input to the order that it already has.
-    if op.type in _VIEWS or (op.type == "Transpose" and "Tensordot" in op.name and _alike(op.inputs[0], op.outputs[0])):
-        return home.get(op.inputs[0].name)
-    if op.type not in _IN_PLACE:
-        return None
-    alike = (home.get(each.name) for each in op.inputs if each.shape.rank is not None and _alike(each, op.outputs[0]))
-    return next((each for each in alike if each and each["freed"] <= made["made"]), None)
+def _layer_buffers(node: Any, first_op: int, end_of_call: int) -> list[Buffer]:
+    """Return the buffers of one layer. Eagerly, each of its ops makes a tensor and drops the one before."""
+    last_op = first_op + _ops_after_the_product(node.operation)
+    buffers = []
+    for output in node.outputs:
+        shape = list(output.shape)
+        element = _ELEMENT_BYTES.get(output.dtype, _USUAL_ELEMENT_BYTES)
+        for number in range(first_op, last_op):
+            buffers.append(Buffer(shape, element, made=number, freed=number + 1))
+        buffers.append(Buffer(shape, element, made=last_op, freed=end_of_call))
+    return buffers
 
 
-def _alike(one: Any, other: Any) -> bool:
-    return bool(one.dtype == other.dtype and one.shape.as_list() == other.shape.as_list())
+def _ops_after_the_product(layer: Any) -> int:
+    if not getattr(layer, "use_bias", False):
+        return 0
+    activation = getattr(getattr(layer, "activation", None), "__name__", "linear")
+    if activation == "linear":
+        return 1
+    return 2
+
+
+def _if_recordable(buffers: list[Buffer]) -> list[Buffer] | None:
+    if 0 < len(buffers) <= _MOST_BUFFERS:
+        return buffers
+    return None
+
+
+def of_graph(graph: Any) -> Any:  # OLD
+    found = graph_buffers(graph)
+    return found and [dict(vars(buffer)) for buffer in found]
+
+
+def of_running_model(frame: FrameType | None) -> Any:  # OLD
+    found = model_buffers(frame)
+    return found and [dict(vars(buffer)) for buffer in found]

@@ -1,12 +1,24 @@
-"""What a Keras callback must know about the Keras that calls it."""
+"""What Keras's callbacks and its stack tell about the `fit`, `evaluate` or `predict` that is running."""
 
 from __future__ import annotations
 
+import sys
 from types import FrameType
 from typing import Any
 
+from leaklab.recording.records import Phase
+
+_PHASE_BY_METHOD: dict[str, Phase] = {
+    "evaluate": "eval",
+    "test_on_batch": "eval",
+    "predict": "predict",
+    "predict_on_batch": "predict",
+}
+
 
 def base_class(keras: Any) -> Any:
+    """Return a base class for a callback that does not read the metrics."""
+
     class Callback(keras.callbacks.Callback):
         def __init__(self) -> None:
             super().__init__()
@@ -16,8 +28,43 @@ def base_class(keras: Any) -> Any:
 
 
 def caller_of(hook: FrameType) -> tuple[FrameType, Any]:
-    """From the frame of a callback's hook: that of `fit` or a custom loop, and the list that passed its call on."""
-    frame = outermost = hook
-    while frame.f_back is not None and frame.f_code.co_name == hook.f_code.co_name:
-        outermost, frame = frame, frame.f_back
-    return frame, outermost.f_locals.get("self", hook.f_locals["self"])
+    """Given the frame of a callback's hook, return that of `fit` or a custom loop, and what it called.
+
+    That is the list of callbacks that passed the call on, or else the callback itself.
+    """
+    caller = hook
+    outermost_hook = hook
+    while caller.f_back is not None and caller.f_code.co_name == hook.f_code.co_name:
+        outermost_hook = caller
+        caller = caller.f_back
+    return caller, outermost_hook.f_locals.get("self", hook.f_locals["self"])
+
+
+def steps_per_call(callback_list: Any) -> int:
+    """Return how many batches Keras runs between two calls of its callbacks."""
+    model = getattr(callback_list, "model", None)
+    steps = getattr(model, "__dict__", {}).get("steps_per_execution")
+    if type(steps) is int:
+        return steps
+    return 1
+
+
+def planned_steps(callback_list: Any) -> int | None:
+    """Return the number of batches in all epochs, if Keras knows it."""
+    settings = getattr(callback_list, "params", None) or {}
+    epochs = settings.get("epochs")
+    steps = settings.get("steps")
+    if type(epochs) is int and type(steps) is int:
+        return epochs * steps
+    return None
+
+
+def phase_on_stack() -> Phase | None:
+    """Return `eval` or `predict` if this thread is inside such a method of Keras's."""
+    frame: FrameType | None = sys._getframe()
+    while frame is not None:
+        code = frame.f_code
+        if code.co_name in _PHASE_BY_METHOD and "keras" in code.co_filename:
+            return _PHASE_BY_METHOD[code.co_name]
+        frame = frame.f_back
+    return None

@@ -7,8 +7,9 @@ import re
 import sys
 from typing import Any
 
+from leaklab.recording.records import Device
 from leaklab.watcher.core.patching import Target
-from leaklab.watcher.tensorflow import Unsupported
+from leaklab.watcher.tensorflow import Unsupported, objects
 
 CPU = "CPU:0"
 
@@ -17,49 +18,76 @@ GET_MEMORY_INFO = Target(_CONTEXT, "Context.get_memory_info")
 RESET_MEMORY_STATS = Target(_CONTEXT, "Context.reset_memory_stats")
 
 _NAME = re.compile(r"(?:^|[/:_])([CG]PU)(?::(\d+))?", re.IGNORECASE)
-_DEFAULT_CPU_LIMIT_MB = 65536
+_NAME_IN_A_MESSAGE = re.compile(r"(?: on | to |_device_)/\S*?device:([CG]PU:\d+)")
+_DEFAULT_CPU_LIMIT_MEBIBYTES = 65536  # TensorFlow's own.
+_MEBIBYTE = 1 << 20
 
 
 def short_name(name: str) -> str | None:
-    """`GPU:1` for any way to write it. Logical CPUs share one allocator."""
+    """Return `GPU:1` for any way to write that device. Logical CPUs share one allocator, and so one name."""
     match = _NAME.search(name)
     if match is None:
         return None
-    return CPU if match[1].upper() == "CPU" else f"GPU:{int(match[2] or 0)}"
+    if match[1].upper() == "CPU":
+        return CPU
+    return f"GPU:{int(match[2] or 0)}"
+
+
+def named_in(message: str) -> str | None:
+    """Return the device that an out-of-memory message names, if any."""
+    match = _NAME_IN_A_MESSAGE.search(message)
+    if match is None:
+        return None
+    return match[1]
+
+
+def may_have_gpu() -> bool:
+    """Whether this process has a GPU, or TensorFlow cannot be asked yet."""
+    context = objects.context()
+    return context is None or any(name.startswith("GPU") for name in listed(context))
+
+
+def describe(context: Any) -> list[Device]:
+    """Return the devices whose allocators have a limit and keep statistics."""
+    return [Device(name, limit, takes_all_at_once(context, name)) for name, limit in limits(context).items()]
 
 
 def cpu_limit() -> int | None:
-    """The limit of the CPU's BFC pool, if the program has asked for that allocator."""
+    """Return the limit of the CPU's BFC pool, if the program has asked for that allocator."""
     if os.environ.get("TF_CPU_ALLOCATOR_USE_BFC", "").lower() not in ("1", "true"):
         return None
-    megabytes = os.environ.get("TF_CPU_BFC_MEM_LIMIT_IN_MB", "")
-    return (int(megabytes) if megabytes.isdigit() else _DEFAULT_CPU_LIMIT_MB) << 20
+    mebibytes = os.environ.get("TF_CPU_BFC_MEM_LIMIT_IN_MB", "")
+    if mebibytes.isdigit():
+        return int(mebibytes) * _MEBIBYTE
+    return _DEFAULT_CPU_LIMIT_MEBIBYTES * _MEBIBYTE
 
 
 def listed(context: Any) -> dict[str, int]:
-    """The type, number and stated memory of this process's own devices."""
+    """Return the memory that TensorFlow states for each of this process's own devices, by short name."""
     eager = sys.modules.get("tensorflow.python.pywrap_tfe")
     session = sys.modules.get("tensorflow.python.client.pywrap_tf_session")
     if not (eager and hasattr(eager, "TFE_ContextListDevices") and session):
         raise Unsupported("this TensorFlow does not list its devices")
-    own = context.host_address_space()
-    found = eager.TFE_ContextListDevices(context._handle)
+    own_prefix = f"{context.host_address_space()}/"
+    memory = {}
+    device_list = eager.TFE_ContextListDevices(context._handle)
     try:
-        names = {eager.TF_DeviceListName(found, index): index for index in range(eager.TF_DeviceListCount(found))}
-        return {
-            name.rpartition("device:")[2]: int(session.TF_DeviceListMemoryBytes(found, index))
-            for name, index in names.items()
-            if name.startswith(f"{own}/")
-        }
+        for index in range(eager.TF_DeviceListCount(device_list)):
+            full_name = eager.TF_DeviceListName(device_list, index)
+            if full_name.startswith(own_prefix):
+                name = full_name.rpartition("device:")[2]
+                memory[name] = int(session.TF_DeviceListMemoryBytes(device_list, index))
     finally:
-        eager.TF_DeleteDeviceList(found)
+        eager.TF_DeleteDeviceList(device_list)
+    return memory
 
 
 def limits(context: Any) -> dict[str, int]:
-    """What each allocator with statistics may hand out. The figure that TensorFlow states for a CPU is nominal."""
+    """Return what each allocator with statistics may hand out. TensorFlow's figure for a CPU is only nominal."""
     found = {name: limit for name, limit in listed(context).items() if name.startswith("GPU:")}
-    if limit := cpu_limit():
-        found[CPU] = limit
+    limit_of_cpu = cpu_limit()
+    if limit_of_cpu:
+        found[CPU] = limit_of_cpu
     for name in list(found):
         try:
             read(context, name)
@@ -69,19 +97,24 @@ def limits(context: Any) -> dict[str, int]:
 
 
 def takes_all_at_once(context: Any, name: str) -> bool:
-    forced = os.environ.get("TF_FORCE_GPU_ALLOW_GROWTH", "")
-    if name == CPU or forced == "true" or os.environ.get("TF_GPU_ALLOCATOR", "").startswith("cuda_malloc"):
+    """Whether TensorFlow reserves all of a device's memory at the start."""
+    if name == CPU or os.environ.get("TF_GPU_ALLOCATOR", "").startswith("cuda_malloc"):
         return False
-    return forced == "false" or not any((getattr(context, "_memory_growth_map", None) or {}).values())
+    forced_growth = os.environ.get("TF_FORCE_GPU_ALLOW_GROWTH", "")
+    if forced_growth in ("true", "false"):
+        return forced_growth == "false"
+    growth_by_device = getattr(context, "_memory_growth_map", None) or {}
+    return not any(growth_by_device.values())
 
 
 def read(context: Any, name: str) -> tuple[int, int]:
-    """Bytes in use now, and the most since the last `reset`, whoever made it."""
+    """Return the bytes in use now, and the most since the last `reset`, whoever made it."""
     info = sys.modules["tensorflow.python.pywrap_tfe"].TFE_GetMemoryInfo(context._handle, name)
     return info["current"], info["peak"]
 
 
 def reset(context: Any, name: str) -> None:
+    """Start a device's peak anew."""
     sys.modules["tensorflow.python.pywrap_tfe"].TFE_ResetMemoryStats(context._handle, name)
 
 

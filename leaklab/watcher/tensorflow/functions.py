@@ -1,52 +1,57 @@
-"""What a trace was made for: the function, and its signature as flat, plain data."""
+"""What a tf.function wraps, and what its cache of graph traces holds."""
 
 from __future__ import annotations
 
 import functools
 import inspect
 import sys
-from collections.abc import Iterator
 from dataclasses import dataclass
 from types import CodeType
 from typing import Any
 
-_MOST_LEAVES = 64
+from leaklab.watcher.tensorflow import signatures
+from leaklab.watcher.tensorflow.signatures import Leaf as Leaf  # OLD
+from leaklab.watcher.tensorflow.signatures import Signature
+
 _MOST_WRAPPERS = 10_000  # Up to TensorFlow 2.13, every trace wraps the function once more.
-
-
-@dataclass(frozen=True)
-class Leaf:
-    """One tensor, Python value or object in a signature."""
-
-    kind: str  # tensor, value, object or structure
-    text: str
-    shape: tuple[int | None, ...] | None = None
-    dtype: str | None = None
-    identity: int | None = None
+_EARLIER_TRACES_COMPARED = 4
+_LAST_OPS_READ = 2000  # Gradients and updates come at the end of a graph.
 
 
 @dataclass
 class TraceRequest:
+    """The function that TensorFlow is about to trace."""
+
     name: str
     code: CodeType | None
-    cache: Any
+    cache: Any  # Its earlier traces.
     jit: bool
 
 
 def request(arguments: tuple[Any, ...]) -> TraceRequest:
-    """From the arguments of `_create_concrete_function`, which is a method up to TensorFlow 2.13."""
-    if hasattr(arguments[0], "_function_cache"):
-        owner = arguments[0]
-        name, function, cache = owner._name, owner._python_function, owner._function_cache
-        attributes = owner._function_attributes
-    else:
-        options = arguments[3]
-        name, function, cache = options.name, options.python_function, options.function_cache
-        attributes = options.attributes
-    return TraceRequest(str(name), code_of(function), cache, bool((attributes or {}).get("_XlaMustCompile")))
+    """Read the arguments of `_create_concrete_function`."""
+    if _is_a_method_call(arguments):
+        compiler = arguments[0]
+        code = code_of(compiler._python_function)
+        jit = _asks_for_xla(compiler._function_attributes)
+        return TraceRequest(str(compiler._name), code, compiler._function_cache, jit)
+    options = arguments[3]
+    code = code_of(options.python_function)
+    jit = _asks_for_xla(options.attributes)
+    return TraceRequest(str(options.name), code, options.function_cache, jit)
+
+
+def _is_a_method_call(arguments: tuple[Any, ...]) -> bool:
+    """Whether `_create_concrete_function` is a method of the cache's owner, as up to TensorFlow 2.13."""
+    return hasattr(arguments[0], "_function_cache")
+
+
+def _asks_for_xla(attributes: dict[str, Any] | None) -> bool:
+    return attributes is not None and bool(attributes.get("_XlaMustCompile"))
 
 
 def code_of(function: Any) -> CodeType | None:
+    """Return the code of the Python function under any partials, bound methods and wrappers."""
     for _ in range(_MOST_WRAPPERS):
         if isinstance(function, functools.partial):
             function = function.func
@@ -56,87 +61,61 @@ def code_of(function: Any) -> CodeType | None:
             function = vars(function)["__wrapped__"]
         else:
             break
-    return function.__code__ if inspect.isfunction(function) else None
+    if inspect.isfunction(function):
+        return function.__code__
+    return None
 
 
 def cached_count(cache: Any) -> int:
-    return 0 if cache is None else len(cache._primary)
+    """Return the number of traces in a function's cache."""
+    if cache is None:
+        return 0
+    return len(cache._primary)
 
 
-def earlier_signatures(cache: Any, most: int = 4) -> list[dict[str, Leaf]]:
-    keys = reversed(cache._primary) if cache is not None else iter(())
-    return [signature(key[1]) for key, _ in zip(keys, range(most), strict=False)]
+def earlier_signatures(cache: Any, most: int = _EARLIER_TRACES_COMPARED) -> list[Signature]:
+    """Return the signatures of the latest traces in a cache, newest first."""
+    if cache is None:
+        return []
+    found = []
+    for key in reversed(cache._primary):
+        found.append(signatures.of_function_type(key[1]))
+        if len(found) == most:
+            break
+    return found
 
 
-def traced_signature(arguments: tuple[Any, ...]) -> dict[str, Leaf]:
-    if not hasattr(arguments[0], "_function_cache"):
-        return signature(arguments[0])
-    # Up to 2.13 the hook is not told the type, but the cache has it once the call has returned.
-    return next(iter(earlier_signatures(arguments[0]._function_cache, 1)), {})
-
-
-def signature(function_type: Any) -> dict[str, Leaf]:
-    leaves = (leaf for name, p in function_type.parameters.items() for leaf in _leaves(name, p.type_constraint))
-    return dict(leaf for leaf, _ in zip(leaves, range(_MOST_LEAVES), strict=False))
-
-
-def _leaves(name: str, constraint: Any) -> Iterator[tuple[str, Leaf]]:
-    kind = type(constraint).__name__
-    parts: dict[str, Any]
-    if kind == "Literal":
-        value = constraint.value
-        value = float(f"{value:.6g}") if type(value) is float else value
-        shown = repr(value) if type(value) in (int, float, bool, type(None)) else "…"  # Text may be private data.
-        yield name, Leaf("value", shown[:24], dtype=type(value).__name__, identity=hash(constraint))
-        return
-    if kind in ("Weakref", "Reference"):
-        referent = constraint._ref() if kind == "Weakref" else None
-        yield name, Leaf("object", type(referent).__name__, identity=hash(constraint))
-        return
-    if kind in ("List", "Tuple"):
-        items = (constraint.components_tuple if kind == "List" else constraint).components
-        yield name, Leaf("structure", f"{kind.lower()} of {len(items)}")
-        parts = {f"[{index}]": item for index, item in enumerate(items[:16])}
-    elif kind == "Dict":
-        yield name, Leaf("structure", f"dict of {len(constraint.mapping)}")
-        parts = {f'["{key}"]': item for key, item in constraint.mapping.items() if isinstance(key, (str, int))}
-    elif kind == "NamedTuple":
-        parts = {f".{k}": v for k, v in zip(constraint.attribute_names, constraint.attributes.components, strict=True)}
-    elif kind == "PerReplicaSpec":
-        parts = {f" on replica {index}": item for index, item in enumerate(constraint._value_specs)}
-    elif kind == "IteratorSpec":
-        parts = {f" element {index}": item for index, item in enumerate(_flat(constraint._element_spec))}
-    elif hasattr(constraint, "shape") and hasattr(constraint, "dtype"):
-        shape = tuple(constraint.shape.as_list()) if constraint.shape.rank is not None else None
-        text = f"{constraint.dtype.name}{list(shape) if shape is not None else '[…]'}"
-        yield name, Leaf("tensor", text, shape, constraint.dtype.name)
-        return
-    else:
-        yield name, Leaf("object", kind, identity=hash(constraint))
-        return
-    for suffix, part in parts.items():
-        yield from _leaves(name + suffix, part)
-
-
-def _flat(structure: Any) -> list[Any]:
-    if isinstance(structure, (dict, list, tuple)):
-        return [x for part in (structure.values() if isinstance(structure, dict) else structure) for x in _flat(part)]
-    return [structure]
+def traced_signature(arguments: tuple[Any, ...]) -> Signature:
+    """Return the signature for which `_create_concrete_function` was called. That call must have returned."""
+    if not _is_a_method_call(arguments):
+        return signatures.of_function_type(arguments[0])
+    # The method is not told the type, but the cache has it by now.
+    newest = earlier_signatures(arguments[0]._function_cache, most=1)
+    if not newest:
+        return {}
+    return newest[0]
 
 
 def name_of(function: Any) -> str:
+    """Return the name of a tf.function, or of a concrete function."""
     graph = vars(function).get("_func_graph")
     return str(vars(function).get("_name") or getattr(graph, "name", None) or "tf.function")
 
 
 def is_jit(function: Any) -> bool:
+    """Whether XLA compiles a tf.function."""
     return bool(vars(function).get("_jit_compile"))
 
 
 def parameter_names(function: Any) -> tuple[str, ...]:
+    """Return the names of a tf.function's positional parameters, without `self`."""
     code = code_of(vars(function).get("_python_function"))
-    names = code.co_varnames[: code.co_argcount] if code else ()
-    return names[1:] if names[:1] == ("self",) else names
+    if code is None:
+        return ()
+    names = code.co_varnames[: code.co_argcount]
+    if names[:1] == ("self",):
+        return names[1:]
+    return names
 
 
 def graph_of(concrete: Any) -> Any:
@@ -151,15 +130,24 @@ def drop_traces(graph_ids: set[int], caches: list[Any]) -> None:
 
 
 def cache_type() -> type:
-    return sys.modules["tensorflow.core.function.polymorphism.function_cache"].FunctionCache
+    """Return the class of the caches in which tf.functions keep their traces."""
+    module = sys.modules["tensorflow.core.function.polymorphism.function_cache"]
+    cls: type = module.FunctionCache
+    return cls
 
 
 def was_traced_with_gradients(function: Any) -> bool:
-    """For a function whose tracing leaklab did not see, as when an earlier cell called it."""
-    state = vars(function)
-    cache = state.get("_function_cache") or getattr(state.get("_variable_creation_fn"), "_function_cache", None)
-    concrete = next(iter(cache._primary.values()), None) if cache is not None else None
-    if concrete is None:
+    """Whether the first trace of a tf.function takes gradients or applies them.
+
+    It is for a function whose tracing leaklab did not see, as when an earlier cell called it.
+    """
+    cache = vars(function).get("_function_cache")
+    if not cache:
+        cache = getattr(vars(function).get("_variable_creation_fn"), "_function_cache", None)
+    if cache is None:
         return False
-    operations = concrete.graph.get_operations()[-2000:]
+    first = next(iter(cache._primary.values()), None)
+    if first is None:
+        return False
+    operations = first.graph.get_operations()[-_LAST_OPS_READ:]
     return any("gradient_tape" in op.name or op.type.startswith("ResourceApply") for op in operations)

@@ -2,58 +2,75 @@
 
 from __future__ import annotations
 
-import math
 import sys
 from typing import Any
 
-# Measured: what a kept scalar costs in malloc, beside its Python object.
-TENSOR_OVERHEAD = 650
+from leaklab.watcher.tensorflow import object_kinds as kinds
+from leaklab.watcher.tensorflow.object_kinds import Kind
 
-_KINDS = {
-    "EagerTensor": "tensor",
-    "OwnedIterator": "iterator",
-    "BaseResourceVariable": "variable",
-    "Function": "function",
-    "ConcreteFunction": "function",
-    "DatasetV2": "dataset",
-    "GradientTape": "tape",
-    "BaseSession": "session",
-    "Graph": "graph",
-    "Operation": "opaque",
-    "Tensor": "opaque",
-    "Context": "opaque",
-    "StrategyBase": "opaque",
-    "TypeSpec": "opaque",
-    "DType": "opaque",
+TENSOR_OVERHEAD = 650  # Bytes, measured: what a kept scalar costs in malloc, beside its Python object.
+UNSIZED_DTYPES = ("string", "resource", "variant")  # Their size is not in their shape.
+
+_KIND_BY_CLASS_NAME = {
+    "OwnedIterator": kinds.ITERATOR,
+    "BaseResourceVariable": kinds.VARIABLE,
+    "Function": kinds.FUNCTION,
+    "ConcreteFunction": kinds.FUNCTION,
+    "DatasetV2": kinds.DATASET,
+    "GradientTape": kinds.TAPE,
+    "BaseSession": kinds.SESSION,
+    "Graph": kinds.GRAPH,
+    "Operation": kinds.OPAQUE,
+    "Tensor": kinds.OPAQUE,
+    "Context": kinds.OPAQUE,
+    "StrategyBase": kinds.OPAQUE,
+    "TypeSpec": kinds.OPAQUE,
+    "DType": kinds.OPAQUE,
 }
 
 
-def kind_of(cls: type) -> str | None:
+def kind_of(cls: type) -> Kind | None:
+    """Return the kind of a class that is or extends one of TensorFlow's or a Keras model. None for any other."""
     for base in cls.__mro__:
         package = str(vars(base).get("__module__", "")).partition(".")[0]
-        if base.__name__ == "EagerTensor" or (package == "tensorflow" and base.__name__ in _KINDS):
-            return _KINDS[base.__name__]
+        if base.__name__ == "EagerTensor":
+            return kinds.TENSOR
+        if package == "tensorflow" and base.__name__ in _KIND_BY_CLASS_NAME:
+            return _KIND_BY_CLASS_NAME[base.__name__]
         if package in ("keras", "tf_keras") and base.__name__ == "Model":
-            return "model"
+            return kinds.MODEL
     return None
 
 
 def tensor_type() -> type | None:
+    """Return the class of eager tensors, once TensorFlow is imported."""
     return getattr(sys.modules.get("tensorflow.python.framework.ops"), "EagerTensor", None)
 
 
 def iterator_type() -> type | None:
+    """Return the class of a dataset's iterators, once TensorFlow is imported."""
     return getattr(sys.modules.get("tensorflow.python.data.ops.iterator_ops"), "OwnedIterator", None)
 
 
 def tensor_bytes(tensor: Any) -> int:
-    """Strings, resources and variants count as nothing: their size is not in their shape."""
+    """Return the bytes of an eager tensor's values. Strings, resources and variants count as nothing."""
     dtype = tensor.dtype
-    return 0 if dtype.name in ("string", "resource", "variant") else int(tensor._num_elements() * dtype.size)
+    if dtype.name in UNSIZED_DTYPES:
+        return 0
+    return int(tensor._num_elements() * dtype.size)
 
 
 def tensor_device(tensor: Any) -> str:
+    """Return the device that holds an eager tensor's values, such as `GPU:0`."""
     return str(tensor.backing_device).rpartition("device:")[2]
+
+
+def result_bytes(result: Any) -> int:
+    """Return the bytes of the eager tensors in what a tf.function has returned."""
+    if result is None:
+        return 0
+    values = sys.modules["tensorflow"].nest.flatten(result)
+    return sum(tensor_bytes(value) for value in values if type(value) is tensor_type())
 
 
 def variable_bytes(variable: Any) -> int:
@@ -61,13 +78,17 @@ def variable_bytes(variable: Any) -> int:
 
 
 def spec_bytes(shape: Any, dtype: Any) -> int | None:
-    if not shape.is_fully_defined() or dtype.name in ("string", "resource", "variant"):
+    """Return the bytes of a tensor of this shape and type. None if these do not settle it."""
+    if not shape.is_fully_defined() or dtype.name in UNSIZED_DTYPES:
         return None
-    return int(math.prod(shape.as_list()) * dtype.size)
+    size = dtype.size
+    for length in shape.as_list():
+        size *= length
+    return int(size)
 
 
 def tape_is_recording(tape: Any) -> bool:
-    """`gradient()` releases what a tape holds, unless it is persistent."""
+    """Whether a tape still holds what it recorded. `gradient()` releases that, unless the tape is persistent."""
     return tape._tape is not None
 
 
@@ -76,18 +97,31 @@ def tape_is_persistent(tape: Any) -> bool:
 
 
 def replicas(value: Any) -> tuple[Any, ...] | None:
-    """The parts of a per-replica value."""
-    return value._values if type(value).__name__ == "PerReplica" else None
+    """Return the parts of a per-replica value. None for any other value."""
+    if type(value).__name__ != "PerReplica":
+        return None
+    parts: tuple[Any, ...] = value._values
+    return parts
 
 
 def context() -> Any:
-    """The eager context once it is initialised. Asking it anything earlier would freeze the device settings."""
+    """Return the eager context once it is initialised. Asking it anything earlier would freeze the device settings."""
     module = sys.modules.get("tensorflow.python.eager.context")
-    found = module.context_safe() if module is not None and hasattr(module, "context_safe") else None
-    return found if found is not None and found._initialized else None
+    if module is None or not hasattr(module, "context_safe"):
+        return None
+    found = module.context_safe()
+    if found is None or not found._initialized:
+        return None
+    return found
+
+
+def clear_kernel_cache() -> None:
+    """Drop the kernels that eager ops have cached. It also rewinds seeded random streams."""
+    context().clear_kernel_cache()
 
 
 def building_graph() -> bool:
+    """Whether an op that this thread makes now would be added to a graph, and not run."""
     found = context()
     return found is None or not found.executing_eagerly()
 

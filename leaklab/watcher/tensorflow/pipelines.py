@@ -1,4 +1,4 @@
-"""The stages of a tf.data pipeline, and the bytes that TensorFlow's autotuning model reports for them."""
+"""The stages of a tf.data pipeline, as its Python objects describe them. No op is run, so graph mode works too."""
 
 from __future__ import annotations
 
@@ -6,47 +6,65 @@ import math
 import os
 import re
 import sys
-from dataclasses import dataclass, field
 from typing import Any
 
+from leaklab.model.site import Site
+from leaklab.recording.records import Stage
 from leaklab.watcher.tensorflow import objects
+from leaklab.watcher.tensorflow.object_kinds import OPAQUE, TENSOR
+from leaklab.watcher.tensorflow.running_stages import BUFFERING as BUFFERING
+from leaklab.watcher.tensorflow.running_stages import RunningStage as Node  # noqa: F401  # OLD
+from leaklab.watcher.tensorflow.running_stages import _running_kind as node_kind  # noqa: F401  # OLD
+from leaklab.watcher.tensorflow.running_stages import can_read_models, has_model  # noqa: F401  # OLD
+from leaklab.watcher.tensorflow.running_stages import of_iterator as running_nodes  # noqa: F401  # OLD
 
-ENDLESS = -1
+ENDLESS = -1  # In place of a number of elements.
 
-_SAME_COUNT = {"map", "shuffle", "cache", "prefetch", "options", "filter", "take_while", "scan", "ignore_errors"}
-_SAME_COUNT |= {"model", "optimize", "restructured", "snapshot", "unique", "max_intra_op_parallelism"}
-_RENAMED = {"tensor_slice": "from_tensor_slices", "tensor": "from_tensors", "generator": "from_generator"}
-_NODE_KINDS = {
-    "MemoryCacheImpl": "cache",
-    "FileCacheImpl": "cache",
-    "Shuffle": "shuffle",
-    "Prefetch": "prefetch",
-    "DirectedInterleave": "other",  # Its inputs are the user's own stages, as a zip's are.
-    "Interleave": "interleave",
-    "FlatMap": "interleave",
-    "Filter": "filter",
+_MOST_STAGES = 150  # It keeps the record of a pipeline small.
+_ENDLESS_RANGE = 2**62  # `Dataset.counter` is a range up to the largest int64.
+_METHOD_NAMES = {"tensor_slice": "from_tensor_slices", "tensor": "from_tensors", "generator": "from_generator"}
+# These give no more elements than they take.
+_NEVER_ADD_ELEMENTS = {
+    *("map", "shuffle", "cache", "prefetch", "options", "filter", "take", "take_while", "scan", "ignore_errors"),
+    *("model", "optimize", "restructured", "snapshot", "unique", "max_intra_op_parallelism"),
 }
 
 
-@dataclass
-class Node:
-    """One running stage. The pipelines that an interleave opens are added to it."""
+def flattened(dataset: Any) -> list[Any]:
+    """Return a dataset and all that feed it, from the consumer to the source."""
+    found: dict[int, Any] = {}
+    waiting = [unwrap(dataset)]
+    while waiting and len(found) < _MOST_STAGES:
+        stage = waiting.pop()
+        if id(stage) not in found:
+            found[id(stage)] = stage
+            waiting += reversed(inputs(stage))
+    return list(found.values())
 
-    kind: str
-    bytes: int
-    elements: int
-    produced: int
-    consumed: int
-    inner: list[Node] = field(default_factory=list)
+
+def describe_stage(dataset: Any, stage_id: int, site: Site | None) -> Stage:
+    """Return what one dataset tells of itself. Its place in the pipeline is left to the caller."""
+    op = operation(dataset)
+    stage = Stage(stage_id, op, site, element_bytes=element_bytes(dataset))
+    if is_generator(dataset):
+        stage.op = "from_generator"
+    if op in BUFFERING:
+        stage.capacity = _capacity(dataset, op)
+    if op == "cache" and on_disk(dataset):
+        stage.on_disk = True
+        stage.unwritten = is_unwritten(dataset)
+    return stage
 
 
 def unwrap(dataset: Any) -> Any:
+    """Return the dataset under TF1's adapters."""
     while type(dataset).__name__ == "DatasetV1Adapter":
         dataset = dataset._dataset
     return dataset
 
 
 def inputs(dataset: Any) -> list[Any]:
+    """Return the datasets that feed this one."""
     return [unwrap(upstream) for upstream in dataset._inputs()]
 
 
@@ -55,143 +73,187 @@ def dataset_of(iterator: Any) -> Any:
 
 
 def operation(dataset: Any) -> str:
-    """The method that makes such a stage: `map` for `_ParallelMapDataset`."""
-    name = re.sub(r"^_|Dataset(V\d)?$|Parallel", "", type(dataset).__name__).replace("TFRecord", "Tfrecord")
+    """Return the name of the method that makes such a stage: `map` for `_ParallelMapDataset`."""
+    name = re.sub(r"^_|Dataset(V\d)?$|Parallel", "", type(dataset).__name__)
+    name = name.replace("TFRecord", "Tfrecord")
     name = re.sub(r"(?<!^)(?=[A-Z])", "_", name).lower()
-    return _RENAMED.get(name, name)
-
-
-def node_kind(op: str) -> str:
-    return {"flat_map": "interleave", "shuffle_and_repeat": "shuffle", "from_generator": "interleave"}.get(op, op)
-
-
-def _setting(dataset: Any, name: str) -> Any:
-    value = vars(dataset).get(name)
-    if objects.kind_of(type(value)) in ("tensor", "opaque"):
-        value = sys.modules["tensorflow.python.framework.tensor_util"].constant_value(value)
-    return value.item() if hasattr(value, "item") and getattr(value, "size", 0) == 1 else value
-
-
-def number(dataset: Any, name: str) -> int | None:
-    value = _setting(dataset, name)
-    return value if isinstance(value, int) else None
-
-
-def on_disk(dataset: Any) -> bool:
-    return _setting(dataset, "_filename") not in (b"", "")
-
-
-def is_unwritten(dataset: Any) -> bool:
-    """Of a cache on a local disk, which gets its index when the first pass ends."""
-    name = _setting(dataset, "_filename")
-    path = os.fsdecode(name) if isinstance(name, (bytes, str)) else ""
-    return bool(path) and "://" not in path and not os.path.exists(f"{path}.index")
+    return _METHOD_NAMES.get(name, name)
 
 
 def batch_size(dataset: Any) -> int:
-    return number(dataset, "_batch_size") or 1
+    """Return the number of elements that a stage joins into one."""
+    return _whole_number(dataset, "_batch_size") or 1
 
 
-def buffer_size(dataset: Any) -> int | None:
-    size = number(dataset, "_buffer_size")
-    return size if size is not None and size > 0 else None
+def current_graph() -> Any:
+    """Return the graph of the function that is being traced, if any."""
+    if not objects.building_graph():
+        return None
+    graph = sys.modules["tensorflow.python.framework.ops"].get_default_graph()
+    if getattr(graph, "building_function", False):
+        return graph
+    return None
+
+
+def graph_of_opener(dataset: Any) -> Any:
+    """For an interleave or flat_map, return the graph of the function that makes its inner datasets."""
+    function = getattr(vars(dataset).get("_map_func"), "function", None)
+    return getattr(function, "graph", None)
+
+
+def is_generator(dataset: Any) -> bool:
+    """Whether `from_generator` made it. That is a flat_map whose function makes the generator's dataset."""
+    function = getattr(vars(dataset).get("_map_func"), "_func", None)
+    return "from_generator" in getattr(function, "__qualname__", "")
+
+
+def on_disk(cache: Any) -> bool:
+    return _setting(cache, "_filename") not in (b"", "")
+
+
+def is_unwritten(cache: Any) -> bool:
+    """Whether a cache on a local disk still lacks its index, which it gets when the first pass ends."""
+    name = _setting(cache, "_filename")
+    if not isinstance(name, (bytes, str)):
+        return False
+    path = os.fsdecode(name)
+    return bool(path) and "://" not in path and not os.path.exists(f"{path}.index")
 
 
 def element_bytes(dataset: Any) -> int | None:
+    """Return the bytes of the dense tensors in one element. None if it has none, or if a shape is not fixed."""
     specs = sys.modules["tensorflow.python.util.nest"].flatten(dataset.element_spec)
     dense = [spec for spec in specs if type(spec).__name__ == "TensorSpec" and spec.dtype.name != "string"]
-    sizes = [objects.spec_bytes(spec.shape, spec.dtype) for spec in dense]
-    if None in sizes or not dense:
+    if not dense:
         return None
-    return sum(size or 0 for size in sizes)
+    total = 0
+    for spec in dense:
+        size = objects.spec_bytes(spec.shape, spec.dtype)
+        if size is None:
+            return None
+        total += size
+    return total
+
+
+def _capacity(dataset: Any, op: str) -> int | None:
+    """Return how many elements a cache, shuffle or prefetch can hold: ENDLESS, or None if that is unknown."""
+    supply = most_elements(dataset)
+    if op == "cache":
+        return supply
+    size = buffer_size(dataset)
+    if size is None and op == "prefetch":  # TensorFlow tunes its size.
+        return None
+    if size is None:  # A shuffle of the whole dataset.
+        return supply
+    if supply is None or supply == ENDLESS:
+        return size
+    return min(size, supply)
+
+
+def buffer_size(dataset: Any) -> int | None:
+    """Return the size that the program gave to a buffer. None for AUTOTUNE and the like, which are negative."""
+    size = _whole_number(dataset, "_buffer_size")
+    if size is None or size <= 0:
+        return None
+    return size
 
 
 def most_elements(dataset: Any) -> int | None:
-    """An upper bound, ENDLESS, or None if unknown. It runs no op, so it works in graph mode too."""
+    """Return an upper bound on the number of a dataset's elements, ENDLESS, or None if that is unknown."""
     op = operation(dataset)
-    counts = [most_elements(upstream) for upstream in inputs(dataset)]
-    count = counts[0] if counts else None
     if op == "range":
-        start, stop, step = (number(dataset, name) for name in ("_start", "_stop", "_step"))
-        if start is None or stop is None or not step:
-            return None
-        return ENDLESS if stop >= 2**62 else len(range(start, stop, step))
+        return _length_of_range(dataset)
     if op == "from_tensor_slices":
-        shape = dataset._tensors[0].shape
-        return shape.as_list()[0] if shape.rank else None
+        return _number_of_slices(dataset)
     if op == "from_tensors":
         return 1
     if op == "random":
         return ENDLESS
     if op == "assert_cardinality":
-        return number(dataset, "_expected_cardinality")
-    if op == "take" and (taken := number(dataset, "_count")) is not None and taken >= 0:
-        return taken if count in (None, ENDLESS) else min(taken, count or 0)
+        return _whole_number(dataset, "_expected_cardinality")
+    supplies = [most_elements(upstream) for upstream in inputs(dataset)]
+    return _most_made_from(supplies, dataset, op)
+
+
+def _length_of_range(dataset: Any) -> int | None:
+    start = _whole_number(dataset, "_start")
+    stop = _whole_number(dataset, "_stop")
+    step = _whole_number(dataset, "_step")
+    if start is None or stop is None or not step:
+        return None
+    if stop >= _ENDLESS_RANGE:
+        return ENDLESS
+    return len(range(start, stop, step))
+
+
+def _number_of_slices(dataset: Any) -> int | None:
+    shape = dataset._tensors[0].shape
+    if not shape.rank:
+        return None
+    length: int | None = shape.as_list()[0]
+    return length
+
+
+def _most_made_from(supplies: list[int | None], dataset: Any, op: str) -> int | None:
+    """As `most_elements`, for a stage whose inputs have at most these numbers of elements."""
+    finite = [supply for supply in supplies if supply is not None and supply != ENDLESS]
+    if op == "take":
+        taken = _whole_number(dataset, "_count")
+        if taken is not None and taken >= 0:
+            return min([taken, *finite])
     if op == "repeat":
-        times = number(dataset, "_count")
-        return ENDLESS if ENDLESS in (times, count) else None if times is None or count is None else times * count
+        return _repeated(supplies[0], _whole_number(dataset, "_count"))
     if op == "zip":
-        finite = [n for n in counts if n is not None and n != ENDLESS]
-        return min(finite) if finite else None if None in counts else ENDLESS
-    if ENDLESS in counts:
-        return None if op == "take_while" else ENDLESS
-    if count is None or None in counts:
+        return _shortest(supplies, finite)
+    if ENDLESS in supplies and op != "take_while":
+        return ENDLESS
+    if not supplies or finite != supplies:
         return None
+
+    supply = finite[0]
     if op in ("batch", "padded_batch"):
-        return math.ceil(count / batch_size(dataset))
+        return math.ceil(supply / batch_size(dataset))
     if op == "shard":
-        return math.ceil(count / (number(dataset, "_num_shards") or 1))
+        shards = _whole_number(dataset, "_num_shards") or 1
+        return math.ceil(supply / shards)
     if op == "skip":
-        return max(count - (number(dataset, "_count") or 0), 0)
+        skipped = _whole_number(dataset, "_count") or 0
+        return max(supply - skipped, 0)
     if op == "concatenate":
-        return sum(n or 0 for n in counts)
-    return count if op in _SAME_COUNT or op == "take" else None
+        return sum(finite)
+    if op in _NEVER_ADD_ELEMENTS:
+        return supply
+    return None
 
 
-def is_generator(dataset: Any) -> bool:
-    """`from_generator` is a flat_map whose function makes the generator's dataset."""
-    function = getattr(vars(dataset).get("_map_func"), "_func", None)
-    return "from_generator" in getattr(function, "__qualname__", "")
-
-
-def current_graph() -> Any:
-    """The graph of the function that is being traced, if any."""
-    graph = sys.modules["tensorflow.python.framework.ops"].get_default_graph() if objects.building_graph() else None
-    return graph if getattr(graph, "building_function", False) else None
-
-
-def graph_of_opener(dataset: Any) -> Any:
-    """For an interleave or flat_map, the graph of the function that makes its inner datasets."""
-    return getattr(getattr(vars(dataset).get("_map_func"), "function", None), "graph", None)
-
-
-def has_model(dataset: Any) -> bool:
-    options = vars(dataset).get("_options_attr")
-    return can_read_models() and (options is None or options.autotune.enabled is not False)
-
-
-def can_read_models() -> bool:
-    return "tensorflow.python.data.experimental.ops.iterator_model_ops" in sys.modules
-
-
-def running_nodes(iterator: Any) -> list[Node] | None:
-    """From consumer to source. None where this iterator has no model (yet)."""
-    try:
-        model = sys.modules["tensorflow.python.data.experimental.ops.iterator_model_ops"].get_model_proto(iterator)
-    except (sys.modules["tensorflow.python.framework.errors_impl"].OpError, ValueError):
+def _repeated(supply: int | None, times: int | None) -> int | None:
+    if ENDLESS in (supply, times):
+        return ENDLESS
+    if supply is None or times is None:
         return None
-    return _nodes(model.nodes, model.output)
+    return supply * times
 
 
-def _nodes(table: Any, key: int) -> list[Node]:
-    if key not in table:
-        return []
-    found = table[key]
-    kind = next((kind for name, kind in _NODE_KINDS.items() if name in found.name), "other")
-    upstream = [above for above in sorted(found.inputs) if above in table]
-    consumed = table[upstream[0]].num_elements if upstream else 0
-    node = Node(kind, max(found.buffered_bytes, 0), max(found.buffered_elements, 0), found.num_elements, consumed)
-    if kind == "interleave":
-        node.inner = [inner for above in upstream[1:] for inner in _nodes(table, above)]
-        upstream = upstream[:1]
-    return [node, *(further for above in upstream for further in _nodes(table, above))]
+def _shortest(supplies: list[int | None], finite: list[int]) -> int | None:
+    if finite:
+        return min(finite)
+    if None in supplies:
+        return None
+    return ENDLESS
+
+
+def _whole_number(dataset: Any, name: str) -> int | None:
+    value = _setting(dataset, name)
+    if isinstance(value, int):
+        return value
+    return None
+
+
+def _setting(dataset: Any, name: str) -> Any:
+    """Return an attribute of a dataset as a Python value. Most are kept as constant tensors."""
+    value = vars(dataset).get(name)
+    if objects.kind_of(type(value)) in (TENSOR, OPAQUE):
+        value = sys.modules["tensorflow.python.framework.tensor_util"].constant_value(value)
+    if hasattr(value, "item") and getattr(value, "size", 0) == 1:
+        return value.item()
+    return value

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from leaklab.recording.records import Phase, Wait
+from leaklab.system.probe_names import ProbeName
 from leaklab.watcher.core.patching import Target
 
 _TF = "tensorflow.python."
@@ -11,9 +13,12 @@ _DATASETS = _TF + "data.ops.dataset_ops"
 _TAPES = _TF + "eager.backprop"
 _CALLBACKS = ["keras.src.callbacks.callback_list", "keras.src.callbacks", "keras.callbacks", "tf_keras.src.callbacks"]
 
+# Calls that may be steps.
 FUNCTION_CALL = [Target(_FUNCTIONS + "polymorphic_function", "Function.__call__")]
-CONCRETE_CALL = [Target(_FUNCTIONS + "concrete_function", "ConcreteFunction.__call__"),
-                 Target(_FUNCTIONS + "monomorphic_function", "ConcreteFunction.__call__")]  # fmt: skip
+CONCRETE_CALL = [
+    Target(_FUNCTIONS + "concrete_function", "ConcreteFunction.__call__"),
+    Target(_FUNCTIONS + "monomorphic_function", "ConcreteFunction.__call__"),
+]
 SESSION_RUN = [Target(_TF + "client.session", "BaseSession.run")]
 GRADIENT = [Target(_TAPES, "GradientTape.gradient")]
 NEXT_ELEMENT = [Target(_ITERATORS, "OwnedIterator.__next__")]
@@ -23,11 +28,13 @@ CHECKPOINT = [
     Target("keras.src.saving.saving_lib", "save_model"),
     Target("keras.src.saving.saving_lib", "save_weights_only"),
 ]
-KERAS_BATCH_END = {
-    phase: [Target(module, f"CallbackList.on_{name}_batch_end") for module in _CALLBACKS]
-    for phase, name in (("train", "train"), ("eval", "test"), ("predict", "predict"))
+KERAS_BATCH_END: dict[Phase, list[Target]] = {
+    "train": [Target(module, "CallbackList.on_train_batch_end") for module in _CALLBACKS],
+    "eval": [Target(module, "CallbackList.on_test_batch_end") for module in _CALLBACKS],
+    "predict": [Target(module, "CallbackList.on_predict_batch_end") for module in _CALLBACKS],
 }
 
+# Calls that make something which takes memory.
 TRACE = [
     Target(_FUNCTIONS + "tracing_compilation", "_create_concrete_function"),
     Target(_FUNCTIONS + "tracing_compiler", "TracingCompiler._create_concrete_function"),  # Up to 2.13.
@@ -39,18 +46,21 @@ NEW_GRAPH_ITERATOR = [
     Target(_DATASETS, "DatasetV1._make_initializable_iterator"),
 ]
 NEW_QUEUE = [
-    Target(_TF + "ops.data_flow_ops", f"{kind}Queue.__init__") for kind in ("FIFO", "PaddingFIFO", "RandomShuffle")
+    Target(_TF + "ops.data_flow_ops", "FIFOQueue.__init__"),
+    Target(_TF + "ops.data_flow_ops", "PaddingFIFOQueue.__init__"),
+    Target(_TF + "ops.data_flow_ops", "RandomShuffleQueue.__init__"),
 ]
 NEW_VARIABLE = [Target(_TF + "ops.resource_variable_ops", "ResourceVariable._init_from_args")]
 RESTORED_VARIABLE = [Target(_TF + "ops.resource_variable_ops", "UninitializedVariable.__init__")]
 TAPE_ENTER = [Target(_TAPES, "GradientTape.__enter__")]
 NEW_ERROR = [
-    Target(_TF + "framework.errors_impl", f"{name}Error.__init__") for name in ("ResourceExhausted", "Internal")
+    Target(_TF + "framework.errors_impl", "ResourceExhaustedError.__init__"),
+    Target(_TF + "framework.errors_impl", "InternalError.__init__"),
 ]
 OPERATION_SEED = [Target(_TF + "eager.context", "Context._internal_operation_seed")]
 
 # The frames in which a thread waits for TensorFlow: a file's name and the start of a function's, to the kind of wait.
-WAITS = {
+WAITS: dict[tuple[str, str], Wait] = {
     ("gen_dataset_ops.py", "iterator_get_next"): "iterator",
     ("gen_data_flow_ops.py", "queue_dequeue"): "tf-queue",
     ("gen_data_flow_ops.py", "queue_enqueue"): "tf-queue",
@@ -59,9 +69,11 @@ WAITS = {
     ("server_lib.py", "join"): "requests",
     ("checkpoint_utils.py", "wait_for_new_checkpoint"): "requests",
 }
+# The starts of the names of the files in which a thread has let go of the GIL for TensorFlow.
+WAITING_FILES = ("execute.py", "gen_", "session.py")
 
 # Each probe, with the wrappers that it cannot do without.
-NEEDED = {
+NEEDED: dict[ProbeName, list[Target]] = {
     "tf.function steps": FUNCTION_CALL,
     "session steps": SESSION_RUN,
     "gradient steps": GRADIENT,
@@ -76,6 +88,6 @@ NEEDED = {
 }
 
 
-def missing() -> list[str]:
-    """The probes for which the imported TensorFlow has no hook."""
+def missing() -> list[ProbeName]:
+    """Return the probes for which the imported TensorFlow has no hook."""
     return [probe for probe, targets in NEEDED.items() if not any(target.find() for target in targets)]
