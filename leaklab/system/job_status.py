@@ -1,4 +1,7 @@
-"""A small file through which the job tells its parent how it is, apart from a recording that may be unwritable."""
+"""A small file through which the job tells its parent how it is.
+
+It is apart from the recording, which may be unwritable.
+"""
 
 from __future__ import annotations
 
@@ -12,17 +15,23 @@ from collections.abc import Iterator
 from typing import Any
 
 from leaklab.recording.lines import decode, encode
-from leaklab.system.process_memory import c_library
+from leaklab.recording.records import Json
+from leaklab.system.c_library import c_library
 
-STATUS_BYTES = 16384
+STATUS_BYTES = 16384  # The file has one line, padded to this length.
+_MAP_FAILED = -1
 
-# Python's fault handler answers it even when the GIL is held. By default it is ignored, so it never ends a job.
+# The parent sends it to ask for the job's stacks, and Python's fault handler answers even when the
+# GIL is held. By default it is ignored, so it never ends a job.
 STACK_SIGNAL: Any = getattr(signal, "SIGURG", None)
 
 
 @contextlib.contextmanager
 def shared_file(size: int = 0) -> Iterator[str]:
-    """The path of a file that the job can open. On Linux it needs no disk, and goes with this process."""
+    """Make a file of blanks that the job can open, and yield its path.
+
+    On Linux it needs no disk, and goes with this process.
+    """
     with contextlib.ExitStack() as cleanup:
         path = os.devnull
         with contextlib.suppress(OSError):
@@ -37,7 +46,8 @@ def _in_memory(cleanup: contextlib.ExitStack) -> str | None:
         descriptor = os.memfd_create("leaklab")
         cleanup.callback(os.close, descriptor)
         path = f"/proc/{os.getpid()}/fd/{descriptor}"
-        return path if os.path.samestat(os.stat(path), os.fstat(descriptor)) else None
+        if os.path.samestat(os.stat(path), os.fstat(descriptor)):
+            return path
     return None
 
 
@@ -51,11 +61,14 @@ def _on_disk(cleanup: contextlib.ExitStack) -> str:
 
 
 class Status:
-    """It is mapped, so that a job that has run out of descriptors or disk is not taken for frozen."""
+    """Either end of the file: the job updates it, and its parent reads it.
+
+    It is mapped, so that a job that has run out of descriptors or disk is not taken for frozen.
+    """
 
     def __init__(self, path: str) -> None:
         self.path = path
-        self._fields: dict[str, Any] = {"state": None}
+        self._fields: Json = {"state": None}
         self._lock = threading.RLock()
         self._memory = memoryview(bytearray(STATUS_BYTES))
         with contextlib.suppress(OSError, ValueError), open(path, "r+b") as file:
@@ -66,22 +79,27 @@ class Status:
             self._fields.update(fields)
             self._memory[:] = encode(self._fields).ljust(STATUS_BYTES)[:STATUS_BYTES]
 
-    def read(self) -> dict[str, Any]:
-        """The last that was read whole."""
+    def read(self) -> Json:
+        """Return the latest status that was read whole."""
         self._fields = decode(bytes(self._memory[:])) or self._fields
         return self._fields
 
 
 def _mapped(descriptor: int) -> memoryview:
-    """`mmap.mmap` keeps a descriptor, and closes that number at exit whoever has it by then. Windows has handles."""
+    """Map the file without keeping a descriptor.
+
+    `mmap.mmap` keeps one, and closes that number at exit whoever has it by then. That does no harm
+    on Windows, which has handles.
+    """
     library = c_library()
     if library is None:
         return memoryview(mmap.mmap(descriptor, STATUS_BYTES))
     if os.fstat(descriptor).st_size < STATUS_BYTES:
         raise ValueError("the file is too short")
-    number, address = ctypes.c_int, ctypes.c_ssize_t
-    map_file = ctypes.CFUNCTYPE(address, address, address, number, number, number, address)(("mmap", library))
+    number = ctypes.c_int
+    word = ctypes.c_ssize_t
+    map_file = ctypes.CFUNCTYPE(word, word, word, number, number, number, word)(("mmap", library))
     start = map_file(0, STATUS_BYTES, mmap.PROT_READ | mmap.PROT_WRITE, mmap.MAP_SHARED, descriptor, 0)
-    if start == -1:
+    if start == _MAP_FAILED:
         raise OSError("the file cannot be mapped")
     return memoryview((ctypes.c_char * STATUS_BYTES).from_address(start)).cast("B")

@@ -1,4 +1,4 @@
-"""The way out: which probes a user can switch off by name, and which of them the safe level leaves out."""
+"""Which probes a user can switch off by name, and which of them the safe level leaves out."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from leaklab.model.errors import LeaklabError
+from leaklab.system.probe_names import ProbeName
 
 VARIABLE = "LEAKLAB_WITHOUT"
 SAFE = "unsafe"  # In the variable, it stands for all the probes that the safe level leaves out.
@@ -18,8 +19,11 @@ _KNOWN_PYTHONS = ((3, 10), (3, 11), (3, 12), (3, 13))
 
 
 class Switch(NamedTuple):
-    parts: tuple[str, ...]  # As `Recorder.guard` knows them.
-    is_safe: bool = True  # It traces nothing, calls no C++, and neither lists nor changes the program's objects.
+    """What one name switches off."""
+
+    parts: tuple[ProbeName, ...]  # As `Recorder.guard` knows them.
+    # It uses neither settrace nor C++, and neither lists nor changes the program's objects.
+    is_safe: bool = True
 
 
 SWITCHES = {
@@ -51,21 +55,28 @@ UNSAFE = frozenset(name for name, switch in SWITCHES.items() if not switch.is_sa
 
 
 def checked(names: Iterable[str]) -> frozenset[str]:
-    """The probes that these names stand for. A name may be a list with commas."""
-    chosen = {name.strip().lower() for listed in names for name in listed.split(",")} - {""}
-    for name in sorted(chosen - SWITCHES.keys() - {SAFE}):
-        raise LeaklabError(f"there is no probe {name!r} to go without; choose from {', '.join(SWITCHES)}")
-    return frozenset(chosen - {SAFE}) | (UNSAFE if SAFE in chosen else frozenset())
+    """Return the switches that these names stand for. A name may be a list with commas."""
+    chosen = {name.strip().lower() for name in ",".join(names).split(",")}
+    chosen.discard("")
+    if SAFE in chosen:
+        chosen.remove(SAFE)
+        chosen.update(UNSAFE)
+    unknown = chosen - SWITCHES.keys()
+    if unknown:
+        raise LeaklabError(f"there is no probe {min(unknown)!r} to go without; choose from {', '.join(SWITCHES)}")
+    return frozenset(chosen)
 
 
 def from_the_environment() -> frozenset[str]:
+    """Return the switches that the environment variable names."""
     try:
         return checked([os.environ.get(VARIABLE, "")])
     except LeaklabError as error:
         raise LeaklabError(f"{VARIABLE}: {error}") from None
 
 
-def parts_of(names: Iterable[str]) -> set[str]:
+def parts_of(names: Iterable[str]) -> set[ProbeName]:
+    """Return the parts of probes that these switches turn off."""
     return {part for name in names for part in SWITCHES[name].parts}
 
 
@@ -74,4 +85,7 @@ def is_free_threaded() -> bool:
 
 
 def python_is_known() -> bool:
-    return sys.implementation.name == "cpython" and sys.version_info[:2] in _KNOWN_PYTHONS and not is_free_threaded()
+    """Whether leaklab has been checked on this Python. Any other gets the safe level."""
+    if sys.implementation.name != "cpython" or is_free_threaded():
+        return False
+    return sys.version_info[:2] in _KNOWN_PYTHONS

@@ -1,1 +1,4 @@
-"""Every interpreter trick: frames, tracing, the collector, forks and pending calls."""
+"""Every interpreter trick: frames, settrace, the collector, forks and pending calls.
+
+What differs from one Python to the next is in `versions`.
+"""

@@ -9,17 +9,22 @@ import os
 import pkgutil
 import runpy
 import sys
-from types import ModuleType, TracebackType
+from types import CodeType, ModuleType
 
 from leaklab.system import switches
-from leaklab.watcher.cpython import user_code
+from leaklab.watcher.cpython import user_code, versions
+from leaklab.watcher.cpython.tracebacks import remove_our_frames
+
+_RUN_OTHER_CODE = ("pytest", "unittest", "tensorflow", "keras")  # These are not the user's program.
+_HUGE_STACK_WORDS = 33_000  # Just over 256 KB, so that the frame gets a block of twice that.
 
 
 def run(target: str, is_module: bool, modules_of_python: set[str]) -> None:
-    """`sys.argv` must already hold the program's arguments."""
-    main = ModuleType("__main__")
-    vars(main).update(__builtins__=builtins, __annotations__={}, __loader__=importlib.machinery.BuiltinImporter)
-    sys.modules["__main__"] = main
+    """Run the program as `__main__`. `sys.argv` must already hold its arguments.
+
+    `modules_of_python` are those that were loaded before leaklab was.
+    """
+    main = _new_main_module()
     run_as_main = runpy._run_module_as_main  # type: ignore[attr-defined]
     path = os.path.join(os.getcwd(), target)
     if is_module:
@@ -32,67 +37,71 @@ def run(target: str, is_module: bool, modules_of_python: set[str]) -> None:
     else:
         _put_first_on_path(os.path.dirname(os.path.realpath(path)), modules_of_python)
         user_code.claim(path)
-        if path.endswith(".pyc"):
-            compiled = importlib.machinery.SourcelessFileLoader("__main__", path)
-            vars(main).update(__file__=path, __cached__=None, __loader__=compiled)
-            exec(compiled.get_code("__main__") or "", vars(main))
-            return
-        linecache.getlines(path)  # Now, since a file that the watcher opens takes a descriptor from the program.
-        loader = importlib.machinery.SourceFileLoader("__main__", path)
-        vars(main).update(__file__=path, __cached__=None, __loader__=loader)
-        exec(compile(loader.get_data(path), path, "exec", dont_inherit=True), vars(main))
+        exec(_load_file(path, main), vars(main))
 
 
-# From 3.11 on, frames live in blocks of 16 KB, and a call that crosses into the next maps and unmaps that each time.
-# leaklab's frames move that edge, which can slow a loop by a fifth. A huge frame gets a block with room to spare.
+# From 3.11 on, frames live in blocks of 16 KB, and a call that crosses into the next maps and unmaps
+# that each time. leaklab's frames move that edge, which can slow a loop by a fifth. A huge frame
+# gets a block with room to spare.
 if switches.python_is_known():
-    run.__code__ = run.__code__.replace(co_stacksize=33_000)
+    run.__code__ = versions.code_with(run.__code__, co_stacksize=_HUGE_STACK_WORDS)
+
+
+def _new_main_module() -> ModuleType:
+    main = ModuleType("__main__")
+    loader = importlib.machinery.BuiltinImporter
+    vars(main).update(__builtins__=builtins, __annotations__={}, __loader__=loader)
+    sys.modules["__main__"] = main
+    return main
+
+
+def _load_file(path: str, main: ModuleType) -> CodeType | str:
+    """Tell `main` which file it is, and return that file's code."""
+    if path.endswith(".pyc"):
+        compiled = importlib.machinery.SourcelessFileLoader("__main__", path)
+        vars(main).update(__file__=path, __cached__=None, __loader__=compiled)
+        return compiled.get_code("__main__") or ""
+    # Read now, since a file that the watcher opens later takes a descriptor from the program.
+    linecache.getlines(path)
+    loader = importlib.machinery.SourceFileLoader("__main__", path)
+    vars(main).update(__file__=path, __cached__=None, __loader__=loader)
+    return compile(loader.get_data(path), path, "exec", dont_inherit=True)
 
 
 def _put_first_on_path(folder: str, modules_of_python: set[str]) -> None:
-    """A program with a `signal.py` or a `queue.py` of its own must get that, although leaklab has imported Python's."""
-    if getattr(sys.flags, "safe_path", False) or sys.flags.isolated:
+    """Put the program's folder first, and forget the modules that one in it stands in for.
+
+    A program with a `signal.py` or a `queue.py` of its own must get that, although leaklab has
+    imported Python's.
+    """
+    if not versions.script_folder_goes_on_the_path():
         return
     sys.path.insert(0, folder)
-    for name in [name for name in sys.modules if "." not in name and name not in modules_of_python]:
-        own = importlib.machinery.PathFinder.find_spec(name, [folder])
-        loaded = getattr(sys.modules[name], "__spec__", None)
-        if own and own.origin and loaded and loaded.has_location and own.origin != loaded.origin and name != "leaklab":
+    for name in list(sys.modules):
+        if "." in name or name in modules_of_python or name == "leaklab":
+            continue
+        if _folder_has_another(folder, name):
             del sys.modules[name]
 
 
+def _folder_has_another(folder: str, name: str) -> bool:
+    """Whether the folder has a module of this name, other than the one that was loaded from a file."""
+    own = importlib.machinery.PathFinder.find_spec(name, [folder])
+    if own is None or not own.origin:
+        return False
+    loaded = getattr(sys.modules[name], "__spec__", None)
+    return bool(loaded and loaded.has_location and own.origin != loaded.origin)
+
+
 def _claim_package(module: str) -> None:
-    """An installed program is the user's own code, unless it only runs theirs."""
+    """Count an installed program as the user's own code, unless it only runs theirs."""
     package = module.partition(".")[0]
     spec = importlib.machinery.PathFinder.find_spec(package)
-    if spec and package not in ("pytest", "unittest", "tensorflow", "keras") and package not in sys.stdlib_module_names:
-        for place in spec.submodule_search_locations or ():
-            user_code.claim(place + os.sep)
-        user_code.claim(spec.origin or os.devnull)
+    if spec is None or package in _RUN_OTHER_CODE or versions.is_standard_module(package, spec.origin):
+        return
+    for folder in spec.submodule_search_locations or ():
+        user_code.claim(folder + os.sep)
+    user_code.claim(spec.origin or os.devnull)
 
 
-def without_leaklab(error: BaseException) -> None:
-    """Take leaklab's frames out of the tracebacks of an error and of those that led to it."""
-    waiting: list[BaseException | None] = [error]
-    seen = set()
-    while waiting:
-        current = waiting.pop()
-        if current is not None and id(current) not in seen:
-            seen.add(id(current))
-            current.__traceback__ = _filtered(current.__traceback__)
-            waiting += [current.__cause__, current.__context__]
-
-
-def _filtered(trace: TracebackType | None) -> TracebackType | None:
-    kept = []
-    while trace is not None:
-        file = trace.tb_frame.f_code.co_filename
-        if not user_code.is_ours(file):
-            kept.append(trace)
-        trace = trace.tb_next
-    if kept and kept[0].tb_frame.f_back is None and kept[0].tb_frame.f_code.co_filename == "<string>":
-        del kept[0]  # The `python -c` that started leaklab.
-    rebuilt = None
-    for entry in reversed(kept):
-        rebuilt = TracebackType(rebuilt, entry.tb_frame, entry.tb_lasti, entry.tb_lineno)
-    return rebuilt
+without_leaklab = remove_our_frames  # OLD

@@ -1,8 +1,9 @@
-"""Borrows the tracing hook for a short while, for the lines of the user's code alone.
+"""Borrows the settrace hook for a short while, for the lines of the user's code alone.
 
-`sys.settrace` copies a frame's variables out before each event and back after it, which undoes what another thread
-wrote meanwhile. The hook in C does not. It is given `PySequence_SetSlice`, whose arguments happen to fit, so that an
-event arrives as `tracer[frame's address:event] = argument`. A ctypes callback would swallow a Ctrl-C.
+`sys.settrace` copies a frame's variables out before each event and back after it, which undoes
+what another thread wrote meanwhile. The hook in C does not. It is given `PySequence_SetSlice`,
+whose arguments happen to fit, so that an event arrives as `hook[frame's address:event] = argument`.
+A ctypes callback would swallow a Ctrl-C.
 """
 
 from __future__ import annotations
@@ -11,26 +12,32 @@ import ctypes
 import functools
 import sys
 import threading
-from collections.abc import Callable
 from types import FrameType
-from typing import Any
+from typing import Any, Callable
 
 from leaklab.watcher.cpython.user_code import USER_FILES
 
-OnEvent = Callable[[FrameType, str], None]
+OnEvent = Callable[[FrameType, str], None]  # Told the frame, and "line" or "return".
 
-_LINE, _RETURN = 2, 3  # Among the events, as C numbers them.
+# Two of the events, as C numbers them.
+_LINE = 2
+_RETURN = 3
+_C_INT_MASK = 0xFFFFFFFF  # The event is an int, and arrives in an argument that is wider.
 
 
-@functools.cache
+@functools.lru_cache(maxsize=None)
 def _installer() -> Callable[[object], None]:
+    """Return a function that makes an object this thread's hook."""
     api: Any = ctypes.pythonapi
-    set_trace = ctypes.PYFUNCTYPE(None, ctypes.c_void_p, ctypes.py_object)(("PyEval_SetTrace", api))
-    return functools.partial(set_trace, ctypes.cast(api.PySequence_SetSlice, ctypes.c_void_p))
+    install = ctypes.PYFUNCTYPE(None, ctypes.c_void_p, ctypes.py_object)(("PyEval_SetTrace", api))
+    return functools.partial(install, ctypes.cast(api.PySequence_SetSlice, ctypes.c_void_p))
 
 
-class Tracer:
-    """Start and stop it on the thread to be traced. `cancel` may be called from any."""
+class LineHook:
+    """Reports each line and each return of the user's code on one thread.
+
+    Make, start and stop it on that thread. `cancel` may be called from any.
+    """
 
     def __init__(self, on_event: OnEvent) -> None:
         self._on_event: OnEvent | None = on_event
@@ -38,7 +45,7 @@ class Tracer:
         self.active = False
 
     def start(self) -> bool:
-        """False if a debugger, a coverage tool or another window has the hook."""
+        """Take the hook. Return False if a debugger, a coverage tool or another window has it."""
         if sys.gettrace() is not None:
             return False
         self.active = True
@@ -47,12 +54,13 @@ class Tracer:
         return True
 
     def cancel(self) -> None:
-        """The traced thread stops the tracer at its next event."""
+        """Report nothing more. The hook's own thread gives it back at its next event."""
         self._on_event = None
         if threading.get_ident() == self.thread:
             self.stop()
 
     def stop(self) -> None:
+        """Give the hook back."""
         self._on_event = None
         if sys.gettrace() is self:
             sys.settrace(None)
@@ -61,17 +69,22 @@ class Tracer:
             _report_lines_of_libraries(True)
 
     def __call__(self, *_: Any) -> None:
-        """A program that saved the hook, as doctest does, has put it back through `sys.settrace`."""
+        """Stop, since a program that saved the hook has put it back through `sys.settrace`.
+
+        doctest does that.
+        """
         self.stop()
 
     def __setitem__(self, where: slice, _argument: Any = None) -> None:
+        """Take in one event."""
         on_event = self._on_event
         if on_event is None:
             self.stop()
             return
-        frame, event = sys._getframe(1), where.stop & 0xFFFFFFFF  # The event is a C int.
+        frame = sys._getframe(1)
+        event = where.stop & _C_INT_MASK
         if not USER_FILES[frame.f_code.co_filename]:
-            frame.f_trace_lines = event == _RETURN  # A generator's frame outlives the tracer.
+            frame.f_trace_lines = event == _RETURN  # A generator's frame outlives the hook.
         elif event == _LINE:
             on_event(frame, "line")
         elif event == _RETURN:
@@ -81,8 +94,12 @@ class Tracer:
 
 
 def _report_lines_of_libraries(wanted: bool) -> None:
+    """Switch the line events of the library frames on this thread's stack on or off."""
     frame: FrameType | None = sys._getframe(1)
     while frame is not None:
         if not USER_FILES[frame.f_code.co_filename]:
             frame.f_trace_lines = wanted
         frame = frame.f_back
+
+
+Tracer = LineHook  # OLD

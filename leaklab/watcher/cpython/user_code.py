@@ -9,38 +9,57 @@ import sys
 import sysconfig
 from collections.abc import Iterator
 from types import FrameType, ModuleType
-from typing import TYPE_CHECKING, Any
+from typing import Callable, Dict, Optional
 
 import leaklab
-from leaklab.watcher.tensorflow import autograph
+from leaklab.model.site import Site
+from leaklab.watcher.cpython import notebook_cells
+from leaklab.watcher.cpython.frame_copy import Frame
 
-if TYPE_CHECKING:
-    from leaklab.watcher.cpython.frames import Frame
-
-Site = tuple[str, int]
+# Given a line of a generated file, it returns the line that this was made from, if it knows.
+SourceMapper = Callable[[str, int], Optional[Site]]
 
 PACKAGE_FOLDER = os.path.dirname(os.path.abspath(leaklab.__file__)) + os.sep
+# The folder that a Python which leaklab starts needs on its path.
+IMPORTED_FROM = os.path.dirname(PACKAGE_FOLDER.rstrip(os.sep))
 
-IMPORTED_FROM = os.path.dirname(PACKAGE_FOLDER.rstrip(os.sep))  # For the path of a Python that leaklab starts.
-_LIBRARY_FOLDERS = (PACKAGE_FOLDER, os.path.dirname(os.__file__) + os.sep, sysconfig.get_path("scripts") + os.sep)
+_LIBRARY_FOLDERS = (
+    PACKAGE_FOLDER,
+    os.path.dirname(os.__file__) + os.sep,
+    sysconfig.get_path("scripts") + os.sep,
+)
 _INSTALLED = re.compile(r"[/\\](site|dist)-packages[/\\]")
-_CELL = re.compile(r"<ipython-input-(\d+)-|[/\\]ipykernel_\d+[/\\]\d+\.py$|[/\\]ipython-input-[\d-]+\.py$")
+_GENERATED = "__autograph_generated_file"  # In the name of each file that AutoGraph writes.
 
 # Above it there is only the call that IPython made of a magic's line.
 _RUNS_CELLS = os.path.join(PACKAGE_FOLDER, "notebook", "magics.py")
 
+_MOST_FILES_KEPT = 20_000  # A program can make up file names without end.
+
 _claimed: list[str] = []
+_source_mappers: list[SourceMapper] = []
+
+# `Site(file, line)` runs a function in Python. This makes the same in half of the time.
+_new_tuple = tuple.__new__
 
 
-class _UserFiles(dict[str, bool]):
+class _UserFiles(Dict[str, bool]):
+    """Whether each file is the user's. A dict, since hooks ask about every frame of a stack."""
+
     def __missing__(self, file: str) -> bool:
-        if autograph.is_generated(file):
+        if _GENERATED in file:
             return False  # Not kept: each converted function has a file name of its own.
-        foreign = file.startswith(("<", *_LIBRARY_FOLDERS)) or _INSTALLED.search(file)
-        if len(self) > 20_000:
+        if len(self) > _MOST_FILES_KEPT:
             self.clear()
-        self[file] = verdict = file.startswith(tuple(_claimed)) or bool(_CELL.search(file)) or not foreign
-        return verdict
+        is_the_users = _is_the_users(file)
+        self[file] = is_the_users
+        return is_the_users
+
+
+def _is_the_users(file: str) -> bool:
+    if file.startswith(tuple(_claimed)) or notebook_cells.is_cell(file):
+        return True
+    return not (file.startswith(("<", *_LIBRARY_FOLDERS)) or _INSTALLED.search(file))
 
 
 USER_FILES = _UserFiles()
@@ -52,13 +71,23 @@ def claim(path: str) -> None:
     USER_FILES.clear()
 
 
+def add_source_mapper(mapper: SourceMapper) -> None:
+    """Let `caller_site` see through generated files."""
+    _source_mappers.append(mapper)
+
+
 def is_ours(file: str) -> bool:
-    """The demos lie in the package too, and are the user's when they are run."""
+    """Whether a file is leaklab's. The demos lie in the package too, and are the user's when run."""
     return file.startswith(PACKAGE_FOLDER) and not USER_FILES[file]
 
 
+def display_name(file: str) -> str:
+    """Return the absolute path, or a name such as `Cell [3]`."""
+    return notebook_cells.name_of(file) or os.path.abspath(file)
+
+
 def user_frames(frame: Frame | None) -> Iterator[Frame]:
-    """Innermost first."""
+    """Yield the user's frames from this one outward."""
     while frame is not None and frame.f_code.co_filename != _RUNS_CELLS:
         if USER_FILES[frame.f_code.co_filename]:
             yield frame
@@ -75,63 +104,60 @@ def is_importing(frame: Frame | None) -> bool:
 
 
 def site_of(frame: Frame) -> Site:
-    return frame.f_code.co_filename, frame.f_lineno or frame.f_code.co_firstlineno
+    """Return the line that a frame is at. Between lines, it is the first of its function."""
+    code = frame.f_code
+    return _new_tuple(Site, (code.co_filename, frame.f_lineno or code.co_firstlineno))
 
 
 def user_stack(frame: Frame | None, most: int = 8) -> list[Site]:
+    """Return the user's lines from this frame outward."""
     return [site_of(found) for found in user_frames(frame)][:most]
 
 
 def caller_site() -> Site | None:
-    """The innermost line of the user's on this thread's stack, seen through AutoGraph's generated files."""
+    """Return the user's innermost line on this thread's stack, seen through generated files."""
     frame: FrameType | None = sys._getframe(1)
     while frame is not None:
-        file = frame.f_code.co_filename
+        code = frame.f_code
+        file = code.co_filename
         if USER_FILES[file]:
-            return site_of(frame)
-        origin = autograph.origin(file, frame.f_lineno) if autograph.is_generated(file) else None
-        if origin and USER_FILES[origin[0]]:
-            return origin
+            # As `site_of`, without the call: this runs for every variable and tape that is made.
+            return _new_tuple(Site, (file, frame.f_lineno or code.co_firstlineno))
+        if _GENERATED in file:
+            origin = _origin_in_user_code(file, frame.f_lineno)
+            if origin is not None:
+                return origin
         frame = frame.f_back
     return None
 
 
+def _origin_in_user_code(file: str, line: int) -> Site | None:
+    for mapper in _source_mappers:
+        origin = mapper(file, line)
+        if origin is not None and USER_FILES[origin.file]:
+            return origin
+    return None
+
+
 def user_modules() -> dict[str, ModuleType]:
+    """Return the user's loaded modules by name, `__main__` first."""
     found = {}
     for name, module in list(sys.modules.items()):
-        if type(module) is ModuleType:  # Lazy modules import something when they are asked for an attribute.
-            file = vars(module).get("__file__")
-            if name == "__main__" or (type(file) is str and file.endswith(".py") and USER_FILES[file]):
-                found[name] = module
+        if type(module) is not ModuleType:  # A lazy one imports something when it is looked at.
+            continue
+        file = vars(module).get("__file__")
+        if name == "__main__" or (type(file) is str and file.endswith(".py") and USER_FILES[file]):
+            found[name] = module
     return dict(sorted(found.items(), key=lambda item: item[0] != "__main__"))
 
 
 def user_files() -> list[str]:
+    """Return the files of the user's modules, and then the notebook's cells, the latest first."""
     files = [vars(module).get("__file__") for module in user_modules().values()]
-    cells = [file for file in list(linecache.cache) if _CELL.search(file)]
-    return [file for file in files if isinstance(file, str) and USER_FILES[file]] + cells[::-1]
+    own = [file for file in files if isinstance(file, str) and USER_FILES[file]]
+    cells = [file for file in list(linecache.cache) if notebook_cells.is_cell(file)]
+    return own + cells[::-1]
 
 
-def notebook_shell() -> object | None:
-    ipython = sys.modules.get("IPython")
-    return ipython.get_ipython() if ipython is not None and hasattr(ipython, "get_ipython") else None
-
-
-def display_name(file: str) -> str:
-    """The absolute path, or `Cell [3]`."""
-    cell = _CELL.search(file)
-    if not cell:
-        return os.path.abspath(file)
-    return f"Cell [{cell_number(file) or cell[1] or '?' + file[-7:-3]}]"
-
-
-def cell_number(file: str) -> int | None:
-    """IPython 7 keeps no table of its cells' files, but its history gives the same names again."""
-    shell: Any = notebook_shell()
-    if shell is None or hasattr(shell.compile, "_filename_map"):
-        return shell and shell.compile._filename_map.get(file)
-    inputs = zip(shell.history_manager.input_hist_raw, shell.history_manager.input_hist_parsed, strict=False)
-    for number, (raw, parsed) in reversed(list(enumerate(inputs))):
-        if any(shell.compile.get_code_name(raw + "\n" * dropped, parsed, number) == file for dropped in range(4)):
-            return number
-    return None
+notebook_shell = notebook_cells.shell  # OLD
+cell_number = notebook_cells.number_of  # OLD

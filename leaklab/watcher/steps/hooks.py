@@ -20,13 +20,15 @@ from leaklab.watcher.probes.device_usage import Usage
 from leaklab.watcher.probes.traces import Traces
 from leaklab.watcher.steps import clocks as ranks
 from leaklab.watcher.steps.clocks import Call, Clock, Clocks
-from leaklab.watcher.tensorflow import functions, graphs, targets
+from leaklab.watcher.tensorflow import autograph, functions, graphs, targets
 from leaklab.watcher.tensorflow.shapes import Shapes, shapes_of
 
 Describe = Callable[[Any, tuple[Any, ...], dict[str, Any]], dict[str, Any]]
 Hook = tuple[str, Describe]  # The kind of its clocks, and how to describe one.
 
 _KERAS_METHODS = {"train": "fit", "eval": "evaluate", "predict": "predict"}
+
+user_code.add_source_mapper(autograph.origin)
 
 
 class StepHooks:

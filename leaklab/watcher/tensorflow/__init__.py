@@ -3,6 +3,6 @@
 Callers go through `Recorder.guard`, so that a version which differs switches one probe off.
 """
 
+from leaklab.system.unsupported import Unsupported
 
-class Unsupported(Exception):
-    """This system or this TensorFlow lacks what a probe needs. The message is for the user."""
+__all__ = ["Unsupported"]

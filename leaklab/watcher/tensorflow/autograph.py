@@ -5,15 +5,15 @@ from __future__ import annotations
 import sys
 import threading
 
-
-def is_generated(file: str) -> bool:
-    return "__autograph_generated_file" in file
+from leaklab.model.site import Site
 
 
-def origin(file: str, line: int) -> tuple[str, int] | None:
+def origin(file: str, line: int) -> Site | None:
+    """Return the line that a generated line was made from, while this thread traces its function."""
     try:
-        mappers = sys.modules["tensorflow.python.util.tf_stack"]._source_mapper_stacks[threading.get_ident()]
+        tf_stack = sys.modules["tensorflow.python.util.tf_stack"]
+        mappers = tf_stack._source_mapper_stacks[threading.get_ident()]
         found = mappers[-1].get_effective_source_map()[file, line]
-        return found[0], found[1]
+        return Site(found[0], found[1])
     except (AttributeError, LookupError, TypeError):
         return None
