@@ -3,121 +3,227 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable
 from time import perf_counter
 from types import CodeType
-from typing import Any
+from typing import Any, Callable, Dict, Hashable, Tuple
 
+from leaklab.model.site import Site
+from leaklab.recording import records
 from leaklab.watcher.core.recorder import Recorder
-from leaklab.watcher.cpython.user_code import Site
-from leaklab.watcher.tensorflow.shapes import Shapes
+from leaklab.watcher.cpython.frames import main_thread_id
+from leaklab.watcher.steps import ranks
 
-# The higher the rank, the more surely a tick is a step.
-MARKED, KERAS_TRAINING, TRAINING, KERAS, CALL, ELEMENT, LOOP, NEVER = 7, 6, 5, 4, 3, 2, 1, 0
+# The arguments of a hooked call, with the object called first, and its keywords.
+Call = Tuple[Tuple[Any, ...], Dict[str, Any]]
 
-Call = tuple[tuple[Any, ...], dict[str, Any]]  # Arguments, the object called first, and keywords.
+MARKED_KEY = "marked"  # All marks are one clock, whichever line makes them.
 
-_MOST_CLOCKS = 200
-_SHAPES_KEPT = 12
+_TICKS_TO_RECUR = 3  # A clock with fewer may only be a part of the set-up.
+_MOST_CLOCKS = 200  # A program can call from ever new places.
+_CLOCKS_IN_A_SAMPLE = 16  # Keeps each sample small.
+_SHAPES_KEPT = 12  # For each clock: enough to show that its inputs vary.
+
+# A clock is attended to again when its count has risen by a fortieth, or the run's age by a hundredth.
+_COUNT_DIVISOR = 40
+_AGE_DIVISOR = 100
+_SHORTEST_GAP_SECONDS = 0.05
+_LONGEST_GAP_SECONDS = 0.45
+
+# Between equal ranks, the lead changes only at a clear margin, so that it does not go to and fro.
+_MARGIN_FACTOR = 1.5
+_MARGIN_TICKS = 2
+_SILENT_SECONDS = 0.5  # After so long without a tick, the leader gives way to any clock.
+_FALSE_START_FACTOR = 8  # So does one that has never recurred, to a clock with so many times its count.
 
 
-class Clock:
+class LiveClock:
+    """Something that recurs in the running program, and its count so far."""
+
     __slots__ = (
-        *("call", "code", "instruction", "count", "due_count", "last", "due_time"),
-        *("first", "id", "rank", "record", "seen", "thread"),
+        "_now",
+        "call",
+        "code",
+        "count",
+        "description",
+        "due_count",
+        "due_time",
+        "first",
+        "id",
+        "inputs_seen",
+        "instruction",
+        "kind",
+        "last",
+        "rank",
+        "thread",
     )
 
-    def __init__(self, record: dict[str, Any]) -> None:
-        self.record = record
-        self.id: int = record["id"]
-        self.rank: float = record["rank"]
+    def __init__(self, description: records.Clock, now: Callable[[], float]) -> None:
+        self._now = now
+        self.description = description  # As it was last recorded.
+        self.id = description.id
+        self.kind = description.kind
+        self.rank = description.rank
         self.thread = threading.get_ident()
-        self.count = self.due_count = 0
-        self.first = perf_counter()
-        self.last = self.due_time = 0.0
+        self.count = 0
+        self.first = now()  # When it was found.
+        self.last = 0.0  # When it last ticked.
+        # It is due for `Clocks.attend` at this count or at this time, whichever comes first.
+        self.due_count = 0
+        self.due_time = 0.0
         self.call: Call | None = None  # Only while the call is running.
-        self.code: CodeType | None = None  # With `instruction`, the caller, where that alone tells this clock.
+        # The caller, where that alone tells this clock from others.
+        self.code: CodeType | None = None
         self.instruction = 0
-        self.seen = 0  # Inputs whose shapes were looked at.
+        self.inputs_seen = 0  # How often the shapes of its input were looked at.
+
+    @property
+    def phase(self) -> records.Phase | None:
+        return self.description.phase
+
+    @property
+    def site(self) -> Site | None:
+        return self.description.site
+
+    @property
+    def recurs(self) -> bool:
+        return self.count >= _TICKS_TO_RECUR
+
+    @property
+    def record(self) -> records.Json:  # OLD
+        return records.to_json(self.description)
 
     def tick(self, steps: int = 1) -> bool:
-        """True if it is due for `Clocks.attend`."""
+        """Count steps, and return whether the clock is due for `Clocks.attend`."""
         self.count += steps
-        self.last = now = perf_counter()
+        now = self._now()
+        self.last = now
         return self.count >= self.due_count or now >= self.due_time
 
 
 class Clocks:
-    def __init__(self, recorder: Recorder, on_step: Callable[[Clock], None]) -> None:
+    """All clocks of a run. The ticks of one of them, the leader, are reported to `on_step`."""
+
+    def __init__(
+        self, recorder: Recorder, on_step: Callable[[LiveClock], None], now: Callable[[], float] = perf_counter
+    ) -> None:
         self._recorder = recorder
         self._on_step = on_step
-        self.by_key: dict[Any, Clock] = {}
-        self.leader: Clock | None = None
+        self.now = now
+        self.by_key: dict[Hashable, LiveClock] = {}
+        self.leader: LiveClock | None = None
 
-    def add(self, key: Any, kind: str, name: str, site: Site | None, rank: float, **details: Any) -> Clock | None:
-        if len(self.by_key) >= _MOST_CLOCKS:
-            idle = min(self.by_key, key=lambda other: (self.by_key[other].count, self.by_key[other].last))
-            if self.by_key[idle].count > 2:
-                return None
-            self.by_key.pop(idle).code = None
-        if threading.get_ident() != threading.main_thread().ident and kind not in ("marked", "loop"):
-            rank -= 0.5  # A feeder's calls look much like the steps that it feeds.
-        record = {"id": self._recorder.new_id(), "kind": kind, "name": name, "site": self._recorder.site(site)}
-        clock = self.by_key[key] = Clock({**record, "phase": None, "rank": rank, **details})
-        self._recorder.write("clock", **clock.record)
+    def all(self) -> list[LiveClock]:
+        """Return the clocks as they are now, since another thread may add one at any time."""
+        return list(self.by_key.values())
+
+    def register(self, key: Hashable, description: records.Clock) -> LiveClock | None:
+        """Give a new clock its id and record it. Return None if there are too many."""
+        if len(self.by_key) >= _MOST_CLOCKS and not self._drop_an_idle_one():
+            return None
+        if threading.get_ident() != main_thread_id() and description.kind not in ("marked", "loop"):
+            description.rank -= ranks.OFF_THE_MAIN_THREAD
+        description.id = self._recorder.new_id()
+        description.site = self._recorder.site(description.site)
+        clock = LiveClock(description, self.now)
+        self.by_key[key] = clock
+        self._recorder.add(description)
         return clock
 
-    def amend(self, clock: Clock, **details: Any) -> None:
-        if any(clock.record.get(name) != value for name, value in details.items()):
-            clock.record.update(details)
-            clock.rank = clock.record["rank"]
-            self._recorder.write("clock", **clock.record)
+    @property
+    def marked(self) -> LiveClock | None:
+        """The clock of the steps that the user marks."""
+        return self.by_key.get(MARKED_KEY)
 
-    def saw_shapes(self, clock: Clock, shapes: Shapes) -> None:
-        clock.seen += 1
-        known = clock.record.get("shapes", [])
+    def register_marked(self, name: str, site: Site | None) -> LiveClock | None:
+        """Add the clock of the steps that the user marks, under this name."""
+        return self.register(MARKED_KEY, records.Clock(0, "marked", name, site, rank=ranks.MARKED))
+
+    def add(self, key: Any, kind: Any, name: str, site: Any, rank: float) -> LiveClock | None:  # OLD
+        return self.register(key, records.Clock(0, kind, name, site, rank=rank))
+
+    def saw_training(self, clock: LiveClock) -> None:
+        """Raise the rank of a function that has turned out to take gradients."""
+        if clock.kind != "function" or clock.phase == "train":
+            return
+        clock.rank += ranks.TRAINING - ranks.CALL
+        clock.description.rank = clock.rank
+        clock.description.phase = "train"
+        self._recorder.add(clock.description)
+
+    def saw_shapes(self, clock: LiveClock, shapes: records.Shapes) -> None:
+        """Record the shapes of a step's input, if they are new."""
+        clock.inputs_seen += 1
+        known = clock.description.shapes
         if shapes and len(known) < _SHAPES_KEPT and shapes not in known:
-            self.amend(clock, shapes=[*known, shapes])
+            clock.description.shapes = [*known, shapes]
+            self._recorder.add(clock.description)
 
-    def attend(self, clock: Clock) -> None:
-        clock.due_count = clock.count + clock.count // 40 + 1
-        clock.due_time = clock.last + min(max(self._recorder.now() / 100, 0.05), 0.45)
+    def attend(self, clock: LiveClock) -> None:
+        """Set when a clock is next due, and report its tick as a step if it leads."""
+        gap = min(max(self._recorder.now() / _AGE_DIVISOR, _SHORTEST_GAP_SECONDS), _LONGEST_GAP_SECONDS)
+        clock.due_count = clock.count + clock.count // _COUNT_DIVISOR + 1
+        clock.due_time = clock.last + gap
         if self._takes_the_lead(clock):
             self.leader = clock
             self._on_step(clock)
 
-    def _takes_the_lead(self, clock: Clock) -> bool:
-        leader = self.leader
-        if clock.rank <= NEVER:
-            return False
-        if leader is None or clock is leader or clock.rank > leader.rank:
-            return True
-        if clock.rank == leader.rank and clock.count > 1.5 * leader.count + 2:
-            return True
-        # One that has fallen silent gives way, and takes the lead back with its next tick.
-        silence = clock.last - leader.last
-        if clock.count >= 3 and (silence > 0.5 or (leader.count < 3 and clock.count > 8 * leader.count)):
-            leader.due_count = 0
-            return True
-        return False
+    def counts(self) -> dict[int, int]:
+        """Return the counts of the clocks that ticked last, by id."""
+        latest = sorted(self.all(), key=lambda clock: -clock.last)[:_CLOCKS_IN_A_SAMPLE]
+        return {clock.id: clock.count for clock in latest if clock.count}
 
-    def counts(self, most: int = 16) -> dict[int, int]:
-        recent = sorted(list(self.by_key.values()), key=lambda clock: -clock.last)[:most]  # noqa: C414
-        return {clock.id: clock.count for clock in recent if clock.count}
-
-    def calling(self, thread: int) -> Clock | None:
-        return next((c for c in list(self.by_key.values()) if c.call is not None and c.thread == thread), None)
+    def calling(self, thread: int) -> LiveClock | None:
+        """Return the clock whose call a thread is inside, if any."""
+        for clock in self.all():
+            if clock.call is not None and clock.thread == thread:
+                return clock
+        return None
 
     def last_tick(self) -> float:
-        """Of the threads that step: one that merely logs or feeds does not show that the job is alive."""
-        threads = {threading.main_thread().ident, self.leader and self.leader.thread}
-        return max((clock.last for clock in list(self.by_key.values()) if clock.thread in threads), default=0.0)
+        """Return the time of the last tick on a thread that steps.
+
+        One that merely logs or feeds does not show that the job is alive.
+        """
+        threads = (main_thread_id(), self.stepping_thread)
+        return max((clock.last for clock in self.all() if clock.thread in threads), default=0.0)
 
     def last_hooked_step(self) -> float:
-        """A hot loop's steps are left out, since the watcher itself counts those."""
+        """Return the time of the last step, unless it was a plain loop's, which the watcher counts."""
         leader = self.leader
-        return leader.last if leader and leader.rank > LOOP else 0.0
+        if leader is None or leader.rank <= ranks.LOOP:
+            return 0.0
+        return leader.last
 
     @property
     def stepping_thread(self) -> int:
-        return self.leader.thread if self.leader else threading.main_thread().ident or 0
+        leader = self.leader
+        if leader is None:
+            return main_thread_id()
+        return leader.thread
+
+    def _drop_an_idle_one(self) -> bool:
+        """Forget the clock that has ticked least, unless even that recurs."""
+        idlest = min(self.by_key, key=lambda key: (self.by_key[key].count, self.by_key[key].last))
+        if self.by_key[idlest].recurs:
+            return False
+        self.by_key.pop(idlest).code = None  # So that its hook no longer takes a call for this clock's.
+        return True
+
+    def _takes_the_lead(self, clock: LiveClock) -> bool:
+        leader = self.leader
+        if clock.rank <= ranks.NEVER:
+            return False
+        if leader is None or clock is leader or clock.rank > leader.rank:
+            return True
+        if clock.rank == leader.rank and clock.count > _MARGIN_FACTOR * leader.count + _MARGIN_TICKS:
+            return True
+        has_fallen_silent = clock.last - leader.last > _SILENT_SECONDS
+        was_a_false_start = not leader.recurs and clock.count > _FALSE_START_FACTOR * leader.count
+        if clock.recurs and (has_fallen_silent or was_a_false_start):
+            leader.due_count = 0  # It takes the lead back with its next tick.
+            return True
+        return False
+
+
+Clock = LiveClock  # OLD
+MARKED = ranks.MARKED  # OLD

@@ -1,203 +1,254 @@
 """Finds steps in a hot loop that calls nothing that leaklab hooks.
 
-The watcher thread reads the loop's own counter, which costs the loop nothing. A loop without one is traced now and
-then, and its count between those times is estimated from its pace.
+The watcher's thread reads the loop's own counter, which costs the loop nothing. A loop without one
+is timed with settrace now and then, and its count between those times is estimated from its pace.
 """
 
 from __future__ import annotations
 
 import ast
-import threading
 import time
 from dataclasses import dataclass
-from time import perf_counter
 from types import CodeType, FrameType
 
+from leaklab.model.site import Site
+from leaklab.recording import records
 from leaklab.watcher.core.recorder import Recorder
-from leaklab.watcher.cpython import frame_locals, frames, pending_calls, settrace, syntax, user_code
+from leaklab.watcher.cpython import frame_locals, frames, pending_calls, syntax, user_code
 from leaklab.watcher.cpython.frames import Frame
-from leaklab.watcher.cpython.user_code import Site
-from leaklab.watcher.steps import clocks as ranks
-from leaklab.watcher.steps.clocks import Clock, Clocks
+from leaklab.watcher.cpython.settrace import LineHook
+from leaklab.watcher.steps import ranks
+from leaklab.watcher.steps.clocks import Clocks, LiveClock
+from leaklab.watcher.steps.loop_counters import LoopCounter, counter_of
 
-_QUIET_SECONDS = 0.1
+_QUIET_SECONDS = 0.1  # Loops are looked for once the hooked clocks have been quiet for so long.
+
+# These bound the watcher's memory, and the cost of a poll.
 _MOST_LOOPS = 200
-_TRACED_SECONDS, _TRACED_SHARE = 0.25, 0.02
+_MOST_LINES = 2000
+_OUTERMOST_FRAMES = 4  # Of the user's on one stack. Steps are made by an outer loop.
+_OUTERMOST_LOOPS = 3
+
+_ADVANCES_FOR_A_CLOCK = 2  # A loop must be seen to move on so often.
+_ADVANCES_PER_RESTART = 4  # One that starts over more often is too fast to count from outside.
+_POLLS_BEFORE_TIMING = 4  # A loop without a counter must last so long to be worth settrace.
+_TURNS_THAT_SUFFICE = 8  # With a counted loop of so many turns, no other on that stack is timed.
+_LONGEST_ESTIMATE_SECONDS = 1.0  # A loop that was out of sight for longer may not have run meanwhile.
+_IDLE_TURNS = 2  # An estimate stops when the thread has not run for the time of so many turns.
+
+_TURNS_TIMED = 3  # A timing lasts for so many turns at least.
+_TIMING_SECONDS = 0.25  # And for so long.
+_LONGEST_TIMING_SECONDS = 5.0  # It ends then, however few turns it has seen.
+_TIMED_SHARE = 0.02  # Of the time, in the long run: settrace slows the loop.
+_ANSWER_SECONDS = 1.0  # The main thread is not asked again for so long.
 
 
 @dataclass
 class _Loop:
+    """A loop of the user's, and what has been seen of it."""
+
     site: Site
-    body_line: int
-    counter: str | None
-    start: int = 0
-    stride: int = 1
-    value: int | None = None
-    highest: int = 0
-    count: float = 0
-    advances: int = 0
-    restarts: int = 0
+    body_line: int  # The first line of each turn.
+    counter: LoopCounter | None
+    count: float = 0  # The turns of all its runs.
+    turn: int | None = None  # The one that it was in at the last look, by its counter.
+    highest_turn: int = 0
+    advances: int = 0  # How often it was seen to have moved on.
+    restarts: int = 0  # How often it was seen to have started over.
     polls: int = 0
     first_seen: float = 0.0
     last_seen: float = 0.0
-    pace: float = 0.0  # Turns a second, when last traced.
-    clock: Clock | None = None
+    pace: float = 0.0  # Turns a second, when last timed.
+    clock: LiveClock | None = None
+
+    def saw_turn(self, turn: int) -> None:
+        """Count the turns since the last look. A run that has ended is taken for as long as the longest."""
+        if self.turn is None:
+            self.count = max(turn, 0)
+        elif turn > self.turn:
+            self.count += turn - self.turn
+            self.advances += 1
+        elif turn < self.turn:
+            self.count += max(self.highest_turn - self.turn + turn, 0)
+            self.restarts += 1
+        self.turn = turn
+        self.highest_turn = max(self.highest_turn, turn)
+
+    @property
+    def may_be_the_step(self) -> bool:
+        return self.advances >= max(_ADVANCES_FOR_A_CLOCK, _ADVANCES_PER_RESTART * self.restarts)
+
+    @property
+    def is_well_counted(self) -> bool:
+        return self.clock is not None and self.counter is not None and self.count >= _TURNS_THAT_SUFFICE
 
 
-class Loops:
+class _Timing:
+    """One stretch in which settrace counts each turn of a loop, and so learns its pace."""
+
+    def __init__(self, loop: _Loop, now: float) -> None:
+        self.loop = loop
+        self.began = now
+        self._first_turn_at = 0.0
+        self._whole_turns = 0
+
+    def saw_a_turn_begin(self, now: float) -> None:
+        loop = self.loop
+        loop.count += 1
+        loop.advances += 1
+        if not self._first_turn_at:
+            self._first_turn_at = now
+            return
+        self._whole_turns += 1
+        loop.pace = self._whole_turns / (now - self._first_turn_at)
+        is_the_first_timing = loop.advances == self._whole_turns + 1
+        if is_the_first_timing and self._whole_turns == _TURNS_TIMED:
+            loop.count += loop.pace * (self.began - loop.first_seen)  # The turns made before it.
+
+    def is_over(self, now: float) -> bool:
+        if self._whole_turns >= _TURNS_TIMED:
+            return now - self.began > _TIMING_SECONDS
+        return now - self.began > _LONGEST_TIMING_SECONDS
+
+
+class PlainLoops:
+    """Gives a clock to each loop of the user's that keeps turning while no hooked clock ticks."""
+
     def __init__(self, recorder: Recorder, clocks: Clocks) -> None:
-        self._recorder, self._clocks = recorder, clocks
-        self._at_line: dict[tuple[CodeType, int], list[_Loop]] = {}
+        self._recorder = recorder
+        self._clocks = clocks
+        self._now = clocks.now
         self._loops: dict[Site, _Loop] = {}
-        self._tracer: settrace.Tracer | None = None
-        self._traced: _Loop | None = None
-        self._next_trace = 0.0
-        self._main_moved = (0.0, 0.0)  # The main thread's processor time, and when that last changed.
+        self._loops_around: dict[tuple[CodeType, int], list[_Loop]] = {}  # By line.
+        self._hook: LineHook | None = None
+        self._timed: _Loop | None = None
+        self._next_timing_at = 0.0
+        self._main_cpu_time = 0.0
+        self._main_ran_at = 0.0  # When that last changed.
 
-    @staticmethod
-    def is_needless(clock: Clock | None) -> bool:
+    def is_needless(self, clock: LiveClock | None) -> bool:
         """Whether this is a hooked clock that is ticking, which says more than any loop around it."""
-        if clock is None or clock.rank <= ranks.LOOP or clock.count < 3:
+        if clock is None or not _is_hooked(clock):
             return False
-        return clock.call is not None or perf_counter() - clock.last < _QUIET_SECONDS
+        return clock.call is not None or self._now() - clock.last < _QUIET_SECONDS
 
     def poll(self, threads: list[int]) -> None:
-        now = perf_counter()
-        hooked = [c for c in list(self._clocks.by_key.values()) if c.rank > ranks.LOOP and c.count >= 3]
+        """Look at the loops that these threads are in."""
+        now = self._now()
+        hooked = [clock for clock in self._clocks.all() if _is_hooked(clock)]
         if any(map(self.is_needless, hooked)):
             self.cancel()
             return
         stacks = frames.stacks(threads)
         for thread in threads:
-            on_stack = list(user_code.user_frames(stacks.get(thread)))[-4:]
-            found = [(frame, loop) for frame in reversed(on_stack) for loop in self._around(frame)][:3]
+            found = self._outermost_loops(stacks.get(thread))
             for frame, loop in found:
-                self._observe(frame, loop, thread, now)
-            uncounted = [loop for _, loop in found if loop.polls >= 4 and not loop.counter]
-            counted = any(loop.clock and loop.counter and loop.count >= 8 for _, loop in found)
-            if uncounted and not counted and not hooked and thread == threading.main_thread().ident:
-                self._trace_if_due(uncounted[0], now)
+                self._observe(frame, loop, now)
+                self._tick(loop, thread)
+            if not hooked and thread == frames.main_thread_id():  # Only that one takes pending calls.
+                self._time_one_if_due([loop for _, loop in found], now)
 
     def cancel(self) -> None:
-        if self._tracer is not None:
-            self._tracer.cancel()
-        self._tracer = self._traced = None
+        """End the timing that is under way."""
+        if self._hook is not None:
+            self._hook.cancel()
+        self._hook = None
+        self._timed = None
+
+    def _outermost_loops(self, top: Frame | None) -> list[tuple[Frame, _Loop]]:
+        outermost = list(user_code.user_frames(top))[-_OUTERMOST_FRAMES:]
+        found = []
+        for frame in reversed(outermost):
+            found += [(frame, loop) for loop in self._around(frame)]
+        return found[:_OUTERMOST_LOOPS]
 
     def _around(self, frame: Frame) -> list[_Loop]:
-        key = (frame.f_code, frame.f_lineno)
-        if key not in self._at_line:
-            if len(self._at_line) > 10 * _MOST_LOOPS or len(self._loops) > _MOST_LOOPS:
-                return []
-            nodes = [node for node in syntax.enclosing(frame) if isinstance(node, (ast.For, ast.While))]
-            made = [_described(frame.f_code.co_filename, node) for node in nodes]
-            self._at_line[key] = [self._loops.setdefault(loop.site, loop) for loop in made]
-        return self._at_line[key]
+        """Return the loops of a frame's function that enclose its line, outermost first."""
+        line = (frame.f_code, frame.f_lineno)
+        if line in self._loops_around:
+            return self._loops_around[line]
+        if len(self._loops_around) > _MOST_LINES or len(self._loops) > _MOST_LOOPS:
+            return []
+        loops = []
+        for node in syntax.enclosing(frame):
+            if isinstance(node, (ast.For, ast.While)):
+                site = Site(frame.f_code.co_filename, node.lineno)
+                loops.append(self._loops.setdefault(site, _Loop(site, node.body[0].lineno, counter_of(node))))
+        self._loops_around[line] = loops
+        return loops
 
-    def _observe(self, frame: Frame, loop: _Loop, thread: int, now: float) -> None:
+    def _observe(self, frame: Frame, loop: _Loop, now: float) -> None:
+        """Bring a loop's count up to date, from its counter or from its pace."""
         loop.polls += 1
-        if loop.counter:
-            value = frame_locals.look_up(frame, loop.counter)
+        unseen_seconds = now - loop.last_seen
+        if loop.counter is not None:
+            value = frame_locals.look_up(frame, loop.counter.name)
             if type(value) is int:
-                _advance(loop, value)
-        elif loop is not self._traced and now - loop.last_seen < 1 and self._still_turns(loop, now):
-            loop.count += loop.pace * (now - loop.last_seen)
-        loop.first_seen, loop.last_seen = loop.first_seen or now, now
-        # A loop that starts over between most polls is too fast to be counted from outside, and is no step.
-        if loop.clock is None and loop.advances >= 2 and 4 * loop.restarts <= loop.advances:
-            loop.clock = self._clocks.add(
-                loop.site, "loop", "the loop", loop.site, ranks.LOOP, estimated=not loop.counter
-            )
-        if loop.clock is not None and (turns := int(loop.count) - loop.clock.count) > 0:
+                loop.saw_turn(loop.counter.turn_at(value))
+        elif loop is not self._timed and unseen_seconds < _LONGEST_ESTIMATE_SECONDS and self._still_turns(loop, now):
+            loop.count += loop.pace * unseen_seconds
+        loop.first_seen = loop.first_seen or now
+        loop.last_seen = now
+
+    def _tick(self, loop: _Loop, thread: int) -> None:
+        """Pass a loop's new turns on to its clock, which it gets once it may be the step."""
+        if loop.clock is None and loop.may_be_the_step:
+            is_estimated = loop.counter is None
+            description = records.Clock(0, "loop", "the loop", loop.site, rank=ranks.LOOP, estimated=is_estimated)
+            loop.clock = self._clocks.register(loop.site, description)
+        if loop.clock is None:
+            return
+        turns = int(loop.count) - loop.clock.count
+        if turns > 0:
             loop.clock.thread = thread
             if loop.clock.tick(turns):
                 self._clocks.attend(loop.clock)
 
     def _still_turns(self, loop: _Loop, now: float) -> bool:
-        """An estimate must stop with the loop, or it would hide a hang. A thread that is stuck takes no time at all."""
+        """Whether the main thread has run lately. One that is stuck takes no processor time at all.
+
+        An estimate must stop with the loop, or it would hide a hang.
+        """
         if not loop.pace or not hasattr(time, "pthread_getcpuclockid"):
             return True
-        used = time.clock_gettime(time.pthread_getcpuclockid(threading.main_thread().ident or 0))
-        if used != self._main_moved[0]:
-            self._main_moved = used, now
-        return now - self._main_moved[1] < 2 / loop.pace
+        cpu_time = time.clock_gettime(time.pthread_getcpuclockid(frames.main_thread_id()))
+        if cpu_time != self._main_cpu_time:
+            self._main_cpu_time = cpu_time
+            self._main_ran_at = now
+        return now - self._main_ran_at < _IDLE_TURNS / loop.pace
 
-    def _trace_if_due(self, loop: _Loop, now: float) -> None:
-        if now < self._next_trace or not self._recorder.is_on("loop tracing"):
+    def _time_one_if_due(self, loops: list[_Loop], now: float) -> None:
+        """Ask the main thread to time the outermost of its loops that has no counter."""
+        uncounted = [loop for loop in loops if loop.counter is None and loop.polls >= _POLLS_BEFORE_TIMING]
+        if not uncounted or any(loop.is_well_counted for loop in loops):
             return
-        self._next_trace = now + 1  # Until the main thread has answered.
-        pending_calls.on_main_thread(lambda: self._recorder.guard("loop tracing", self._trace, loop))
+        if now < self._next_timing_at or not self._recorder.is_on("loop tracing"):
+            return
+        self._next_timing_at = now + _ANSWER_SECONDS
+        pending_calls.on_main_thread(lambda: self._recorder.guard("loop tracing", self._time, uncounted[0]))
 
-    def _trace(self, loop: _Loop) -> None:
-        began = perf_counter()
-        first, turns = 0.0, 0
+    def _time(self, loop: _Loop) -> None:
+        """Start a timing. It runs on the loop's own thread."""
+        timing = _Timing(loop, self._now())
 
         def on_event(frame: FrameType, event: str) -> None:
-            nonlocal first, turns
-            now = perf_counter()
-            if event == "line" and frame.f_lineno == loop.body_line and frame.f_code.co_filename == loop.site[0]:
-                loop.count += 1
-                loop.advances += 1
-                if first:
-                    turns += 1
-                    loop.pace = turns / (now - first)
-                    if turns == 3 and loop.advances == 4:  # The turns made before the loop was noticed.
-                        loop.count += loop.pace * (began - loop.first_seen)
-                first = first or now
-            if (turns >= 3 and now - began > _TRACED_SECONDS) or now - began > 20 * _TRACED_SECONDS:
-                self._next_trace = now + min((now - began) / _TRACED_SHARE, now - loop.first_seen)
+            now = self._now()
+            if event == "line" and frame.f_lineno == loop.body_line and frame.f_code.co_filename == loop.site.file:
+                timing.saw_a_turn_begin(now)
+            if timing.is_over(now):
+                # A young loop is timed again sooner, since its pace may still change.
+                self._next_timing_at = now + min((now - timing.began) / _TIMED_SHARE, now - loop.first_seen)
                 self.cancel()
 
-        tracer = settrace.Tracer(on_event)
-        if tracer.start():
-            self._tracer, self._traced = tracer, loop
+        hook = LineHook(on_event)
+        if hook.start():
+            self._timed = loop
+            self._hook = hook
 
 
-def _advance(loop: _Loop, value: int) -> None:
-    turn = (value - loop.start) // loop.stride + 1
-    if loop.value is None:
-        loop.count = max(turn, 0)
-    elif turn > loop.value:
-        loop.count += turn - loop.value
-        loop.advances += 1
-    elif turn < loop.value:
-        loop.count += max(loop.highest - loop.value + turn, 0)
-        loop.restarts += 1
-    loop.value, loop.highest = turn, max(loop.highest, turn)
+def _is_hooked(clock: LiveClock) -> bool:
+    """Whether a hook ticks this clock, and has done so often enough for it to be the step."""
+    return clock.rank > ranks.LOOP and clock.recurs
 
 
-def _described(file: str, node: ast.For | ast.While) -> _Loop:
-    loop = _Loop((file, node.lineno), node.body[0].lineno, None)
-    source = node.iter if isinstance(node, ast.For) else None
-    while isinstance(source, ast.Call) and source.args and _called(source) in ("tqdm", "track"):
-        source = source.args[0]
-    if isinstance(node, ast.For) and isinstance(source, ast.Call):
-        numbers = [_constant(argument) for argument in source.args]
-        called = _called(source)
-        if called in ("range", "trange", "count"):
-            start = numbers[0] if len(numbers) > 1 or (called == "count" and numbers) else 0
-            stride = numbers[2] if len(numbers) > 2 else 1
-            if start is not None and stride:
-                loop.counter, loop.start, loop.stride = syntax.dotted(node.target), start, stride
-        elif called == "enumerate" and isinstance(node.target, ast.Tuple):
-            starts = [*numbers[1:], *(_constant(keyword.value) for keyword in source.keywords), 0]
-            loop.counter, loop.start = syntax.dotted(node.target.elts[0]), starts[0] or 0
-    for statement in node.body if loop.counter is None else ():
-        if (
-            isinstance(statement, ast.AugAssign)
-            and isinstance(statement.op, ast.Add)
-            and _constant(statement.value) == 1
-        ):
-            loop.counter, loop.start = syntax.dotted(statement.target), 1
-    if loop.counter == "_":  # Inner loops reuse that name.
-        inner = (found for statement in node.body for found in ast.walk(statement))
-        if any(isinstance(found, ast.Name) and found.id == "_" for found in inner):
-            loop.counter = None
-    return loop
-
-
-def _called(call: ast.Call) -> str:
-    return (syntax.dotted(call.func) or "").rpartition(".")[2]
-
-
-def _constant(node: ast.AST) -> int | None:
-    return node.value if isinstance(node, ast.Constant) and type(node.value) is int else None
+Loops = PlainLoops  # OLD
