@@ -1,1 +1,1 @@
-"""The file format: write, read and thin."""
+"""The file format: its records, and how they are written, thinned, redacted and read."""

@@ -11,9 +11,10 @@ _FIRST_NUMBER = 900
 
 
 class OwnFile:
-    """A program may close every descriptor, and then get the same number for a file of its own.
+    """An open descriptor that is used or closed only while it still leads to the file that was opened.
 
-    So the number is a high one, and is used or closed only while it still leads to the file that was opened.
+    A program may close every descriptor, and then get the same number for a file of its own. A high number makes that
+    unlikely as well.
     """
 
     def __init__(self, path: str, flags: int) -> None:
@@ -24,7 +25,7 @@ class OwnFile:
         return os.path.samestat(self._opened, status)
 
     def status(self) -> os.stat_result | None:
-        """None once the descriptor is no longer ours."""
+        """Return the file's status, or None once the descriptor is no longer ours."""
         try:
             status = _fstat(self.number)
         except OSError as error:
@@ -41,9 +42,9 @@ class OwnFile:
 
 
 def _moved_up(descriptor: int) -> int:
-    """Where no high number is to be had, the descriptor stays as it is."""
+    """Exchange a descriptor for one with a high number. Where none is to be had, it stays as it is."""
     try:
-        import fcntl
+        import fcntl  # Windows has none.
 
         high = fcntl.fcntl(descriptor, fcntl.F_DUPFD_CLOEXEC, _FIRST_NUMBER)
     except (ImportError, OSError):

@@ -6,47 +6,51 @@ import json
 import zlib
 
 from leaklab.model.units import duration
+from leaklab.recording import records
+from leaklab.recording.records import FORMAT as FORMAT  # OLD
+from leaklab.recording.records import VERSION as VERSION  # OLD
 from leaklab.recording.records import Json as Json
 
-FORMAT = "leaklab-recording"
-VERSION = 1
 CUT_SHORT = "cut short"  # The id of the note with which a recording ends when the job goes on without it.
 CUT_SHORT_WORDS = "The recording could not be written after"
-THINNED = "thinned"  # The last record of a file that a thinned one has replaced.
+THINNED = records.Thinned.TAG  # OLD
 
 Record = Json  # OLD
 
 _SUFFIX_LENGTH = len(b',"crc":"00000000"}')
-_encode = json.JSONEncoder(separators=(",", ":"), default=str).encode
+_to_text = json.JSONEncoder(separators=(",", ":"), default=str).encode
 
 
 def _suffix(body: bytes) -> bytes:
     return b',"crc":"%08x"}' % zlib.crc32(body)
 
 
-def encode(record: Record) -> bytes:
-    body = _encode(record)[:-1].encode("ascii")
+def encode(record: Json) -> bytes:
+    """Return the line for a record. Its last field is the checksum of all that comes before."""
+    body = _to_text(record)[:-1].encode("ascii")  # Without the closing brace.
     return body + _suffix(body) + b"\n"
 
 
-def decode(line: bytes) -> Record | None:
-    """The record, or None if the line is torn or damaged."""
+def decode(line: bytes) -> Json | None:
+    """Return the record, or None if the line is torn or damaged."""
     line = line.strip()
     body = line[:-_SUFFIX_LENGTH]
     if line[-_SUFFIX_LENGTH:] != _suffix(body):
         return None
     try:
-        return json.loads(body + b"}")
+        record: Json = json.loads(body + b"}")
     except (ValueError, RecursionError):
         return None
+    return record
 
 
-def cut_short_note(time: float, why: str) -> Record:
+def cut_short_note(time: float, why: str) -> Json:
+    """Return the note that ends a recording which could not be written any further."""
     text = f"{CUT_SHORT_WORDS} {duration(time)} ({why}); the rest was not seen."
-    return {"r": "note", "t": time, "id": CUT_SHORT, "text": text}
+    return records.to_json(records.Note(CUT_SHORT, text, t=time))
 
 
-def live_bytes(sample: Record) -> int:
+def live_bytes(sample: Record) -> int:  # OLD
     """Where malloc cannot be asked, resident memory has to stand in."""
     if "malloc_used" not in sample:
         return sample.get("anon", sample["rss"]) - sample.get("own", 0)

@@ -1,4 +1,4 @@
-"""Finds names for new files, so that none takes the place of an older one."""
+"""Tells recordings from other files, and finds names for new files so that none replaces an older one."""
 
 from __future__ import annotations
 
@@ -8,13 +8,14 @@ import os
 import re
 from collections.abc import Iterable, Iterator
 
-from leaklab.recording.lines import FORMAT
+from leaklab.recording.records import FORMAT
 
 _RECORDING_START = re.compile(rb'(\xef\xbb\xbf)?\{"format": ?"%s"' % FORMAT.encode())
 START_BYTES = 60  # Enough to tell a recording from any other file.
 
 
 def starts_a_recording(start: bytes) -> bool:
+    """Whether a file that begins with these bytes is a recording."""
     return _RECORDING_START.match(start) is not None
 
 
@@ -26,7 +27,7 @@ def is_recording(path: str) -> bool:
 
 
 def alternatives(path: str) -> Iterator[str]:
-    """run.json, run-2.json, run-3.json and so on."""
+    """Yield run.json, run-2.json, run-3.json and so on."""
     stem, suffix = os.path.splitext(path)
     yield path
     for number in itertools.count(2):
@@ -34,7 +35,7 @@ def alternatives(path: str) -> Iterator[str]:
 
 
 def create_first_free(paths: Iterable[str]) -> str:
-    """Makes an empty file under the first of the names that nothing has, not even a link."""
+    """Make an empty file under the first of endless names that nothing has, not even a link, and return that name."""
     for path in paths:
         with contextlib.suppress(FileExistsError):
             os.close(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666))
@@ -43,7 +44,7 @@ def create_first_free(paths: Iterable[str]) -> str:
 
 
 def move_aside(path: str) -> str:
-    """Gives an earlier recording the name NAME.1, or NAME.2 and so on. A link to it stays, for the next one."""
+    """Give an earlier recording the name NAME.1, or NAME.2 and so on. A link to it stays, for the next one."""
     real = os.path.realpath(path)
     aside = create_first_free(f"{real}.{number}" for number in itertools.count(1))
     try:
@@ -54,7 +55,7 @@ def move_aside(path: str) -> str:
 
 
 def _copy_and_empty(path: str, copy: str) -> None:
-    import shutil
+    import shutil  # Here, since few jobs need it and each would pay for its import.
 
     try:
         shutil.copy2(path, copy)
@@ -65,16 +66,17 @@ def _copy_and_empty(path: str, copy: str) -> None:
 
 
 def restore(contents: bytes, path: str) -> str:
-    """Writes a recording that has lost its name: there if that is free, else beside it or in the temporary folder."""
+    """Write a recording that has lost its name: there if that is free, else beside it or in the temporary folder."""
     try:
         return _write_new(contents, path)
     except OSError:
-        import tempfile
+        import tempfile  # As with shutil above.
 
         return _write_new(contents, os.path.join(tempfile.gettempdir(), os.path.basename(path)))
 
 
 def _write_new(contents: bytes, wanted: str) -> str:
+    """Write a file under the wanted name or the next that is free, and leave none behind if that fails."""
     path = create_first_free(alternatives(wanted))
     try:
         with open(path, "wb") as file:

@@ -8,6 +8,7 @@ import os
 import signal
 import stat
 import threading
+from collections.abc import Callable
 from os import ftruncate as _ftruncate  # These are bound here, out of reach of a program that mocks them.
 from os import stat as _stat
 from os import write as _write
@@ -15,15 +16,15 @@ from typing import Any
 
 from leaklab.recording.descriptors import OwnFile
 
-_pread = getattr(os, "pread", None)
+_pread: Callable[[int, int, int], bytes] | None = getattr(os, "pread", None)  # Windows has none.
 
 # Without O_NONBLOCK, opening a pipe that has taken the recording's name could wait for ever.
 _FLAGS = os.O_RDWR | os.O_APPEND | getattr(os, "O_BINARY", 0) | getattr(os, "O_NONBLOCK", 0)
-_LONGEST_FIRST_LINE = 4_000_000
+_LONGEST_FIRST_LINE = 4_000_000  # Bytes. A header holds the command line, which can be long.
 
 
 def raise_if_the_programs(error: OSError) -> None:
-    """A signal handler can raise one in the middle of a write, such as an alarm's TimeoutError."""
+    """Raise an error again if a signal handler raised it in the middle of a write, as an alarm's TimeoutError."""
     if error.errno is None or _came_from_a_handler(error):  # The system's own errors always have a number.
         raise error
 
@@ -31,15 +32,20 @@ def raise_if_the_programs(error: OSError) -> None:
 def _came_from_a_handler(error: OSError) -> bool:
     handlers = [getattr(signal.getsignal(number), "__code__", None) for number in range(1, signal.NSIG)]
     entry = error.__traceback__
-    while entry is not None and entry.tb_frame.f_code not in handlers:
+    while entry is not None:
+        if entry.tb_frame.f_code in handlers:
+            return True
         entry = entry.tb_next
-    return entry is not None
+    return False
 
 
 class OpenFile(io.RawIOBase):
-    """Writes go to the end. Each use first checks that the descriptor still leads to the file that was opened."""
+    """A file that can be read anywhere, and written at its end.
 
-    _file: OwnFile | None = None
+    Each use first checks that the descriptor still leads to the file that was opened.
+    """
+
+    _file: OwnFile | None = None  # `close` is called also on an instance whose file could not be opened.
 
     def __init__(self, path: str, flags: int = 0) -> None:
         self._position = 0
@@ -47,8 +53,10 @@ class OpenFile(io.RawIOBase):
         self._file = OwnFile(path, _FLAGS | flags)
 
     def status(self) -> os.stat_result | None:
-        """None once it is closed, by us or by the program."""
-        return self._file.status() if self._file else None
+        """Return the file's status, or None once it is closed, by us or by the program."""
+        if self._file is None:
+            return None
+        return self._file.status()
 
     def fileno(self) -> int:
         if self._file is None or self._file.status() is None:
@@ -59,9 +67,11 @@ class OpenFile(io.RawIOBase):
         return os.fstat(self.fileno()).st_size
 
     def is_plain(self) -> bool:
+        """Whether it is a regular file, and no device or pipe."""
         return stat.S_ISREG(os.fstat(self.fileno()).st_mode)
 
     def is_at(self, path: str) -> bool:
+        """Whether the path still leads to this file."""
         try:
             return self._file is not None and self._file.is_same_as(_stat(path))
         except OSError as error:
@@ -79,24 +89,28 @@ class OpenFile(io.RawIOBase):
         return self.read_at(offset, max(self.size() - offset, 0))
 
     def first_line(self) -> bytes:
-        line, newline, _ = self.read_at(0, min(self.size(), _LONGEST_FIRST_LINE)).partition(b"\n")
+        start = self.read_at(0, min(self.size(), _LONGEST_FIRST_LINE))
+        line, newline, _ = start.partition(b"\n")
         return line + newline
 
     def starts_with(self, start: bytes) -> bool:
         return self.is_plain() and self.read_at(0, len(start)) == start
 
     def write(self, data: Any) -> int:
+        """Append all of the data, even if the system takes only some at a time."""
         waiting = bytes(data)
         with self._seeking:
             while waiting:
-                waiting = waiting[_write(self.fileno(), waiting) :]
+                written = _write(self.fileno(), waiting)
+                waiting = waiting[written:]
         return len(data)
 
     def cut_at(self, size: int) -> None:
         _ftruncate(self.fileno(), size)
 
     def close(self) -> None:
-        file, self._file = self._file, None
+        file = self._file
+        self._file = None
         if file is not None:
             file.close()
 
@@ -119,4 +133,8 @@ class OpenFile(io.RawIOBase):
     def readable(self) -> bool:
         return True
 
-    writable = seekable = readable
+    def writable(self) -> bool:
+        return True
+
+    def seekable(self) -> bool:
+        return True

@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator
 
 from leaklab.recording.vocabulary import LIBRARY_NAMES, STAGES, WORD
 
-_MOST_REMEMBERED = 50_000
+_MOST_REMEMBERED = 50_000  # It bounds the memory. Later texts get a new number each time.
 
 # A key is written unescaped, so it may be cut at the wrong place. Each piece is judged alone, which makes that safe.
 _PIECE = re.compile(
@@ -25,11 +25,16 @@ _PIECE = re.compile(
     """,
     re.VERBOSE | re.DOTALL,
 )
-_DATASET_FUNCTION = re.compile(rf"(Dataset_(?:{'|'.join(sorted(STAGES, reverse=True))})_)(.+)", re.DOTALL)
+_STAGE = "|".join(sorted(STAGES, reverse=True))  # `map_and_batch` must be tried before `map`.
+# TensorFlow's name for the trace of a function that a stage was given.
+_DATASET_FUNCTION = re.compile(rf"(?P<prefix>Dataset_(?:{_STAGE})_)(?P<function>.+)", re.DOTALL)
 
 
 class Pseudonyms:
-    """Threads may share it. It takes no lock, which a fork could inherit while it is held."""
+    """Gives each text the same stand-in every time.
+
+    Threads may share it. It takes no lock, which a fork could inherit while it is held.
+    """
 
     def __init__(self) -> None:
         self._identifiers: set[str] = set()
@@ -37,36 +42,42 @@ class Pseudonyms:
         self._counters: dict[str, Iterator[int]] = {}
 
     def learn(self, skeleton: str) -> None:
-        """The names in a user's source were not made from data, and may stay."""
+        """Let the names in a user's source stay, since they were not made from data."""
         self._identifiers.update(word for word in WORD.findall(skeleton) if word.isidentifier())
 
     def number(self, kind: str, text: str) -> int:
-        mark = hash((kind, text))
-        if known := self._numbers.get(mark):
-            return known
+        """Return the number of a text among those of its kind, from 1."""
+        text_hash = hash((kind, text))
+        if text_hash in self._numbers:
+            return self._numbers[text_hash]
         fresh = next(self._counters.setdefault(kind, itertools.count(1)))
-        return self._numbers.setdefault(mark, fresh) if len(self._numbers) < _MOST_REMEMBERED else fresh
+        if len(self._numbers) >= _MOST_REMEMBERED:
+            return fresh
+        return self._numbers.setdefault(text_hash, fresh)  # Another thread may have been first.
 
     def key(self, text: str) -> str:
         return f"key {self.number('key', text)}"
 
-    def is_identifier(self, text: str) -> bool:
-        return text in self._identifiers or text in LIBRARY_NAMES
-
     def name(self, text: str, kind: str = "name") -> str:
-        if self.is_identifier(text):
+        """Return a name itself if a source or a library has it, and otherwise a stand-in such as `name_3`."""
+        if text in self._identifiers or text in LIBRARY_NAMES:
             return text
-        if made := _DATASET_FUNCTION.fullmatch(text):
-            return made[1] + self.name(made[2])
-        private = "_" if text.startswith("_") else ""  # It tells the inside of a library's object.
-        return f"{private}{kind}_{self.number(kind, text)}"
+        of_dataset = _DATASET_FUNCTION.fullmatch(text)
+        if of_dataset:
+            return of_dataset["prefix"] + self.name(of_dataset["function"])
+        stand_in = f"{kind}_{self.number(kind, text)}"
+        if text.startswith("_"):  # It tells the inside of a library's object.
+            return f"_{stand_in}"
+        return stand_in
 
     def type_name(self, text: str) -> str:
-        """Advice depends on whether a container is a dict."""
-        return self.name(text, "dict" if "dict" in text.lower() else "type")
+        """As `name`, for a class. The stand-in tells whether it is a dict, since advice depends on that."""
+        if "dict" in text.lower():
+            return self.name(text, "dict")
+        return self.name(text, "type")
 
     def path(self, text: str, vouched: Collection[str] = ()) -> str:
-        """`trainer.history["key 1"]` for `trainer.history["val"]`. The names that are `vouched` for stay too."""
+        """Return `trainer.history["key 1"]` for `trainer.history["val"]`. Names that are `vouched` for stay too."""
 
         def replaced(piece: re.Match[str]) -> str:
             if piece["fixed"] or piece["name"] in vouched:

@@ -9,11 +9,11 @@ import os
 from leaklab.recording import names
 from leaklab.recording.open_file import OpenFile
 
-_MOST_NAMES = 9
+_MOST_NAMES = 9  # They are tried in turn, since a file of the user's may have the first.
 
 
 def create(recording: str) -> tuple[str, OpenFile]:
-    """A new file beside the recording, and its path."""
+    """Make a new file beside the recording, and return its path and the file."""
     remove_leftovers(recording)
     for path in _paths(recording):
         with contextlib.suppress(FileExistsError):
@@ -22,6 +22,7 @@ def create(recording: str) -> tuple[str, OpenFile]:
 
 
 def remove_leftovers(recording: str) -> None:
+    """Delete what killed thinnings of this recording have left, and no other file of such a name."""
     for path in _paths(recording):
         with contextlib.suppress(OSError):
             if not os.path.islink(path) and names.is_recording(path):

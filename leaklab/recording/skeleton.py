@@ -1,4 +1,8 @@
-"""The structure of a source file without what is written in it: no text, no comments, and no figures."""
+"""The structure of a source file without what is written in it: no text, no comments, and no figures.
+
+It is put together from tokens alone, so that nothing is copied unseen. Whatever this Python's tokenizer or parser does
+not know, as an old one does not know newer syntax, leaves no skeleton at all.
+"""
 
 from __future__ import annotations
 
@@ -11,92 +15,123 @@ from collections.abc import Callable, Iterator
 _MAGIC = re.compile(r"(?m)^([ \t]*)[%!].*$")
 # From Python 3.12 on, the tokenizer warns of these in an f-string. No string ends elsewhere without them.
 _ESCAPED_BRACE = re.compile(r"\\+(?=[{}])")
-_PLAIN_STRING = re.compile(r"""(["'])([^\\"']*)\1""")
+_PLAIN_STRING = re.compile(r"""(?P<quote>["'])(?P<text>[^\\"']*)(?P=quote)""")
 _BEFORE_A_KEY = (["["], ["get", "("], ["setdefault", "("])
-_RANGE = re.compile(r"\bt?range\(([^()]*)\)")
-_CONSTANT = re.compile(r"(?m)^ *(\w+) ?= ?(\d\w*) *$")
+_RANGE = re.compile(r"\bt?range\((?P<bounds>[^()]*)\)")
+_CONSTANT = re.compile(r"(?m)^ *(?P<name>\w+) ?= ?(?P<value>\d\w*) *$")
+_KEY_OR_NUMBER = re.compile(r'(?P<key>"key \d+")|\b(?P<digits>\d[\d_]*)(?P<keyword>\w*)')
 _LAYOUT = (tokenize.COMMENT, tokenize.INDENT, tokenize.DEDENT, tokenize.ENDMARKER)
+# Up to Python 3.8, the parser raises MemoryError at deep nesting.
+_NOT_PYTHON = (tokenize.TokenError, SyntaxError, ValueError, RecursionError, SystemError, MemoryError)
 
 
-def skeleton(text: str, is_cell: bool, key: Callable[[str], str]) -> str | None:
-    """Each name stays on its line. `key` renames a string that picks from a container.
+def skeleton(text: str, is_cell: bool, rename_key: Callable[[str], str]) -> str | None:
+    """Return the skeleton of a file or a notebook's cell, with each name on the line where it was.
 
-    None if it is not Python, such as a template, in which every word would pass for a name.
+    `rename_key` replaces a string that picks from a container. The result is None if the text is not Python, such as a
+    template, in which every word would pass for a name.
     """
     if is_cell and text.lstrip().startswith("%%"):
         return None
     if is_cell:
         text = _MAGIC.sub(r"\1pass", text)
+    text = _ESCAPED_BRACE.sub("", text)
     try:
-        bare = "".join(_pieces(_ESCAPED_BRACE.sub("", text), key))
-        bare = _without_figures(bare)
+        bare = _without_figures("".join(_pieces(text, rename_key)))
         ast.parse(bare)
-    except (tokenize.TokenError, SyntaxError, ValueError, RecursionError, SystemError):
+    except _NOT_PYTHON:
         return None
     return bare
 
 
-def _pieces(text: str, key: Callable[[str], str]) -> Iterator[str]:
-    """Made of tokens alone, so that nothing is copied unseen."""
-    row, column = 1, 0
-    before: list[str] = []
-    end_of_string = None
+def _pieces(text: str, rename_key: Callable[[str], str]) -> Iterator[str]:
+    """Yield what stays of each token, and the spaces and line breaks that keep it in its place."""
+    row = 1
+    column = 0
+    last_two: list[str] = []
+    end_of_last_string = None
     for token in _tokens(text):
+        start_row, start_column = token.start
         if token.type in (tokenize.NEWLINE, tokenize.NL):
             yield "\n"
-            row, column = token.start[0] + 1, 0
-            continue
-        if token.start[0] > row:
-            yield " \\\n" * (token.start[0] - row)
+            row = start_row + 1
             column = 0
-        yield " " * (token.start[1] - column)
+            continue
+        if start_row > row:
+            yield " \\\n" * (start_row - row)
+            column = 0
+        yield " " * (start_column - column)
         if token.type == tokenize.STRING:
-            touches_a_string = token.start == end_of_string  # Two empty ones would open a long one.
-            yield " " * touches_a_string + _emptied(token, before, key)
-            end_of_string = token.end
-        elif token.type == tokenize.NUMBER:
-            yield token.string if token.string.replace("_", "").isdecimal() else "0"
-        elif token.type in (tokenize.NAME, tokenize.OP):
-            yield token.string
+            if token.start == end_of_last_string:  # Two empty strings that touch would open a long one.
+                yield " "
+            yield _emptied(token, last_two, rename_key)
+            end_of_last_string = token.end
         else:
-            raise SyntaxError("no token of Python's")
+            yield _code_of(token)
         row, column = token.end
-        before = [*before[-1:], token.string]
+        last_two = [*last_two[-1:], token.string]
 
 
 def _tokens(text: str) -> Iterator[tokenize.TokenInfo]:
-    """An f-string comes as one token, as it did up to Python 3.11."""
-    starts = []
+    """Yield the tokens that are not mere layout. An f-string comes as one token, as it did up to Python 3.11."""
+    open_strings = []  # Where each of the f-strings began that this token lies in.
     for token in tokenize.generate_tokens(io.StringIO(text).readline):
         kind = tokenize.tok_name[token.type]
         if kind.endswith("STRING_START"):
-            starts.append(token.start)
+            open_strings.append(token.start)
         elif kind.endswith("STRING_END"):
-            token = token._replace(type=tokenize.STRING, string="", start=starts.pop())
-        if not starts and token.type not in _LAYOUT:
+            token = token._replace(type=tokenize.STRING, string="", start=open_strings.pop())
+        if not open_strings and token.type not in _LAYOUT:
             yield token
 
 
-def _emptied(token: tokenize.TokenInfo, before: list[str], key: Callable[[str], str]) -> str:
-    if breaks := token.end[0] - token.start[0]:
-        return '"""' + "\n" * breaks + '"""'
-    plain = _PLAIN_STRING.fullmatch(token.string)
-    if plain and any(before[-len(opening) :] == opening for opening in _BEFORE_A_KEY):
-        return f'"{key(plain[2])}"'
+def _code_of(token: tokenize.TokenInfo) -> str:
+    """Return what stays of a name, an operator or a number. Whole numbers are judged later."""
+    if token.type in (tokenize.NAME, tokenize.OP):
+        return token.string
+    if token.type != tokenize.NUMBER:
+        raise SyntaxError("no token of Python's")
+    if token.string.replace("_", "").isdecimal():
+        return token.string
+    return "0"
+
+
+def _emptied(string: tokenize.TokenInfo, last_two: list[str], rename_key: Callable[[str], str]) -> str:
+    """Return an empty string of as many lines, or the stand-in for a key."""
+    line_breaks = string.end[0] - string.start[0]
+    if line_breaks:
+        return '"""' + "\n" * line_breaks + '"""'
+    plain = _PLAIN_STRING.fullmatch(string.string)
+    if plain and any(last_two[-len(opening) :] == opening for opening in _BEFORE_A_KEY):
+        return f'"{rename_key(plain["text"])}"'
     return '""'
 
 
 def _without_figures(bare: str) -> str:
-    """A number can be a password too. Those that bound a `range` stay, since they tell how long the job is."""
-    ranges = list(_RANGE.finditer(bare))
-    bounds = {word for found in ranges for word in re.findall(r"\w+", found[1])}
-    kept = {at for found in ranges for at in range(*found.span(1))}
-    kept.update(found.start(2) for found in _CONSTANT.finditer(bare) if found[1] in bounds)
+    """Replace whole numbers with 0, since a number can be a password too."""
+    staying = _places_of_loop_bounds(bare)
 
-    def figure(found: re.Match[str]) -> str:
-        if found[1]:
-            return found[0]
-        number = found[2] if found.start() in kept else "0"
-        return f"{number} {found[3]}" if found[3] else number  # Python warns of `0if`.
+    def replaced(found: re.Match[str]) -> str:
+        if found["key"]:
+            return found["key"]
+        number = "0"
+        if found.start() in staying:
+            number = found["digits"]
+        if found["keyword"]:  # Python warns of `0if`.
+            return f"{number} {found['keyword']}"
+        return number
 
-    return re.sub(r'("key \d+")|\b(\d[\d_]*)(\w*)', figure, bare)
+    return _KEY_OR_NUMBER.sub(replaced, bare)
+
+
+def _places_of_loop_bounds(bare: str) -> set[int]:
+    """Return the offsets at which a number bounds a `range`, itself or as a constant. It tells how long the job is."""
+    places: set[int] = set()
+    names: set[str] = set()
+    for call in _RANGE.finditer(bare):
+        places.update(range(*call.span("bounds")))
+        names.update(re.findall(r"\w+", call["bounds"]))
+    for constant in _CONSTANT.finditer(bare):
+        if constant["name"] in names:
+            places.add(constant.start("value"))
+    return places

@@ -78,30 +78,38 @@ LIBRARY_NAMES = _OF_LIBRARIES.union(dir(builtins), keyword.kwlist, DTYPES, ERROR
 
 
 def op_type(name: str) -> str | None:
-    """`Conv2D` for `encoder/block/Conv2D_3`, if it is a common type of op."""
+    """Return `Conv2D` for `encoder/block/Conv2D_3`, if it is a common type of op."""
     last = re.sub(r"_\d+$", "", name.rpartition("/")[2])
-    return last if last in OPS else None
+    if last in OPS:
+        return last
+    return None
 
 
 def own_source(*folders: str) -> str:
-    """The code of these parts of leaklab, which holds every word that they can say themselves."""
-    walks = [found for folder in folders for found in os.walk(os.path.join(_PACKAGE, folder))]
-    files = [os.path.join(root, name) for root, _, names in walks for name in names if name.endswith(".py")]
-    return "\n".join(map(_text_of, [*files, os.path.join(_PACKAGE, "model", "units.py")]))
+    """Return the code of these parts of leaklab, which holds every word that they can say themselves."""
+    files = []
+    for folder in folders:
+        for parent, _, names in os.walk(os.path.join(_PACKAGE, folder)):
+            files += [os.path.join(parent, name) for name in names if name.endswith(".py")]
+    files.append(os.path.join(_PACKAGE, "model", "units.py"))  # Any part may state a size or a duration.
+    return "\n".join(map(_text_of, files))
 
 
-@functools.cache
+@functools.lru_cache(maxsize=None)
 def words_of_the_recorder() -> frozenset[str]:
+    """Return every word that leaklab can have written into a recording by itself."""
     return frozenset(WORD.findall(own_source(*_WRITING_FOLDERS)))
 
 
 @functools.lru_cache(maxsize=64)
 def words_of_library(path: str) -> frozenset[str]:
-    """The words of the installed modules that a dotted path leads through. Nothing is imported."""
+    """Return those words of a dotted path that the installed modules along it have. Nothing is imported."""
     words: set[str] = set()
     folders = [folder for folder in sys.path if isinstance(folder, str) and _is_installed(folder + os.sep)]
     for name in path.split("."):
-        spec = PathFinder.find_spec(name, folders) if name.isidentifier() else None
+        if not name.isidentifier():
+            break
+        spec = PathFinder.find_spec(name, folders)
         if spec is None:
             break
         words.add(name)
@@ -116,6 +124,7 @@ def _is_installed(folder: str) -> bool:
 
 
 def _text_of(file: str) -> str:
+    """Return a file's text, or an empty one if it cannot be read."""
     with contextlib.suppress(OSError), open(file, encoding="utf-8", errors="replace") as opened:
         return opened.read()
     return ""

@@ -13,18 +13,19 @@ from collections.abc import Callable
 from leaklab.model.units import size
 from leaklab.recording import names, scratch, thinning
 from leaklab.recording.limits import LARGEST_WRITTEN
-from leaklab.recording.lines import FORMAT, THINNED, VERSION, Record, cut_short_note, encode
+from leaklab.recording.lines import cut_short_note, encode
 from leaklab.recording.open_file import OpenFile, raise_if_the_programs
+from leaklab.recording.records import FORMAT, VERSION, Json, Note, Thinned, to_json
 
-THIN_AFTER_BYTES = 4_000_000
+THIN_AFTER_BYTES = 4_000_000  # Written since the last thinning.
 
 _BUFFER_BYTES = 1 << 16
 
-# By path: the header of the recording that this process has written to there. A forked worker inherits it.
+# By path: the header of the recording that this process has written to there. A forked child inherits it.
 _first_lines: dict[str, bytes] = {}
 
 
-def append(path: str, record: Record) -> None:
+def append(path: str, record: Json) -> None:
     """Add one record from a process that does not own the file. The newline ends any torn line before it."""
     try:
         with OpenFile(path) as file:
@@ -35,6 +36,7 @@ def append(path: str, record: Record) -> None:
 
 
 def _is_the_recording(file: OpenFile, path: str) -> bool:
+    """Whether the file has the header that this process first found, or wrote, at the path."""
     if path not in _first_lines and file.is_plain():
         line = file.first_line()
         if names.starts_a_recording(line):
@@ -47,21 +49,26 @@ def _not_the_recording() -> OSError:
 
 
 class Writer:
-    """It moves an earlier recording aside, and writes into no other file that it finds at `path`."""
+    """Writes one recording, and thins it when it has grown. Threads may share it.
 
-    def __init__(self, path: str, header: Record) -> None:
+    It moves an earlier recording aside, and writes into no other file that it finds at `path`.
+    """
+
+    def __init__(self, path: str, header: Json) -> None:
         self.path = path
         self.failure: str | None = None  # Why the recording could not go on.
         # If this is set, `close` writes a deleted recording anew, and calls it with the place.
         self.on_restored: Callable[[str], None] | None = None
         self._real_path = os.path.realpath(path)
         self._pid = os.getpid()
-        self._first_line = _first_lines[path] = encode({"format": FORMAT, "version": VERSION, **header})
+        self._first_line = encode({"format": FORMAT, "version": VERSION, **header})
+        _first_lines[path] = self._first_line
         self._lock = threading.RLock()  # A garbage collection can write a record in the middle of another.
         self._thinning = threading.Lock()
         self._file: OpenFile | None = None
-        self._size = self._thinned_size = 0
-        self._time = 0.0
+        self._size = 0
+        self._thinned_size = 0
+        self._time = 0.0  # That of the latest record.
         try:
             self._begin()
         except OSError as error:
@@ -69,9 +76,11 @@ class Writer:
 
     @property
     def is_large(self) -> bool:
+        """Whether it is time to thin the recording."""
         return self._size - self._thinned_size > THIN_AFTER_BYTES
 
-    def write(self, record: Record) -> None:
+    def write(self, record: Json) -> None:
+        """Append a record. If that fails, the recording ends with a note, and `failure` says why."""
         line = encode(record)
         with self._lock:
             if self._file is None or self.failure:
@@ -87,13 +96,16 @@ class Writer:
                 self._give_up(error)
 
     def thin_if_large(self, in_background: Callable[[Callable[[], None]], object]) -> None:
-        """On a thread of its own, since a slow disk must not hold up the samples."""
+        """Have `thin` run on a thread of its own if it is due, since a slow disk must not hold up the samples."""
         if self.is_large and not self._thinning.locked():
-            with contextlib.suppress(RuntimeError):
+            with contextlib.suppress(RuntimeError):  # No thread is to be had.
                 in_background(self.thin)
 
     def thin(self) -> None:
-        """If it fails, the recording stays as it is, and the next try comes when that has grown as much again."""
+        """Replace the recording with a thinned copy.
+
+        If that fails, the recording stays as it is, and the next try comes when it has grown as much again.
+        """
         with self._thinning, contextlib.suppress(Exception):
             self._thinned_size = self._size
             old = self._file
@@ -102,13 +114,14 @@ class Writer:
             path, new = scratch.create(self._real_path)
             created = os.fstat(new.fileno())
             try:
-                self._thin(old, new, path)
+                self._thin_into(old, new, path)
             finally:
                 new.close()
                 if os.path.lexists(path) and os.path.samestat(os.lstat(path), created):
                     os.unlink(path)
 
     def close(self) -> None:
+        """Close the file. A recording that was deleted meanwhile is first written anew, if that was asked for."""
         with self._lock:
             try:
                 if self._file is not None and os.getpid() == self._pid:
@@ -116,13 +129,16 @@ class Writer:
             except OSError as error:
                 raise_if_the_programs(error)
             finally:
-                self._let_go()
+                self._close_file()
 
     def _begin(self) -> None:
-        moved_to = names.move_aside(self.path) if names.is_recording(self.path) else None
+        """Open the file and write the header."""
+        moved_to = None
+        if names.is_recording(self.path):
+            moved_to = names.move_aside(self.path)
         self._file = OpenFile(self.path, os.O_CREAT)
         if not self._file.is_plain():  # It is the null device: nothing is to be kept.
-            self._let_go()
+            self._close_file()
             return
         if self._file.size():
             raise _not_the_recording()
@@ -131,18 +147,21 @@ class Writer:
             self._note("earlier recording", f"The earlier recording was moved to {os.path.basename(moved_to)}.")
 
     def _note(self, name: str, text: str) -> None:
-        self.write({"r": "note", "t": self._time, "id": name, "text": text})
+        self.write(to_json(Note(name, text, t=self._time)))
 
     def _checked_file(self) -> OpenFile:
-        """The program may have closed the descriptor, or written something of its own over the recording."""
-        status = self._file.status() if self._file else None
-        if self._file is None or status is None:
+        """Return the file, reopened if the program has closed it. Raises OSError if the program has overwritten it."""
+        file = self._file
+        if file is None:
             return self._reopen()
-        if status.st_size != self._size:  # Worker processes add to it too.
-            if not self._file.starts_with(self._first_line):
+        status = file.status()
+        if status is None:
+            return self._reopen()
+        if status.st_size != self._size:  # Child processes add to it too.
+            if not file.starts_with(self._first_line):
                 raise _not_the_recording()
             self._size = status.st_size
-        return self._file
+        return file
 
     def _reopen(self) -> OpenFile:
         if self._file is not None:
@@ -151,19 +170,23 @@ class Writer:
         if not file.starts_with(self._first_line):
             file.close()
             raise _not_the_recording()
-        self._file, self._size = file, file.size()
+        self._size = file.size()
+        self._file = file
         return file
 
-    def _let_go(self) -> None:
-        file, self._file = self._file, None
+    def _close_file(self) -> None:
+        file = self._file
+        self._file = None
         if file is not None:
             file.close()
 
-    def _thin(self, old: OpenFile, new: OpenFile, new_path: str) -> None:
+    def _thin_into(self, old: OpenFile, new: OpenFile, new_path: str) -> None:
+        """Fill the new file, and put it in the place of the old one unless either was tampered with."""
         with contextlib.suppress(OSError):  # Some network file systems have no modes.
             os.chmod(new_path, stat.S_IMODE(os.fstat(old.fileno()).st_mode))
         old.seek(0)
-        reading, writing = io.BufferedReader(old, _BUFFER_BYTES), io.BufferedWriter(new, _BUFFER_BYTES)
+        reading = io.BufferedReader(old, _BUFFER_BYTES)
+        writing = io.BufferedWriter(new, _BUFFER_BYTES)
         try:
             thinning.thin(reading, writing)
             copied = reading.tell()
@@ -179,7 +202,7 @@ class Writer:
 
     def _replace(self, old: OpenFile, new: OpenFile, new_path: str) -> None:
         with contextlib.suppress(OSError):  # It tells the parent process, which holds the old file, to follow.
-            old.write(encode({"r": THINNED, "t": self._time}))
+            old.write(encode(to_json(Thinned(t=self._time))))
         old.close()  # Windows cannot replace an open file.
         new.close()
         with contextlib.suppress(OSError):
@@ -197,6 +220,7 @@ class Writer:
         self.on_restored(names.restore(file.read_from(0), self._real_path))
 
     def _give_up(self, error: OSError) -> None:
+        """Stop writing for good, and try to say why in the recording."""
         raise_if_the_programs(error)
         self.failure = error.strerror or str(error)
         try:
@@ -207,7 +231,7 @@ class Writer:
 
 
 def _end_with(file: OpenFile, note: bytes) -> None:
-    """The last lines make room for the note, so that the recording is not taken for that of a killed job."""
+    """Cut off the last lines to make room for the note, so that the recording is not taken for a killed job's."""
     start = max(file.size() - _BUFFER_BYTES, 0)
     staying = file.read_from(start)[: -len(note)]
     if b"\n" in staying:

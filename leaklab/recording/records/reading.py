@@ -10,11 +10,12 @@ import functools
 import types
 import typing
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeVar
 
 from leaklab.recording.records.base import Json, Record
 from leaklab.recording.records.run import Header
 
+T = TypeVar("T")
 _Converter = Callable[[Any], Any]
 
 _CLASS_BY_TAG = {cls.TAG: cls for cls in Record.__subclasses__()}
@@ -71,9 +72,10 @@ def header_from_json(line: Json) -> Header:
     return _read(Header, "header", line)
 
 
-def _read(cls: type, record_type: str, line: Json) -> Any:
+def _read(cls: type[T], record_type: str, line: Json) -> T:
+    convert: Callable[[Json], T] = _converter_for(typing.cast(Any, cls))
     try:
-        return _converter_for(cls)(line)
+        return convert(line)
     except _Mismatch as mismatch:
         raise InvalidRecord(record_type, ".".join(mismatch.path), mismatch.problem) from None
 

@@ -17,30 +17,59 @@ from leaklab.watcher.tensorflow import Unsupported, objects
 # Each was run, and its counters seen to move as they should. Add no version that was not.
 KNOWN_VERSIONS = ("2.12", "2.13", "2.14", "2.15", "2.16", "2.17", "2.18", "2.19", "2.20", "2.21", "2.22")
 
-_BFC_VTABLE = "_ZTVN3tsl12BFCAllocatorE"
+_FRAMEWORK = "libtensorflow_framework.so.2"
+_RUNTIME = "libtensorflow_cc.so.2"
+
+# The vtables by which objects are recognised.
+_BFC_ALLOCATOR = "_ZTVN3tsl12BFCAllocatorE"
+_ONEDNN_ALLOCATOR = "_ZTVN10tensorflow15MklCPUAllocatorE"
+_EAGER_CONTEXT = "_ZTVN10tensorflow12EagerContextE"
+
+# Functions.
+_CPU_ALLOCATOR = "_ZN3tsl13cpu_allocatorEi"
+_GET_ALLOCATOR_STATS = "_ZN3tsl12BFCAllocator8GetStatsEv"
+_GET_CACHE_STATS = "_ZN10tensorflow12EagerContext13GetCacheStatsEv"
+_DESTROY_CACHE_STATS = "_ZN10tensorflow25ImmediateExecutionContext10CacheStatsD2Ev"
+_IS_ONEDNN_ENABLED = "_ZN10tensorflow12IsMKLEnabledEv"
+_GET_PRIMITIVE_CACHE_SIZE = "_Z34dnnl_test_get_primitive_cache_sizePi"
+
+_WORD_BYTES = 8
+_VTABLE_HEADER_BYTES = 2 * _WORD_BYTES  # An object points behind these.
+_ANY_NUMA_NODE = -1
+_SMALLEST_CHUNK_BYTES = 256  # A pool's regions are multiples of it, and have a handle of one word for each.
+
+# The places of AllocatorStats's fields, in words.
+_IN_USE = 1
+_PEAK_IN_USE = 2
+_POOL_BYTES_CANDIDATES = (12, 11)  # The struct has grown over time.
 
 
-class _Returned(ctypes.Structure):
+class _ReturnedStruct(ctypes.Structure):
     """Room for a C++ struct that is returned by value."""
 
     _fields_ = [("words", ctypes.c_int64 * 40)]
 
 
 def _version_text() -> str:
-    return getattr(sys.modules.get("tensorflow.python.framework.versions"), "__version__", "0.0")
+    return str(getattr(sys.modules.get("tensorflow.python.framework.versions"), "__version__", "0.0"))
 
 
 def version() -> tuple[int, ...]:
+    """Return the major and minor version of the imported TensorFlow."""
     return tuple(int(part) for part in _version_text().split(".")[:2])
 
 
 def is_known(version_text: str) -> bool:
-    """A nightly build or a vendor's own may lay its objects out differently from the release of that number."""
+    """Whether this is a plain release that was checked.
+
+    A nightly build or a vendor's own may lay its objects out differently from the release of that number.
+    """
     release, _, patch = version_text.rpartition(".")
     return release in KNOWN_VERSIONS and patch.isdecimal()
 
 
 def _library(name: str) -> ctypes.CDLL:
+    """Return a library that TensorFlow has loaded already. Raises Unsupported where it is not safe to use."""
     if sys.platform != "linux":
         raise Unsupported("it needs Linux")
     if platform.machine() != "x86_64":
@@ -55,59 +84,71 @@ def _library(name: str) -> ctypes.CDLL:
 
 
 def _function(library: ctypes.CDLL, symbol: str, returns: Any, *takes: Any) -> Any:
+    """Return a library's function, with these C types."""
     if not hasattr(library, symbol):
-        raise Unsupported(f"this build of TensorFlow {'.'.join(map(str, version()))} does not export its counter")
+        release = ".".join(map(str, version()))
+        raise Unsupported(f"this build of TensorFlow {release} does not export its counter")
     return ctypes.CFUNCTYPE(returns, *takes)((symbol, library))
 
 
-def _word(address: int) -> int:
+def _word_at(address: int) -> int:
     return ctypes.c_size_t.from_address(address).value
 
 
 def _is_a(address: int, library: ctypes.CDLL, vtable: str) -> bool:
+    """Whether the C++ object at an address is of exactly the class that has this vtable."""
+    if not address:
+        return False
     try:
-        return bool(address) and _word(address) == ctypes.addressof(ctypes.c_char.in_dll(library, vtable)) + 16
+        vtable_address = ctypes.addressof(ctypes.c_char.in_dll(library, vtable))
     except ValueError:
         return False
+    return _word_at(address) == vtable_address + _VTABLE_HEADER_BYTES
 
 
 def cpu_pool() -> Callable[[], tuple[int, int, int]] | None:
-    """A reader of (in use, peak in use, reserved) for the CPU's BFC pool, or None if tensors go straight to malloc."""
-    library = _library("libtensorflow_framework.so.2")
-    allocator = _function(library, "_ZN3tsl13cpu_allocatorEi", ctypes.c_size_t, ctypes.c_int)(-1)
-    if _is_a(allocator, library, "_ZTVN10tensorflow15MklCPUAllocatorE"):
-        allocator = _word(allocator + 8)  # oneDNN's allocator hands large tensors to a pool, its first member.
-    if not _is_a(allocator, library, _BFC_VTABLE):
+    """Return a reader of (in use, peak in use, reserved) for the CPU's BFC pool. None if tensors go to malloc."""
+    library = _library(_FRAMEWORK)
+    cpu_allocator = _function(library, _CPU_ALLOCATOR, ctypes.c_size_t, ctypes.c_int)
+    allocator = cpu_allocator(_ANY_NUMA_NODE)
+    if _is_a(allocator, library, _ONEDNN_ALLOCATOR):
+        allocator = _word_at(allocator + _WORD_BYTES)  # It hands large tensors to a pool, its first member.
+    if not _is_a(allocator, library, _BFC_ALLOCATOR):
         return None
-    get_stats = _function(library, "_ZN3tsl12BFCAllocator8GetStatsEv", _Returned, ctypes.c_size_t)
-    at = _pool_field(list(get_stats(allocator).words))
+    get_stats = _function(library, _GET_ALLOCATOR_STATS, _ReturnedStruct, ctypes.c_size_t)
+    pool_bytes = _place_of_pool_bytes(list(get_stats(allocator).words))
 
     def read() -> tuple[int, int, int]:
         words = get_stats(allocator).words
-        return words[1], words[2], words[at] + words[at] // 32  # A region has a handle for each 256 bytes.
+        regions = words[pool_bytes]
+        handles = regions * _WORD_BYTES // _SMALLEST_CHUNK_BYTES
+        return words[_IN_USE], words[_PEAK_IN_USE], regions + handles
 
     return read
 
 
-def _pool_field(words: list[int]) -> int:
-    """`pool_bytes` and `peak_pool_bytes` are two optionals at the end of AllocatorStats, which has grown over time."""
-    for at in (12, 11):
-        engaged = all(words[flag] & 0xFF == 1 for flag in (at + 1, at + 3, at + 4))
-        if engaged and words[at] == words[at + 2] and words[at] >= words[1] and words[at] % 256 == 0:
-            return at
+def _place_of_pool_bytes(words: list[int]) -> int:
+    """Find `pool_bytes` in an optional AllocatorStats, by what it and its neighbours must look like.
+
+    It and `peak_pool_bytes` are the last two fields. Both are optionals: a value, and then a byte that says it is set.
+    """
+    for place in _POOL_BYTES_CANDIDATES:
+        pool, has_pool, peak, has_peak, has_stats = words[place : place + 5]
+        all_are_set = all(flag & 0xFF == 1 for flag in (has_pool, has_peak, has_stats))
+        if all_are_set and pool == peak and pool >= words[_IN_USE] and pool % _SMALLEST_CHUNK_BYTES == 0:
+            return place
     raise Unsupported("this allocator does not tell the size of its pool")
 
 
 def kernel_cache() -> Callable[[], int]:
-    """A reader of the number of kernels that the eager context has cached."""
-    library = _library("libtensorflow_cc.so.2")
+    """Return a reader of the number of kernels that the eager context has cached."""
+    library = _library(_RUNTIME)
     name_of = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(("PyCapsule_GetName", ctypes.pythonapi))
-    pointer = ctypes.PYFUNCTYPE(ctypes.c_size_t, ctypes.py_object, ctypes.c_char_p)
-    pointer_in = pointer(("PyCapsule_GetPointer", ctypes.pythonapi))
+    get_pointer_type = ctypes.PYFUNCTYPE(ctypes.c_size_t, ctypes.py_object, ctypes.c_char_p)
+    pointer_in = get_pointer_type(("PyCapsule_GetPointer", ctypes.pythonapi))
     # The struct holds a std::map, which points into itself, so it must be built in place and never copied.
-    symbol = "_ZN10tensorflow12EagerContext13GetCacheStatsEv"
-    get_stats = _function(library, symbol, None, ctypes.c_void_p, ctypes.c_size_t)
-    release = _function(library, "_ZN10tensorflow25ImmediateExecutionContext10CacheStatsD2Ev", None, ctypes.c_void_p)
+    get_stats = _function(library, _GET_CACHE_STATS, None, ctypes.c_void_p, ctypes.c_size_t)
+    destroy_stats = _function(library, _DESTROY_CACHE_STATS, None, ctypes.c_void_p)
 
     def read() -> int:
         context = objects.context()  # Looked up each time: tests replace the context.
@@ -115,27 +156,26 @@ def kernel_cache() -> Callable[[], int]:
             return 0
         handle = context._handle
         address = pointer_in(handle, name_of(handle))
-        if not _is_a(address, library, "_ZTVN10tensorflow12EagerContextE"):
+        if not _is_a(address, library, _EAGER_CONTEXT):
             raise Unsupported("the eager context is of an unknown class")
-        stats = _Returned()
+        stats = _ReturnedStruct()
         get_stats(ctypes.addressof(stats), address)
         count = stats.words[0]
-        release(ctypes.addressof(stats))
+        destroy_stats(ctypes.addressof(stats))
         return int(count)
 
     return read
 
 
 def onednn_cache() -> Callable[[], int] | None:
-    """A reader of the number of primitives that oneDNN has cached, if it is on and tells."""
-    library = _library("libtensorflow_framework.so.2")
-    symbol = "_Z34dnnl_test_get_primitive_cache_sizePi"
-    if not _function(library, "_ZN10tensorflow12IsMKLEnabledEv", ctypes.c_bool)():
+    """Return a reader of the number of primitives that oneDNN has cached, if it is on and tells."""
+    is_enabled = _function(_library(_FRAMEWORK), _IS_ONEDNN_ENABLED, ctypes.c_bool)
+    if not is_enabled():
         return None
-    library = _library("libtensorflow_cc.so.2")
-    if not hasattr(library, symbol):
+    library = _library(_RUNTIME)
+    if not hasattr(library, _GET_PRIMITIVE_CACHE_SIZE):
         return None
-    get_size = _function(library, symbol, ctypes.c_int, ctypes.c_void_p)
+    get_size = _function(library, _GET_PRIMITIVE_CACHE_SIZE, ctypes.c_int, ctypes.c_void_p)
 
     def read() -> int:
         count = ctypes.c_int()

@@ -1,0 +1,280 @@
+"""What of a recording may be shared: the fields that stay, each with the rule for its value.
+
+What is not listed here is left out. A test holds the table to the classes in `records`.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+from leaklab.recording import text_rules
+from leaklab.recording.field_rules import Each, Entries, Fields, Rule, Together, matching, number
+from leaklab.recording.records import FORMAT, Json
+from leaklab.recording.text_rules import TextRules
+
+_NUMBERS = Each(number)
+_ID = matching(r"\d{1,9}")
+_DEVICE = matching(r"(?:XLA_)?[CGT]PU:\d{1,4}")
+_SETTING = matching(r"(?i)\d{1,13}|true|false|default|debug|(?:py|mi|cuda_)?malloc(?:_debug|_async)?|memory_guard")
+
+_ENVIRONMENT = Fields(
+    leaklab=text_rules.version,
+    python=text_rules.version,
+    tensorflow=text_rules.version,
+    keras=text_rules.version,
+    tf_keras=text_rules.version,
+    numpy=text_rules.version,
+    platform=matching(r"(?:Linux|Darwin|FreeBSD) (?:x86_64|amd64|aarch64|arm64|ppc64le|s390x)|win32"),
+    malloc=matching("glibc|tcmalloc|jemalloc"),
+    cores=_SETTING,
+    MALLOC_ARENA_MAX=_SETTING,
+    MALLOC_MMAP_THRESHOLD_=_SETTING,
+    MALLOC_TRIM_THRESHOLD_=_SETTING,
+    PYTHONMALLOC=_SETTING,
+    TF_CPU_ALLOCATOR_USE_BFC=_SETTING,
+    TF_CPU_BFC_MEM_LIMIT_IN_MB=_SETTING,
+    TF_ENABLE_ONEDNN_OPTS=_SETTING,
+    TF_FORCE_GPU_ALLOW_GROWTH=_SETTING,
+    TF_GPU_ALLOCATOR=_SETTING,
+)
+
+
+def header_rule(text: TextRules) -> Fields:
+    """Return the rule for the header. The redactor writes anew what this leaves out."""
+    return Fields(
+        "version started pid limit",
+        left_out="host machine redacted",
+        format=matching(FORMAT),
+        mode=text.own,
+        command=text_rules.program,
+        worker=text_rules.worker,
+        environment=_ENVIRONMENT,
+        without=Each(text.own),
+    )
+
+
+def rules_by_type(text: TextRules) -> dict[str, Rule]:
+    """Return the rule for each type of record that may stay. The groups are the modules of `records`."""
+    return {
+        **_run_rules(text),
+        **_step_rules(text),
+        **_memory_rules(text),
+        **_heap_rules(text),
+        **_pipeline_rules(text),
+        **_stall_rules(text),
+        **_device_rules(text),
+    }
+
+
+def _shapes(text: TextRules) -> Rule:
+    return Entries(text.path, _NUMBERS)
+
+
+def _run_rules(text: TextRules) -> dict[str, Rule]:
+    """There is none for `thinned`, which stands only in a file that has been replaced."""
+
+    def note(record: Json) -> Json:
+        return {"id": text.own_words(record["id"]), "text": text.note(record["text"])}
+
+    def source(record: Json) -> Json:
+        file, bare = text.source(record["file"], record["text"])
+        return {"file": file, "text": bare}
+
+    def end(record: Json) -> Json:
+        if record["how"] == "exception":
+            rule = Fields("code oom_killed", detail=text.error)
+        else:
+            rule = Fields("code oom_killed", detail=text.own)
+        return {**rule(record), "how": text.own(record["how"])}
+
+    return {
+        "environment": Fields(values=_ENVIRONMENT),
+        "worker": Fields(name=text_rules.worker),
+        "source": Together("file text", source),
+        "note": Together("id text", note),
+        "end": Together("how code detail oom_killed", end),
+    }
+
+
+def _step_rules(text: TextRules) -> dict[str, Rule]:
+    change = Fields(
+        argument=text.path,
+        how=text.own,
+        before=text.argument,
+        after=text.argument,
+        type=text.type_name,
+        axes=_NUMBERS,
+    )
+    return {
+        "clock": Fields(
+            "id rank jit estimated bookkeeping planned",
+            kind=text.own,
+            name=text.clock,
+            site=text.site,
+            phase=text.own,
+            shapes=Each(_shapes(text)),
+        ),
+        "group": Fields(
+            "id jit defined_by_user pipeline persistent",
+            kind=text.own,
+            name=text.function,
+            site=text.site,
+            runs=text.site,
+            op=text.op,
+        ),
+        "trace": Fields(
+            "group number bytes",
+            name=text.function,
+            site=text.site,
+            signature=Entries(text.path, text.argument),
+            changes=Each(change),
+        ),
+    }
+
+
+def _memory_rules(text: TextRules) -> dict[str, Rule]:
+    def path_or_id(target: Any) -> Any:
+        if isinstance(target, str):
+            return text.path(target)
+        return number(target)
+
+    return {
+        "sample": Fields(
+            "at merged stale rss anon mapped peak malloc_used malloc_free python_used python_reserved"
+            " pool_used pool_reserved busy own children kernels primitives",
+            clocks=Entries(_ID, number),
+            devices=Entries(_DEVICE, _NUMBERS),
+            groups=Entries(_ID, _NUMBERS),
+            stages=Entries(_ID, _NUMBERS),
+        ),
+        "surge": Fields("id start base top clock open", site=text.site, stack=Each(text.site), shapes=_shapes(text)),
+        "importing": Fields(),
+        "collection": Fields("freed"),
+        "experiment": Fields("freed", name=text.own, target=path_or_id),
+        "window": Fields(
+            "steps growth",
+            lines=Each(Fields("bytes kernels primitives mapped hits swing", site=text.site)),
+            allocations=Each(Fields("bytes count", site=text.site)),
+            adds=Entries(text.path, text.site),
+        ),
+    }
+
+
+def _heap_rules(text: TextRules) -> dict[str, Rule]:
+    def learn_libraries(holders: list[Json]) -> None:
+        for holder in holders:
+            if holder.get("role") == "library" and holder.get("parent") is None:
+                text.learn_library(holder["path"])
+
+    def largest_output(pair: Any) -> list[Any]:
+        return [text.path(pair[0]), number(pair[1])]
+
+    holder = Fields(
+        "bytes length capacity unmeasured",
+        path=text.path,
+        parent=text.path,
+        type=text.type_name,
+        role=text.own,
+        site=text.site,
+        owner=text.site,
+        scope=text.site,
+        keeps=Entries(text.own, number),
+        parts=Fields("arrays tensors viewed"),
+        devices=Entries(_DEVICE, number),
+    )
+    garbage = Fields("count bytes", type=text.type_name, site=text.site, through=Each(Each(text.name)))
+    leftover = Fields(
+        "bytes count models",
+        what=text.own,
+        site=text.site,
+        holder=text.path,
+        error=text.error,
+        largest=largest_output,
+    )
+    return {
+        "census": Fields(
+            "held_tensors partial stepless pid anon",
+            holders=Each(holder, first=learn_libraries),
+            types=Entries(text.type_name, number),
+            types_grown=Entries(text.type_name, number),
+            tensors=Entries(_DEVICE, _NUMBERS),
+            garbage=Each(garbage),
+        ),
+        "leftovers": Fields(kept=Each(leftover)),
+    }
+
+
+def _pipeline_rules(text: TextRules) -> dict[str, Rule]:
+    stage = Fields(
+        "id element_bytes capacity on_disk unwritten per_step",
+        op=text.name,
+        site=text.site,
+        inputs=_NUMBERS,
+        inner=Fields(op=text.name, site=text.site),
+    )
+    return {"pipeline": Fields("id measured", site=text.site, stages=Each(stage))}
+
+
+def _stall_rules(text: TextRules) -> dict[str, Rule]:
+    thread = Fields(
+        "blocked_by seconds feeds stepping main holds_up",
+        left_out="files asks_outside",
+        name=text.thread,
+        stack=Each(text.site),
+        inside=text.innermost_frame,
+        wait=text.own,
+        lock=text.path,
+        held_since=text.site,
+    )
+    ended_thread = Fields(
+        "t group feeds",
+        left_out="files",
+        name=text.function,
+        site=text.site,
+        runs=text.site,
+        raised=text.site,
+        error=text.error,
+    )
+    return {
+        "stall": Fields(
+            "idle cpu holds_gil computes outside",
+            left_out="files",
+            threads=Each(thread),
+            ended=Each(ended_thread),
+            children=Each(Fields("t pid code", site=text.site)),
+            starved=Fields("stage taken passed"),
+        ),
+        "resumed": Fields(),
+    }
+
+
+def _device_rules(text: TextRules) -> dict[str, Rule]:
+    def device(record: Json) -> Json:
+        return {**Fields("limit at_once")(record), "id": _DEVICE(record["id"])}
+
+    return {
+        "device": Together("id limit at_once", device),
+        "usage": Fields("clock base peak reserved first", device=_DEVICE, phase=text.own, shapes=_shapes(text)),
+        "card": Fields(
+            "total used own",
+            left_out="name",
+            id=_ID,
+            devices=Each(_DEVICE),
+            others=Each(Fields("pid bytes", name=lambda _: None)),
+        ),
+        "exhaustion": Fields(
+            "id number bytes clock steps base peak in_use taping variables",
+            error=text.error,
+            device=_DEVICE,
+            shape=_NUMBERS,
+            dtype=text.name,
+            op=text.op,
+            op_site=text.site,
+            phase=text.own,
+            stack=Each(text.site),
+            shapes=_shapes(text),
+            buffers=Each(Fields("element made freed", shape=_NUMBERS)),
+            tensors=Each(Fields("bytes", shape=_NUMBERS, dtype=text.name)),
+            holders=Each(Fields("bytes", path=text.path, parent=text.path)),
+        ),
+    }
