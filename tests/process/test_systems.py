@@ -7,13 +7,14 @@ import sys
 
 import pytest
 
-from tests.support.running import LEAKLAB, run_program
+from tests.support.running import LEAKLAB, run_program, side_by_side
 from tests.support.systems import variables
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the simulations take things away from Linux")
 
 NO_BOOKS = "free memory that the allocator keeps was not measured"
 NO_PROC = "resident memory was not measured"
+WITHOUT_PROC = ["linux-without-proc", "macos", "windows"]
 LACKS = {
     "tcmalloc": [],
     "jemalloc": [],
@@ -33,7 +34,7 @@ LEAKING = """
     history = []
     for step in range(150):
         history.append(bytes([step]) * 400_000)  # <-
-        time.sleep(0.03)  # Long enough for the rarer duties of the watcher to come round.
+        time.sleep(0.03)  # Long enough for the rarer tasks of the watcher to come round.
         leaklab.step()
     print(len(history), "kept")
     sys.exit(7)
@@ -51,9 +52,22 @@ STUCK = """
 """
 
 
+@pytest.fixture(scope="module")
+def runs(tmp_path_factory):
+    def run(folder, key):
+        source, system = key
+        options = []
+        if source == STUCK:
+            options = ["--stall-after", "1", "--on-stall", "stop"]
+        return run_program(folder, source, *options, env=variables(system))
+
+    keys = [(STUCK, system) for system in WITHOUT_PROC] + [(LEAKING, system) for system in LACKS]
+    return side_by_side(tmp_path_factory, run, keys)
+
+
 @pytest.mark.parametrize("system", LACKS)
-def test_a_leak_is_found_and_the_report_says_what_was_not_measured(system, tmp_path):
-    outcome = run_program(tmp_path, LEAKING, env=variables(system))
+def test_a_leak_is_found_and_the_report_says_what_was_not_measured(system, runs):
+    outcome = runs[LEAKING, system].result()
     assert (outcome.process.returncode, outcome.process.stdout) == (7, "150 kept\n"), outcome.process.stderr
     assert "Traceback" not in outcome.process.stderr
     assert (outcome.result["verdict"], outcome.top["holder"]) == ("leak", "history")
@@ -66,16 +80,14 @@ def test_a_leak_is_found_and_the_report_says_what_was_not_measured(system, tmp_p
     assert "Error" not in notes
 
 
-@pytest.mark.parametrize("system", ["linux-without-proc", "macos", "windows"])
-def test_a_stall_is_found_and_stopped(system, tmp_path):
-    outcome = run_program(
-        tmp_path, STUCK, "--stall-after", "1", "--on-stall", "stop", env=variables(system), timeout=90
-    )
+@pytest.mark.parametrize("system", WITHOUT_PROC)
+def test_a_stall_is_found_and_stopped(system, runs):
+    outcome = runs[STUCK, system].result()
     assert outcome.process.returncode == 3, outcome.process.stderr
     assert (outcome.result["verdict"], [outcome.top["line"]]) == ("stall", outcome.marked_lines)
 
 
-@pytest.mark.parametrize("system", ["linux-without-proc", "macos", "windows"])
+@pytest.mark.parametrize("system", WITHOUT_PROC)
 def test_a_live_run_and_a_sudden_end_are_reported(system, tmp_path):
     program = f"""
         import os, subprocess

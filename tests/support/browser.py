@@ -8,7 +8,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 # Generous, since a loaded machine is slow. No test waits this long unless it fails.
-PATIENCE_MS = 90_000
+PATIENCE_MS = 180_000
 
 
 @contextlib.contextmanager

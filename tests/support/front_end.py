@@ -11,7 +11,17 @@ from dataclasses import dataclass, field
 
 from jupyter_client.manager import start_new_kernel
 
-_PATIENCE_SECONDS = 120
+_PATIENCE_SECONDS = 240
+
+_START_OVER = """
+import gc, os, leaklab
+for each in gc.get_objects():
+    if type(each) is leaklab.Lab:
+        each.close()
+os.chdir({folder!r})
+get_ipython().reset()
+__import__("gc").collect();
+"""
 
 
 def text_of(markup):
@@ -40,11 +50,24 @@ class FrontEnd:
     def __init__(self, manager, client):
         self.manager, self._client = manager, client
         self.widgets = {}
-        self._cells, self._displays = {}, {}
+        self._cells = {}
+        self._displays = {}
+        self._last_cell = Cell(done=True)
 
-    def start(self, code, cell_id=None):
-        content = {"code": code, "silent": False, "store_history": True, "allow_stdin": False, "stop_on_error": False}
-        return self._send("execute_request", content, {"cellId": cell_id or uuid.uuid4().hex})
+    def start_over(self, folder):
+        """Close every Lab, forget all names and outputs, and count cells from 1 again, in another folder."""
+        if not self._last_cell.done:  # A test has failed half way.
+            self.manager.interrupt_kernel()
+        cell = self.start(_START_OVER.format(folder=str(folder)), is_counted=False)
+        self.wait_for(lambda: cell.done)
+        assert not cell.error, cell.traceback
+        self.widgets.clear()
+
+    def start(self, code, cell_id=None, is_counted=True):
+        content = {"code": code, "silent": False, "allow_stdin": False, "stop_on_error": False}
+        content["store_history"] = is_counted
+        self._last_cell = self._send("execute_request", content, {"cellId": cell_id or uuid.uuid4().hex})
+        return self._last_cell
 
     def run(self, code, cell_id=None, fails=False):
         cell = self.start(code, cell_id)
@@ -74,9 +97,15 @@ class FrontEnd:
 
     @property
     def status(self):
-        return [state["value"] for state in self.widgets.values() if "leaklab-status" in state.get("_dom_classes", ())][
-            -1
-        ]
+        lines = [state for state in self.widgets.values() if "leaklab-status" in state.get("_dom_classes", ())]
+        return lines[-1]["value"]
+
+    def click_until(self, label, status):
+        """Click, and wait for that status and for whatever the kernel sends along with it."""
+        self.click(label)
+        self.wait_for(lambda: self.status == status)
+        answer = self._send("kernel_info_request", {}, {})
+        self.wait_for(lambda: answer.done)
 
     def wait_for(self, condition):
         deadline = time.monotonic() + _PATIENCE_SECONDS

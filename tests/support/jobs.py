@@ -10,10 +10,8 @@ import time
 
 import psutil
 
-from tests.support.recordings import header_of, records, steps_in  # noqa: F401
-from tests.support.running import LEAKLAB, QUIET_TENSORFLOW, Outcome, write_program
-
-PATIENCE = 240
+from tests.support.recordings import header_of, steps_in
+from tests.support.running import LEAKLAB, PATIENCE, QUIET_TENSORFLOW, Outcome, run_command, write_program
 
 # Steps until a file named `stop` appears.
 STEPPING = """
@@ -27,10 +25,12 @@ STEPPING = """
         time.sleep(0.01)
         leaklab.step()
 """
-LEAKING, STEADY = STEPPING.format(floats=25_000), STEPPING.format(floats=1)
+LEAKING = STEPPING.format(floats=25_000)
+STEADY = STEPPING.format(floats=1)
 
 
 def until(condition, what="the condition"):
+    """Wait until the condition gives a true value, and return that."""
     deadline = time.monotonic() + PATIENCE
     while not (value := condition()):
         assert time.monotonic() < deadline, f"{what} never came"
@@ -50,8 +50,14 @@ def leaklab_after(statements):
     return [sys.executable, "-c", f"{statements}\nfrom leaklab.cli.main import main\nraise SystemExit(main())"]
 
 
+def leaklab_with(module, **constants):
+    """The command, with other values for constants of one module. One that is not there is an error."""
+    changes = [f"module.{name}; module.{name} = {value!r}" for name, value in constants.items()]
+    return leaklab_after("\n".join([f"import {module} as module", *changes]))
+
+
 def command(folder, *words):
-    return subprocess.run([*LEAKLAB, *map(str, words)], cwd=folder, capture_output=True, text=True, timeout=PATIENCE)
+    return run_command(folder, [*LEAKLAB, *words])
 
 
 def report(folder, *words):
@@ -94,6 +100,8 @@ class Started:
         return self._err.read_text()
 
     def until(self, condition):
+        """Wait for the condition, and fail at once if the command ends without it."""
+
         def met():
             ended = self.process.poll() is not None
             value = condition()
@@ -130,7 +138,9 @@ class Watched(Started):
 
     def outcome(self):
         done = subprocess.CompletedProcess(self.process.args, self.wait(), self.stdout, self.stderr)
-        result = json.loads(self._json.read_text() or "null") if self._json.exists() else None
+        result = None
+        if self._json.exists():
+            result = json.loads(self._json.read_text() or "null")
         return Outcome(done, self.script, self.recording, result)
 
     def finish(self):

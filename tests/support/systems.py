@@ -1,7 +1,6 @@
 """Environment variables that put a process on another system or allocator."""
 
 import ctypes.util
-from pathlib import Path
 
 import pytest
 
@@ -12,7 +11,7 @@ def variables(name):
     if name == "glibc":
         return {}
     if name not in ALLOCATORS:
-        return {"SIMULATED_SYSTEM": name, "PYTHONPATH": str(Path(__file__).with_name("simulated"))}
+        return {"SIMULATED_SYSTEM": name}
     library = ctypes.util.find_library(ALLOCATORS[name])
     if library is None:
         pytest.skip(f"{name} is not installed")

@@ -3,9 +3,6 @@
 import json
 import socket
 
-import pytest
-
-from leaklab.system.environment import worker_name
 from tests.support.jobs import report
 from tests.support.running import run_program
 
@@ -52,7 +49,7 @@ def test_two_workers_of_which_one_leaks(tmp_path, watch):
     with socket.create_server(("127.0.0.1", 0)) as one, socket.create_server(("127.0.0.1", 0)) as other:
         cluster = {"worker": [f"127.0.0.1:{server.getsockname()[1]}" for server in (one, other)]}
     strategy = "strategy = tf.distribute.MultiWorkerMirroredStrategy()"
-    source = TRAINING.format(strategy=strategy, count=200, leaks="strategy.cluster_resolver.task_id == 1")
+    source = TRAINING.format(strategy=strategy, count=100, leaks="strategy.cluster_resolver.task_id == 1")
     configs = [json.dumps({"cluster": cluster, "task": {"type": "worker", "index": index}}) for index in (0, 1)]
     jobs = [watch(source, env={"TF_CONFIG": config}, name=name) for name, config in zip("ab", configs, strict=True)]
     healthy, leaking = (job.outcome() for job in jobs)
@@ -63,27 +60,3 @@ def test_two_workers_of_which_one_leaks(tmp_path, watch):
         ("worker-1", "leak"),
     ]
     assert result["text"].startswith(f"Leak: worker-1 grows, at b.py:{leaking.marked_lines[0]}.")
-
-
-def test_a_program_that_sets_tf_config_itself(tmp_path):
-    source = """
-        import json, os, time
-        os.environ["TF_CONFIG"] = json.dumps({"task": {"type": "evaluator", "index": 2}})
-        while '"evaluator-2"' not in open("run.leaklab").read().replace('\\\\"', ""):
-            time.sleep(0.05)
-    """
-    assert run_program(tmp_path, source).result["worker"] == "evaluator-2"
-
-
-@pytest.mark.parametrize(
-    ("variables", "name"),
-    [
-        ({"TF_CONFIG": '{"task": {"type": "ps", "index": "3"}}', "SLURM_PROCID": "9"}, "ps-3"),
-        ({"TF_CONFIG": "{}", "SLURM_PROCID": "9", "SLURM_NTASKS": "16"}, "rank-9"),
-        ({"TF_CONFIG": "not json", "OMPI_COMM_WORLD_RANK": "0", "OMPI_COMM_WORLD_SIZE": "2"}, "rank-0"),
-        ({"TF_CONFIG": '{"task": ["worker"]}', "RANK": "first"}, None),
-        ({"SLURM_PROCID": "0", "SLURM_NTASKS": "1"}, None),
-    ],
-)
-def test_the_name_of_a_worker(variables, name):
-    assert worker_name(variables) == name

@@ -6,9 +6,10 @@ import shutil
 import pytest
 
 import leaklab
-from tests.support.jobs import Watched, records
+from tests.support.jobs import Watched
+from tests.support.recordings import records
 
-# Each hang ends when the test writes to the pipe named `gate`.
+# Each hang ends when the test writes to the pipe named `gate`. The slow work outlasts the patience of 2 s.
 PROGRAM = """
     import select, threading, time
     import tensorflow as tf
@@ -24,7 +25,7 @@ PROGRAM = """
 
     @tf.function
     def slow_to_compile(x):
-        end = time.monotonic() + 2.5
+        end = time.monotonic() + 3.5
         while time.monotonic() < end:
             tf.nest.flatten([[1, 2]] * 1000)
         return x
@@ -33,11 +34,11 @@ PROGRAM = """
         try:
             yield from range(1000)
         finally:
-            select.select([], [], [], 2.5)
+            select.select([], [], [], 3.5)
 
     class SlowDisk(tf.train.experimental.PythonState):
         def serialize(self):
-            return str(select.select([], [], [], 2.5))
+            return str(select.select([], [], [], 3.5))
         def deserialize(self, text):
             pass
 
@@ -77,7 +78,7 @@ PROGRAM = """
 def seen(tmp_path_factory):
     folder = tmp_path_factory.mktemp("waits")
     os.mkfifo(folder / "gate")
-    job = Watched(folder, PROGRAM, "--stall-after", "1")
+    job = Watched(folder, PROGRAM, "--stall-after", "2")
     try:
         job.until(lambda: "slow work is over" in job.stdout)
         results = []

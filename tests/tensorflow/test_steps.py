@@ -1,13 +1,6 @@
 """Steps and phases are found with no change to the program. One process watches each kind of loop in turn."""
 
 import json
-import os
-import subprocess
-import sys
-
-import pytest
-
-from tests.support.running import QUIET_TENSORFLOW, run_program, write_program
 
 LOOPS = """
     import json
@@ -99,51 +92,7 @@ EXPECTED = {
 }
 
 
-def test_each_kind_of_loop_has_its_steps_and_phases(tmp_path):
-    script = write_program(tmp_path, LOOPS)
-    process = subprocess.run(
-        [sys.executable, script], env=os.environ | QUIET_TENSORFLOW, capture_output=True, text=True
-    )
-    assert process.returncode == 0, process.stderr
-    seen = json.loads(process.stdout)
+def test_each_kind_of_loop_has_its_steps_and_phases(preloaded, tmp_path):
+    seen = json.loads(preloaded.printed_by(tmp_path, LOOPS))
     found = {name: (steps, {p: phases.get(p) for p in EXPECTED[name][1]}) for name, (steps, phases) in seen.items()}
     assert found == EXPECTED
-
-
-@pytest.mark.parametrize(
-    "loop",
-    ["for step in range(400):", "for number, item in enumerate([None] * 400):", "for item in [None] * 400:"],
-)
-def test_a_plain_loop_is_counted(loop, tmp_path):
-    run = run_program(tmp_path, f"import time\n{loop}\n    time.sleep(0.006)\n")
-    assert run.result["step_clock"].startswith("the loop at train.py:2")
-    assert run.result["steps"] == pytest.approx(400, rel=0.3)
-
-
-def test_slices_of_time_stand_in_where_there_is_no_loop(tmp_path):
-    source = """
-        import itertools, time
-        kept = list(map(lambda _: time.sleep(0.01) or b"x" * 300_000, range(500)))
-    """
-    run = run_program(tmp_path, source)
-    assert "no steps were found" in run.result["step_clock"]
-    assert run.result["verdict"] == "leak"
-
-
-def test_the_holder_is_named_where_there_are_no_steps(tmp_path):
-    source = """
-        import sched
-        import numpy as np
-        replies = []
-
-        def handle():
-            replies.append(np.ones(40_000))  # <-
-
-        server = sched.scheduler()
-        list(map(server.enter, np.linspace(0, 7, 400), [1] * 400, [handle] * 400))
-        server.run()
-    """
-    run = run_program(tmp_path, source)
-    assert "no steps were found" in run.result["step_clock"]
-    assert (run.result["verdict"], run.top["kind"], run.top["holder"]) == ("leak", "python-container", "replies")
-    assert run.top["line"] in run.marked_lines

@@ -1,10 +1,7 @@
 """What differs between versions of TensorFlow, shown on the one that is installed."""
 
-import functools
-
 import pytest
 
-from leaklab.watcher.tensorflow import functions, native
 from tests.support.running import run_program
 
 # An Estimator is a MonitoredSession that trains and evaluates from one line, with hooks as the keys of its fetches.
@@ -41,22 +38,6 @@ def test_private_counters_are_not_read_on_a_version_that_was_never_checked(resul
     note = "The CPU pool probe is switched off (it has not been checked on this version of TensorFlow)."
     assert note in result["notes"]
     assert not any("Error" in note for note in result["notes"])
-
-
-def test_a_function_is_found_under_a_wrapper_for_each_trace():
-    def train_step():
-        pass
-
-    wrapped = train_step
-    for _ in range(500):
-        wrapped = functools.wraps(wrapped)(lambda: None)
-    assert functions.code_of(wrapped) is train_step.__code__
-
-
-@pytest.mark.parametrize("version", ["2.11.0", "2.23.0", "2.22.0-dev20260101", "2.22.0-rc1", "2.17.0+nv24.8"])
-def test_only_a_release_that_was_run_is_known(version):
-    assert not native.is_known(version)
-    assert native.is_known("2.16.2")
 
 
 def test_a_stop_after_some_steps_leaves_the_programs_finally_block_its_traces_and_random_streams(tmp_path):

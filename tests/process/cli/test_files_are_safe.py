@@ -8,8 +8,8 @@ import signal
 import pytest
 
 import leaklab
-from tests.support.jobs import command, records, report
-from tests.support.running import write_program
+from tests.support.jobs import report
+from tests.support.recordings import records
 
 STEPS = "import leaklab\nfor _ in range(30): leaklab.step()\n"
 WAITS = """
@@ -25,48 +25,6 @@ def run(tmp_path):
     with leaklab.watch(tmp_path / "old.leaklab") as watched:
         leaklab.step()
     return watched
-
-
-@pytest.mark.parametrize(
-    "words",
-    [
-        "run --html config.json train.py",
-        "run --json config.json train.py",
-        "run --html link train.py",
-        "run -o config.json train.py",
-        "run --json old.leaklab train.py",
-        "report old.leaklab --json config.json",
-        "compare old.leaklab old.leaklab --html train.py",
-        "explain train.py --html config.json",
-        "doctor --json config.json",
-    ],
-)
-def test_a_file_of_the_user_is_refused_as_an_output(tmp_path, run, words):
-    write_program(tmp_path, "open('ran', 'w')")
-    (tmp_path / "config.json").write_text('{"schema": 1, "type": "run", "rate": 0.1}')
-    (tmp_path / "link").symlink_to("train.py")
-    before = {path: path.read_bytes() for path in tmp_path.iterdir()}
-    done = command(tmp_path, *words.split())
-    assert (done.returncode, len(done.stderr.splitlines())) == (2, 1)
-    assert {path: path.read_bytes() for path in tmp_path.iterdir()} == before
-
-
-@pytest.mark.parametrize("words", ["explain job.log", "compare old.leaklab old.leaklab"])
-def test_an_earlier_result_is_written_over(tmp_path, run, words):
-    (tmp_path / "job.log").write_text("Killed\n")
-    assert command(tmp_path, *words.split(), "--json", "report.json").returncode == 0
-    assert report(tmp_path, run.path)["type"] == "run"
-
-
-def test_the_api_writes_over_its_own_page_and_nothing_else(tmp_path, run):
-    script = write_program(tmp_path, STEPS)
-    for save in (run.save_html, leaklab.compare(run, run).save_html):
-        save(tmp_path / "page.html")
-        with pytest.raises(leaklab.LeaklabError, match="is not a leaklab report"):
-            save(script)
-    with pytest.raises(leaklab.LeaklabError, match="is not a leaklab recording"), leaklab.watch(script):
-        pass
-    assert script.read_text() == STEPS
 
 
 def test_a_file_that_the_program_makes_at_an_outputs_name_stays(tmp_path, watch):

@@ -3,16 +3,12 @@
 import os
 import py_compile
 import signal
-import subprocess
-import sys
 import zipapp
 
 import pytest
 
-from tests.support.jobs import PATIENCE
-from tests.support.running import LEAKLAB, QUIET_TENSORFLOW, run_program, write_program
-
-HEADING = f"\n{' leaklab ':-^72}\n"
+from tests.support.like_python import HEADING, both
+from tests.support.running import LEAKLAB, run_program, write_program
 
 SURROUNDINGS = """
     import os, pickle, signal, sys, threading
@@ -30,25 +26,6 @@ SURROUNDINGS = """
     print(repr(sys.stdin.read()), "tensorflow" in sys.modules, "numpy" in sys.modules)
     print("to standard error", file=sys.stderr)
 """
-
-
-def both(folder, *words):
-    """Status, output and errors of each, without leaklab's own text."""
-    seen = []
-    for runner in ([sys.executable], [*LEAKLAB, "run", "-o", "run.leaklab"]):
-        done = subprocess.run(
-            [*runner, *words],
-            cwd=folder,
-            env={**os.environ, **QUIET_TENSORFLOW},
-            input="two\nlines",
-            capture_output=True,
-            text=True,
-            timeout=PATIENCE,
-        )
-        status = done.returncode if done.returncode >= 0 else 128 - done.returncode
-        seen.append((status, done.stdout, done.stderr.partition(HEADING)[0]))
-    assert HEADING in done.stderr
-    return seen
 
 
 @pytest.mark.parametrize(
@@ -131,33 +108,6 @@ def test_files_opened_after_closing_every_descriptor_stay_clean(tmp_path):
     plain, watched = both(tmp_path, "train.py")
     assert watched == plain == (0, "0\n", "")
     assert b'"r":"end"' in (tmp_path / "run.leaklab").read_bytes()
-
-
-def test_same_weights_and_traceback_with_devices_set_up_after_the_import(tmp_path):
-    source = """
-        import hashlib, time
-        import keras, numpy as np, tensorflow as tf
-
-        time.sleep(1)
-        halves = [tf.config.LogicalDeviceConfiguration()] * 2
-        tf.config.set_logical_device_configuration(tf.config.list_physical_devices("CPU")[0], halves)
-        tf.config.threading.set_intra_op_parallelism_threads(1)
-        keras.utils.set_random_seed(3)
-        x = np.random.rand(256, 8).astype("float32")
-        data = tf.data.Dataset.from_tensor_slices((x, x[:, :1])).shuffle(256).batch(8)
-        model = keras.Sequential([keras.layers.Dense(16), keras.layers.Dropout(0.3), keras.layers.Dense(1)])
-        model.compile("adam", "mse")
-        model.fit(data, epochs=2, verbose=0)
-        kept = [tf.random.uniform([100_000]) for _ in data]
-        print(hashlib.sha256(b"".join(np.array(w).tobytes() for w in model.get_weights() + kept)).hexdigest())
-        print(len(tf.config.list_logical_devices("CPU")))
-        next(iter(data.take(0)))
-    """
-    write_program(tmp_path, source)
-    plain, watched = both(tmp_path, "train.py")
-    assert watched[:2] == plain[:2]
-    assert plain[0] == 1 and plain[1].endswith("\n2\n")
-    assert watched[2][watched[2].index("Traceback") :] == plain[2][plain[2].index("Traceback") :]
 
 
 COUNTS_SIGNALS = """

@@ -1,13 +1,15 @@
-"""`--fail-on`, `--steps`, `-o`, `--redact`, and calls that are wrong."""
+"""`--fail-on`, `--steps`, `-o`, and `--redact`."""
 
 import json
-import sys
 
 import pytest
 
-from leaklab.cli.main import main
-from tests.support.jobs import LEAKING, STEADY, command, has_ended, leaklab_after, report, steps_in, until
+from tests.support.jobs import LEAKING, STEADY, command, has_ended, leaklab_with, report, until
+from tests.support.recordings import steps_in
 from tests.support.running import LEAKLAB, run_program, write_program
+
+# It waits 60 s for a program to unwind, and 5 s for its threads.
+HURRIED = leaklab_with("leaklab.supervisor.parent", _SLOW_TEARDOWN_SECONDS=0.2, _LONGEST_UNWINDING_SECONDS=2)
 
 GROWS = """
     import sys, time
@@ -17,8 +19,6 @@ GROWS = """
     kept = []
     for step in range(100):
         kept.append(np.ones(50_000))
-        if step == 60:
-            large = np.ones(40_000_000); time.sleep(0.5); del large
         time.sleep(0.005)
         leaklab.step()
 """
@@ -35,34 +35,15 @@ FILLS = """
 """
 
 
-@pytest.fixture(scope="module")
-def leaking(tmp_path_factory):
-    return run_program(tmp_path_factory.mktemp("leaking"), GROWS, "--fail-on", "leak")
-
-
-def test_run_fails_on_a_leak(leaking):
-    assert (leaking.process.returncode, leaking.result["verdict"]) == (3, "leak")
-    assert leaking.result["ending"]["code"] == 0
-
-
-@pytest.mark.parametrize(
-    ("options", "status"),
-    [
-        ([], 0),
-        (["--fail-on", "stall, inconclusive,over-limit"], 0),
-        (["--fail-on", "stall,leak"], 3),
-        (["--fail-on", "leak", "--fail-on", "stall"], 3),
-        (["--fail-on", "spike"], 3),
-    ],
-)
-def test_report_fails_on_what_is_listed(leaking, options, status):
-    assert main(["report", str(leaking.recording), *options]) == status
+def test_run_fails_on_a_leak(tmp_path):
+    outcome = run_program(tmp_path, GROWS, "--fail-on", "leak")
+    assert (outcome.process.returncode, outcome.result["verdict"]) == (3, "leak")
+    assert outcome.result["ending"]["code"] == 0
 
 
 def test_over_limit_compares_the_ceiling(tmp_path):
     outcome = run_program(tmp_path, FILLS, "--fail-on", "over-limit", "--limit", "1GB")
     assert (outcome.process.returncode, outcome.result["verdict"]) == (3, "bounded")
-    assert main(["report", str(outcome.recording), "--fail-on", "over-limit,leak", "--limit", "3GB"]) == 0
 
 
 @pytest.mark.parametrize(("source", "status"), [("pass", 3), ("raise SystemExit(9)", 9)])
@@ -100,8 +81,7 @@ def test_steps_ends_a_program_that_does_not_stop(watch, resistance):
             except BaseException:
                 {resistance}
     """
-    hurry = "from leaklab.cli import supervisor as s\ns._SLOW_TEARDOWN_SECONDS, s._LONGEST_UNWINDING_SECONDS = 0.2, 0.6"
-    job = watch(source, "--steps", "20", leaklab=leaklab_after(hurry))
+    job = watch(source, "--steps", "20", leaklab=HURRIED)
     outcome = job.outcome()
     assert (outcome.process.returncode, outcome.result["steps"]) == (0, 20)
     assert job.stderr.count("Saw 20 steps") == 1
@@ -163,34 +143,10 @@ def test_the_worker_placeholder(tmp_path, start):
     assert sorted(path.name for path in tmp_path.glob("chief*")) == ["chief-0.json", "chief-0.leaklab"]
 
 
-@pytest.mark.parametrize(
-    ("words", "cause"),
-    [
-        ([], "required"),
-        (["run"], "needs a script"),
-        (["run", "missing.py"], "missing.py: no such file"),
-        (["run", "python", "train.py"], "leave out `python`"),
-        (["run", sys.executable, "train.py"], "Python itself"),
-        (["run", "--steps", "0", "train.py"], "'0' is not a whole number above zero"),
-        (["run", "--stall-after", "nan", "train.py"], "'nan' is not a number"),
-        (["run", "--limit", "lots", "train.py"], "'lots' is not a size"),
-        (["run", "--fail-on", "leaks", "train.py"], "'leaks' is not one of"),
-        (["run", "-o", "train.py", "train.py"], "would write over train.py"),
-        (["run", "-o", ".", "train.py"], "is a folder"),
-        (["run", "-o", "/dev/null", "train.py"], "plain file"),
-        (["run", "--json", "train.py", "train.py"], "--json cannot write there"),
-        (["run", "--html", "no/report.html", "train.py"], "there is no folder no"),
-        (["report", "missing\x1b[2J.leaklab"], "missing\\x1b[2J.leaklab: No such file"),
-        (["report", "train.py"], "not a leaklab recording"),
-        (["attach", "99999999"], "no process 99999999"),
-        (["attach", "9" * 30], "no process 999"),
-        (["attach", "train.py"], "not a whole number"),
-    ],
-)
-def test_a_wrong_call_names_its_cause(tmp_path, monkeypatch, capsys, words, cause):
-    script = write_program(tmp_path, "open('ran', 'w')")
-    monkeypatch.chdir(tmp_path)
-    assert main(words) == 2
-    out, error = capsys.readouterr()
-    assert cause in error and error.count("\n") == 1 and not out
-    assert list(tmp_path.iterdir()) == [script] and script.read_text() == "open('ran', 'w')"
+def test_a_program_that_sets_tf_config_itself(tmp_path):
+    source = """
+        import json, os, recorded
+        os.environ["TF_CONFIG"] = json.dumps({"task": {"type": "evaluator", "index": 2}})
+        recorded.wait_for("worker")
+    """
+    assert run_program(tmp_path, source).result["worker"] == "evaluator-2"

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from tests.support.jobs import until
-from tests.support.running import LEAKLAB, write_program
+from tests.support.running import LEAKLAB, PATIENCE, write_program
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="it uses real-time signals")
 
@@ -57,7 +57,7 @@ def test_ctrl_z_and_fg(tmp_path, send):
             until(lambda: all(each.status() == psutil.STATUS_STOPPED for each in both))
             assert os.waitid(os.P_PID, parent.pid, os.WSTOPPED).si_status == signal.SIGTSTP
             send(parent.pid, signal.SIGCONT)
-            parent.communicate(b"\n", timeout=60)
+            parent.communicate(b"\n", timeout=PATIENCE)
             assert parent.returncode == 7
         finally:
             parent.kill()
@@ -67,7 +67,7 @@ def test_a_frozen_job_with_its_own_handler_is_not_sent_the_stack_signal(watch):
     source = """
         import ctypes, os, signal, time, leaklab
         signal.signal(signal.SIGURG, lambda *_: print("disturbed", flush=True))
-        for _ in range(100):
+        for _ in range(100):  # Steps, since the watcher must have given a sign of life first.
             time.sleep(0.01)
             leaklab.step()
         ctypes.PyDLL(None).read(os.pipe()[0], ctypes.c_buffer(1), 1)

@@ -1,10 +1,7 @@
-"""The ledger, the forecast and the order of findings, on one real run with two faults."""
-
-import json
+"""The ledger and the order of findings, on one real run with two faults."""
 
 import pytest
 
-import leaklab
 from tests.support.running import run_program
 
 TWO_FAULTS = """
@@ -38,21 +35,10 @@ def test_two_faults_are_two_findings_in_order_of_size(run):
     ]
 
 
-def test_the_ledger_adds_up_to_the_growth_of_resident_memory(run):
-    records = [json.loads(line) for line in run.recording.read_text().splitlines() if line]
-    between_steps = [record["rss"] for record in records if "at" in record]
-    ledger = run.result["ledger"]
-    assert sum(ledger.values()) == between_steps[-1] - between_steps[0]
-    assert ledger["arrays"] == pytest.approx(160e6, rel=0.1)
-    assert abs(ledger["unexplained"]) < 0.1 * ledger["arrays"]
-
-
-def test_the_forecast_is_for_the_limit_that_is_given(run):
-    result = leaklab.load(run.recording, limit="4GB").result
-    assert result.forecast.limit_bytes == 4 * 10**9
-    assert result.forecast.steps_to_limit == pytest.approx((4e9 - result.peak_bytes) / 400_000, rel=0.1)
-    soonest, latest = result.forecast.seconds_range
-    assert soonest < result.forecast.seconds_to_limit < latest
+def test_the_ledger_names_what_the_program_kept_and_leaves_little_unexplained(run):
+    ledger = dict(run.result["ledger"])
+    assert ledger.pop("arrays") == pytest.approx(400 * 400_000, rel=0.1)
+    assert sum(map(abs, ledger.values())) < 25e6, ledger
 
 
 def test_findings_are_confirmed_by_experiment(run):

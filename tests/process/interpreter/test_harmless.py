@@ -6,6 +6,7 @@ import sys
 
 import leaklab
 from leaklab.watcher.heap.census import Census
+from tests.support.recordings import records
 from tests.support.running import run_program, write_program
 
 # With the collector off, an object that leaklab caught in a cycle of its own would stay for good.
@@ -40,16 +41,17 @@ DROPS_EVERYTHING = """
             step()
 
     main()
-    time.sleep(0.5)
+    for _ in range(3000):  # The watcher's thread may still be in its last look at the loop.
+        if alive:
+            time.sleep(0.01)
     print(json.dumps(len(alive)))
 """
 
 
 def test_censuses_windows_and_polls_keep_nothing_alive(tmp_path):
     run = run_program(tmp_path, DROPS_EVERYTHING)
-    records = [json.loads(line) for line in run.recording.read_text().splitlines() if line]
-    assert any(record.get("r") == "window" for record in records)
-    assert any("types" in record for record in records[:-5])
+    assert records(run.recording, "window")
+    assert any("types" in census for census in records(run.recording, "census")[:-1])
     assert json.loads(run.process.stdout) == 0
     assert {finding["kind"] for finding in run.result["findings"]} == {"native", "python-container"}
 
@@ -97,7 +99,10 @@ def test_a_failing_probe_switches_itself_off_and_says_so(monkeypatch):
 
 
 def test_tracemalloc_is_never_stopped_under_a_step_that_has_let_go_of_the_gil(tmp_path):
-    """In a plain loop it is the watcher's thread that ends a window, and NumPy allocates without the GIL."""
+    """In a plain loop it is the watcher's thread that ends a window, and NumPy allocates without the GIL.
+
+    Only a Python before 3.12.9, or 3.13 before 3.13.2, crashes then, and only by chance: hence the many windows.
+    """
     source = """
         import _tracemalloc, threading, time
         import numpy as np

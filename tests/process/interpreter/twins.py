@@ -1,11 +1,12 @@
 """Runs one program twice at the same time, bare and under `leaklab run`, and tells all that each run left."""
 
-import json
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 
+from tests.support.like_python import as_a_shell_tells
+from tests.support.recordings import records
 from tests.support.running import run_program, write_program
 
 
@@ -24,7 +25,7 @@ def effects_of(process, folder):
         if path.name not in ("run.leaklab", "run.json")
     }
     own_errors = process.stderr.partition(f"\n{' leaklab ':-^72}")[0].replace(str(folder), "")
-    status = process.returncode if process.returncode >= 0 else 128 - process.returncode
+    status = as_a_shell_tells(process.returncode)
     return Effects(status, process.stdout, own_errors, files)
 
 
@@ -45,5 +46,4 @@ def run_twins(tmp_path, source, *options):
 
 
 def records_of(outcome, kind):
-    lines = outcome.recording.read_text().splitlines()
-    return [record for record in map(json.loads, filter(None, lines)) if record.get("r") == kind]
+    return records(outcome.recording, kind)

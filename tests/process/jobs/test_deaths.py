@@ -6,8 +6,8 @@ import signal
 
 import pytest
 
-from leaklab.system import environment
-from tests.support.jobs import LEAKING, STEADY, has_ended, leaklab_after, records, report, steps_in, until
+from tests.support.jobs import LEAKING, STEADY, has_ended, leaklab_after, leaklab_with, report, until
+from tests.support.recordings import records, steps_in
 from tests.support.running import LEAKLAB, run_program, write_program
 
 DIES = """
@@ -111,59 +111,30 @@ def with_counter(tmp_path, watch):
     counter.write_text("oom 4\noom_kill 4\n")
     replace = f"environment.oom_counter = lambda pid: pathlib.Path({str(counter)!r})"
     leaklab = leaklab_after(f"import pathlib\nfrom leaklab.system import environment\n{replace}")
-    job = watch(STEADY, leaklab=leaklab).after_steps(1)
-    (tmp_path / "next").write_text("oom 5\noom_kill 5\n")
-    os.replace(tmp_path / "next", counter)
-    return job
+    return watch(STEADY, leaklab=leaklab).after_steps(1)
 
 
-def test_the_oom_killer_is_named(with_counter):
-    os.kill(with_counter.job_pid, signal.SIGKILL)
-    assert with_counter.outcome().result["ending"]["oom_killed"] is True
-    assert "for lack of memory" in with_counter.stderr
+def count_one_more_kill(folder):
+    (folder / "next").write_text("oom 5\noom_kill 5\n")
+    os.replace(folder / "next", folder / "memory.events")
 
 
-def test_an_earlier_oom_kill_of_another_process_is_not_blamed(with_counter):
+def test_the_oom_killer_is_named(with_counter, tmp_path):
     job = with_counter
+    os.kill(job.job_pid, signal.SIGSTOP)  # A job that lives on after the count is not the one that was killed.
+    count_one_more_kill(tmp_path)
+    os.kill(job.job_pid, signal.SIGKILL)
+    assert job.outcome().result["ending"]["oom_killed"] is True
+    assert "for lack of memory" in job.stderr
+
+
+def test_an_earlier_oom_kill_of_another_process_is_not_blamed(with_counter, tmp_path):
+    job = with_counter
+    count_one_more_kill(tmp_path)
     job.until(lambda: any(note["id"] == "oom" for note in records(job.recording, "note")))
     os.kill(job.job_pid, signal.SIGKILL)
     assert job.outcome().result["ending"]["oom_killed"] is False
     assert "not by the kernel's OOM killer" in job.stderr and "ended another process" in job.stderr
-
-
-@pytest.mark.parametrize(
-    ("files", "limit", "kills"),
-    [
-        (
-            {
-                "proc/7/cgroup": "0::/slurm/job/step\n",
-                "sys/fs/cgroup/slurm/job/step/memory.max": "max\n",
-                "sys/fs/cgroup/slurm/job/step/memory.events": "low 0\noom_kill 2\n",
-                "sys/fs/cgroup/slurm/job/memory.max": "5000000\n",
-            },
-            5_000_000,
-            2,
-        ),
-        (
-            {
-                "proc/7/cgroup": "5:cpu:/other\n4:memory:/docker/on-the-host\n",
-                "sys/fs/cgroup/memory/memory.limit_in_bytes": "7000000\n",
-                "sys/fs/cgroup/memory/memory.oom_control": "under_oom 0\noom_kill 3\n",
-            },
-            7_000_000,
-            3,
-        ),
-        ({"proc/7/cgroup": "0::/\n", "proc/vmstat": "pgfault 1\noom_kill 9\n"}, None, 9),
-        ({}, None, None),
-    ],
-    ids=["cgroup 2", "cgroup 1 in a container", "no cgroup", "no /proc"],
-)
-def test_limits_and_counters_are_found(tmp_path, files, limit, kills):
-    for name, text in files.items():
-        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / name).write_text(text)
-    assert environment.memory_limit(7, tmp_path) == (limit or os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
-    assert environment.oom_kills(environment.oom_counter(7, tmp_path)) == kills
 
 
 def test_the_answer_does_not_wait_for_a_slow_shutdown(tmp_path, watch):
@@ -176,9 +147,7 @@ def test_the_answer_does_not_wait_for_a_slow_shutdown(tmp_path, watch):
         raise SystemExit(4)
     """
     os.mkfifo(tmp_path / "gate")
-    job = watch(
-        source, leaklab=leaklab_after("from leaklab.cli import supervisor as s\ns._SLOW_TEARDOWN_SECONDS = 0.2")
-    )
+    job = watch(source, leaklab=leaklab_with("leaklab.supervisor.parent", _SLOW_TEARDOWN_SECONDS=0.2))
     job.until(lambda: "Python is still shutting down" in job.stderr)
     os.close(os.open(tmp_path / "gate", os.O_WRONLY))
     assert (job.wait(), job.stderr.count(" leaklab ---")) == (4, 1)

@@ -3,11 +3,13 @@
 import subprocess
 import sys
 import textwrap
+from dataclasses import dataclass
 
 import pytest
 
-from tests.support.jobs import command, records, until
-from tests.support.running import LEAKLAB, write_program
+from tests.support.jobs import command, until
+from tests.support.recordings import records
+from tests.support.running import LEAKLAB, side_by_side, write_program
 
 STEPS = """
 import ctypes, http.server, os, queue, select, signal, socket, subprocess, sys, threading, time
@@ -32,51 +34,72 @@ IDLE = {
         inbox.get()
     """,
     "a child that reads stdin": "subprocess.run(['cat'])",
-    "a read of stdin that holds the GIL": "time.sleep(1)\nctypes.PyDLL(None).read(0, ctypes.c_buffer(1), 1)",
+    "a read of stdin that holds the GIL": """
+        for step in range(100):  # The watcher must have given a sign of life first.
+            time.sleep(0.01)
+            leaklab.step()
+        ctypes.PyDLL(None).read(0, ctypes.c_buffer(1), 1)
+    """,
     "a signal": "signal.sigwait([signal.SIGUSR1])",
 }
 PERHAPS_IDLE = {
     "a folder that it polls": "while not os.listdir('.')[100:]: time.sleep(0.1)",
     "a broker's answer": LISTENER + "broker = socket.create_connection(listener.getsockname()); broker.recv(1)",
 }
+STUCK = {"a pipe that only the job writes": "reading, writing = os.pipe(); os.read(reading, 1)"}
+WAITS = IDLE | PERHAPS_IDLE | STUCK
 
 
-@pytest.fixture
-def waiting(tmp_path):
-    started = []
+@dataclass
+class Judged:
+    """A job at the moment when its wait was judged. It has no status if it was left running."""
 
-    def start(source):
-        script = write_program(tmp_path, STEPS + textwrap.dedent(source))
-        command = [*LEAKLAB, "run", "-o", "run.leaklab", "--stall-after", "0.5", "--on-stall", "stop", script.name]
-        with (tmp_path / "errors").open("w") as errors:
-            started.append(subprocess.Popen(command, cwd=tmp_path, stdin=subprocess.PIPE, stderr=errors))
-        return started[0], tmp_path / "run.leaklab"
+    status: int | None
+    stalls: list
+    said: str
 
-    yield start
-    started[0].kill()
-    started[0].communicate()
+
+def until_judged(folder, name):
+    script = write_program(folder, STEPS + textwrap.dedent(WAITS[name]))
+    recording, errors = folder / "run.leaklab", folder / "errors"
+    words = [*LEAKLAB, "run", "-o", recording, "--stall-after", "1", "--on-stall", "stop", script.name]
+
+    def is_judged():
+        is_idle = any(note["id"] == "idle" for note in records(recording, "note"))
+        return is_idle or "left running" in errors.read_text() or job.poll() is not None
+
+    with errors.open("w") as file, subprocess.Popen(words, cwd=folder, stdin=subprocess.PIPE, stderr=file) as job:
+        try:
+            until(is_judged)
+            return Judged(job.poll(), records(recording, "stall"), errors.read_text())
+        finally:
+            job.kill()
+
+
+@pytest.fixture(scope="module")
+def judged(tmp_path_factory):
+    return side_by_side(tmp_path_factory, until_judged, WAITS)
 
 
 @pytest.mark.parametrize("name", IDLE)
-def test_it_is_idle_and_not_stalled(name, waiting):
-    job, recording = waiting(IDLE[name])
-    until(lambda: job.poll() is not None or any(note["id"] == "idle" for note in records(recording, "note")))
-    assert (job.poll(), records(recording, "stall")) == (None, [])
+def test_it_is_idle_and_not_stalled(name, judged):
+    job = judged[name].result()
+    assert (job.status, job.stalls) == (None, []), job.said
 
 
 @pytest.mark.parametrize("name", PERHAPS_IDLE)
-def test_a_wait_for_the_outside_is_reported_and_left_running(name, waiting, tmp_path):
-    job, recording = waiting(PERHAPS_IDLE[name])
-    until(lambda: job.poll() is not None or "left running" in (tmp_path / "errors").read_text())
-    assert job.poll() is None
-    assert "may only be idle" in (tmp_path / "errors").read_text()
-    assert records(recording, "stall")[0]["outside"]
+def test_a_wait_for_the_outside_is_reported_and_left_running(name, judged):
+    job = judged[name].result()
+    assert job.status is None
+    assert "may only be idle" in job.said
+    assert job.stalls[0]["outside"]
 
 
-def test_a_read_of_a_pipe_that_only_the_job_writes_is_a_stall(waiting):
-    job, recording = waiting("reading, writing = os.pipe(); os.read(reading, 1)")
-    assert job.wait(240) == 3
-    assert not records(recording, "stall")[0]["outside"]
+@pytest.mark.parametrize("name", STUCK)
+def test_a_wait_for_the_job_itself_is_a_stall(name, judged):
+    job = judged[name].result()
+    assert job.status == 3
+    assert not job.stalls[0]["outside"]
 
 
 def test_attach_sees_no_stall_in_a_server(tmp_path, start):

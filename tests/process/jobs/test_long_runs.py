@@ -2,20 +2,17 @@
 
 import os
 
-import pytest
+from tests.support.jobs import LEAKING, STEADY, leaklab_with, report
+from tests.support.recordings import records, steps_in
+from tests.support.running import LEAKLAB, write_program
 
-from leaklab.analysis.plan import planned_steps
-from leaklab.analysis.series.timeline import Timeline
-from leaklab.recording.reader import Recording
-from tests.support.jobs import LEAKING, STEADY, leaklab_after, records, report, steps_in
-from tests.support.running import LEAKLAB, run_program, write_program
-
-EARLIER = "from leaklab.cli import doom\ndoom._FIRST_LOOK_SECONDS = 1"
+EARLIER = leaklab_with("leaklab.supervisor.early_warning", _FIRST_LOOK_SECONDS=1)
 
 
 def test_a_doomed_job_is_warned_once_and_can_be_reported_on_live(tmp_path, watch):
-    job = watch(LEAKING, "--limit", "20GB", leaklab=leaklab_after(EARLIER))
+    job = watch(LEAKING, "--limit", "20GB", leaklab=EARLIER)
     job.until(lambda: "warning" in job.stderr)
+    job.after_steps(100)
     warned_at = records(job.recording, "sample")[-1]["t"]
     live = report(tmp_path, job.recording)
     assert (live["verdict"], live["ending"]["how"]) == ("leak", "running")
@@ -27,34 +24,12 @@ def test_a_doomed_job_is_warned_once_and_can_be_reported_on_live(tmp_path, watch
 
 
 def test_a_leak_in_a_job_that_will_finish_gets_no_warning(watch):
-    finite = LEAKING.replace('while not os.path.exists("stop"):', "for step in range(50_000):")
-    job = watch(finite, "--limit", "20GB", leaklab=leaklab_after(EARLIER))
+    finite = LEAKING.replace('while not os.path.exists("stop"):', "for step in range(20_000):")
+    job = watch(finite, "--limit", "20GB", leaklab=EARLIER)
     job.until(lambda: any(sample["t"] > 3.5 for sample in records(job.recording, "sample")))
     job.after_steps(100).process.terminate()
     assert job.outcome().result["verdict"] == "leak"
     assert "warning" not in job.stderr
-
-
-@pytest.mark.parametrize(
-    ("source", "keras_plan", "planned"),
-    [
-        ("EPOCHS = 20\nfor epoch in range(EPOCHS):\n for n in tqdm(range(1, 101)): step()", None, 2000),
-        ("for trial in range(4):\n pass\n model.fit()", 500, 2000),
-        ("pass\npass\nmodel.fit()", 500, 500),
-        ("for epoch in range(200):\n for batch in data:\n  step()", None, None),
-        ("N = 200\ndef train(N):\n for n in range(N): step()", None, None),
-        ("N = 200\nN *= 2\nfor n in range(N): step()", None, None),
-        ("while True:\n pass\n model.fit()", 500, None),
-        ("def train():\n for n in range(50):\n  step()", None, None),
-    ],
-)
-def test_the_plan_of_a_job_that_has_made_100_steps(source, keras_plan, planned):
-    clock = {"kind": "keras" if keras_plan else "function", "site": ["a.py", 3], "rank": 5, "planned": keras_plan}
-    sample = {"r": "sample", "t": 1, "rss": 1, "clocks": {"1": 100}}
-    recording = Recording.of(
-        {}, [{"r": "source", "file": "a.py", "text": source}, {"r": "clock", "id": 1, **clock}, sample]
-    )
-    assert planned_steps(recording, Timeline.of(recording)) == planned
 
 
 def test_thinning_under_a_running_job_keeps_the_diagnosis(tmp_path, watch):
@@ -71,17 +46,25 @@ def test_thinning_under_a_running_job_keeps_the_diagnosis(tmp_path, watch):
     assert not list(tmp_path.glob("*.thinning"))
 
 
-def test_a_disk_that_fills_costs_the_recording_and_not_the_job(tmp_path):
+def test_a_disk_that_fills_costs_the_recording_and_not_the_job(watch):
     source = """
-        import resource, time, leaklab
-        resource.setrlimit(resource.RLIMIT_FSIZE, (6_000, 6_000))
+        import os, resource, time, leaklab, recorded
+        for step in range(2):
+            leaklab.step()
+        recorded.wait_for_steps(2)
+        room = os.path.getsize("run.leaklab") + 1000
+        resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
         for step in range(200):
+            leaklab.step()
+        while not os.path.exists("stop"):
             time.sleep(0.01)
             leaklab.step()
         print("trained")
         raise SystemExit(5)
     """
-    outcome = run_program(tmp_path, source)
+    job = watch(source)
+    job.until(lambda: "cannot write the recording" in job.stderr)
+    outcome = job.finish()
     assert (outcome.process.returncode, outcome.process.stdout) == (5, "trained\n")
     assert outcome.process.stderr.count("cannot write the recording (File too large)") == 1
     assert outcome.result["ending"].items() >= {"how": "exit", "code": 5}.items()
@@ -90,8 +73,10 @@ def test_a_disk_that_fills_costs_the_recording_and_not_the_job(tmp_path):
 
 
 def test_a_recording_cut_short_by_the_disk_is_not_taken_for_a_kill(tmp_path, start):
-    write_program(tmp_path, "import time, leaklab\nfor step in range(300): time.sleep(0.02); leaklab.step()")
+    write_program(tmp_path, STEADY)
     job = start(["prlimit", "--fsize=17000", *LEAKLAB, "run", "-o", "run.leaklab", "train.py"])
+    job.until(lambda: "cannot write the recording" in job.stderr)
+    (tmp_path / "stop").touch()
     assert job.wait() == 0 and "is not known" not in job.stderr
     text = report(tmp_path, "run.leaklab")["text"]
     assert "could not be written" in text and "killed" not in text

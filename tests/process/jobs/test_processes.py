@@ -1,9 +1,9 @@
-"""Loader workers, forked and spawned."""
+"""The child processes of a loader, forked and spawned."""
 
 import pytest
 
-from tests.support.jobs import records
-from tests.support.running import run_program
+from tests.support.recordings import records
+from tests.support.running import run_program, side_by_side
 
 LOADER = """
     import multiprocessing, time
@@ -29,19 +29,26 @@ LOADER = """
                 leaklab.step()
         print(total)
 """
+LEAKING = {method: LOADER.format(method=method, floats=62_500) for method in ("fork", "spawn", "forkserver")}
+PROGRAMS = {**LEAKING, "healthy": LOADER.format(method="fork", floats=1)}
 
 
-@pytest.mark.parametrize("method", ["fork", "spawn", "forkserver"])
-def test_a_leak_in_a_worker_is_traced_to_its_line(tmp_path, method):
-    outcome = run_program(tmp_path, LOADER.format(method=method, floats=62_500))
+@pytest.fixture(scope="module")
+def runs(tmp_path_factory):
+    return side_by_side(tmp_path_factory, lambda folder, name: run_program(folder, PROGRAMS[name]), PROGRAMS)
+
+
+@pytest.mark.parametrize("method", LEAKING)
+def test_a_leak_in_a_child_is_traced_to_its_line(runs, method):
+    outcome = runs[method].result()
     assert outcome.process.stdout == "25440\n"
     assert (outcome.result["verdict"], outcome.top["kind"]) == ("leak", "child-process"), outcome.process.stderr
     assert (outcome.top["holder"], [outcome.top["line"]]) == ("decoded", outcome.marked_lines)
     assert abs(outcome.top["bytes_per_step"] - 1_000_000) < 250_000
 
 
-def test_pages_shared_with_forked_workers_are_counted_once(tmp_path):
-    outcome = run_program(tmp_path, LOADER.format(method="fork", floats=1))
+def test_pages_shared_with_forked_children_are_counted_once(runs):
+    outcome = runs["healthy"].result()
     assert outcome.result["verdict"] in ("steady", "bounded"), outcome.process.stderr
     assert 80e6 < max(sample.get("children", 0) for sample in records(outcome.recording, "sample")) < 140e6
     assert 280e6 < outcome.result["peak_bytes"] < 420e6

@@ -2,13 +2,14 @@
 
 import os
 import signal
+import subprocess
 import textwrap
 
 import pytest
 
-from leaklab.cli.main import main
-from tests.support.jobs import STEADY, has_ended, records, report, until
-from tests.support.running import run_program
+from tests.support.jobs import STEADY, has_ended, report, until
+from tests.support.recordings import records
+from tests.support.running import run_program, side_by_side
 
 STOP = ("--stall-after", "1", "--on-stall", "stop")
 
@@ -20,6 +21,11 @@ batches, first, second = queue.Queue(4), threading.Lock(), threading.Lock()
 
 def steps(count=30):
     for _ in range(count):
+        leaklab.step()
+
+def steps_for_a_second():  # In short sleeps, so that the watcher gets its turns even if all is held up once.
+    for _ in range(100):
+        time.sleep(0.01)
         leaklab.step()
 
 def thread(target):
@@ -44,6 +50,7 @@ def stalled(folder, source, kind):
     assert (outcome.process.returncode, outcome.result["verdict"]) == (3, "stall"), outcome.process.stderr
     assert outcome.top["kind"] == kind and outcome.top["line"] in outcome.marked_lines, outcome.process.stderr
     assert outcome.result["ending"]["how"] == "stopped"
+    assert not [name for name in outcome.result if name.startswith("_")]
     return outcome.top["summary"], " ".join(outcome.top["evidence"]), outcome
 
 
@@ -192,10 +199,13 @@ HANGS = {
         "deadlock",
         "waits and holds the GIL",
         """
+        noticed = threading.Event()
         def decode():
-            time.sleep(0.6)
+            noticed.wait()
             ctypes.PyDLL(None).read(os.pipe()[0], ctypes.create_string_buffer(1), 1)  # <-
         thread(decode)
+        steps_for_a_second()
+        noticed.set()
         while True:
             time.sleep(0.01)
             leaklab.step()
@@ -205,17 +215,27 @@ HANGS = {
         "deadlock",
         "computes and holds the GIL",
         """
-        steps(); time.sleep(0.6)
+        steps_for_a_second()
         re.match("(a+)+b", "a" * 80)  # <-
         """,
     ),
 }
 
 
+@pytest.fixture(scope="module")
+def hangs(tmp_path_factory):
+    def run(folder, name):
+        kind, _, source = HANGS[name]
+        return stalled(folder, program(source), kind)
+
+    return side_by_side(tmp_path_factory, run, HANGS)
+
+
 @pytest.mark.parametrize("name", HANGS)
-def test_a_hang(tmp_path, name):
-    kind, words, source = HANGS[name]
-    assert words in stalled(tmp_path, program(source), kind)[0]
+def test_a_hang(hangs, name):
+    _, words, _ = HANGS[name]
+    summary, _, _ = hangs[name].result()
+    assert words in summary
 
 
 def test_a_killed_pool_worker_is_named_and_the_others_do_not_stay(tmp_path):
@@ -236,81 +256,74 @@ def test_a_killed_pool_worker_is_named_and_the_others_do_not_stay(tmp_path):
     until(lambda: all(has_ended(int(pid)) for pid in workers))
 
 
-def test_slow_work_is_no_stall(tmp_path):
-    source = """
-        import hashlib, resource, select, subprocess, sys
+# Each takes 5 s. The patience is 3 s, so that work still shows in the average when a second is lost to other jobs.
+FOR_A_WHILE = """
+    import hashlib, resource, select, subprocess, sys
 
-        def for_a_while(work):
-            end = time.monotonic() + 1.8
-            while time.monotonic() < end:
-                work()
-        def evaluate():
-            for_a_while(lambda: sum(range(10_000)))
-            lock = threading.RLock()
-            with lock: hashlib.pbkdf2_hmac("sha1", b"", b"", 2_000_000)
-        def upload_a_checkpoint():
-            with open(os.devnull, "wb", 0) as network:
-                for_a_while(lambda: (network.write(bytes(200_000)), select.select([], [], [], 0.1)))
-        def cool_down():
-            threading.Event().wait(1.8)
-        def wait_for_a_slow_feeder():
-            def feed():
-                time.sleep(1.8)
-                batches.put(1)
-            thread(feed)
-            batches.get()
-        def convert_in_a_child():
-            subprocess.run([sys.executable, "-c", "import time\\nwhile time.process_time() < 1.5: pass"])
-        def run_out_of_descriptors():
-            resource.setrlimit(resource.RLIMIT_NOFILE, (3, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
-            time.sleep(3)
-
-        for work in (evaluate, upload_a_checkpoint, cool_down, wait_for_a_slow_feeder, convert_in_a_child):
-            steps()
-            print(work.__name__)
+    def for_a_while(work):
+        end = time.monotonic() + 5
+        while time.monotonic() < end:
             work()
-        steps()
-        run_out_of_descriptors()
-    """
-    outcome = run_program(tmp_path, program(source), *STOP)
-    assert outcome.process.returncode == 0, outcome.process.stdout + outcome.process.stderr
-    assert records(outcome.recording, "stall") == []
 
-
-def test_a_prompt_is_no_stall(tmp_path):
-    source = """
+    steps()
+"""
+SLOW_WORK = {
+    "an evaluation": """
+        for_a_while(lambda: (sum(range(500_000)), select.select([], [], [], 0.01)))
+        lock = threading.RLock()
+        with lock: hashlib.pbkdf2_hmac("sha1", b"", b"", 1_000_000)
+    """,
+    "an upload": """
+        with open(os.devnull, "wb", 0) as network:
+            for_a_while(lambda: (network.write(bytes(200_000)), select.select([], [], [], 0.1)))
+    """,
+    "a wait with a timeout": "threading.Event().wait(5)",
+    "a slow feeder": """
+        def feed():
+            time.sleep(5)
+            batches.put(1)
+        thread(feed)
+        batches.get()
+    """,
+    "a prompt": """
         keyboard, typing = os.pipe()
         os.dup2(keyboard, 0)
-        threading.Timer(1.8, os.write, (typing, b"yes\\n")).start()
-        steps()
+        threading.Timer(5, os.write, (typing, b"yes\\n")).start()
         input()
-    """
-    assert run_program(tmp_path, program(source), *STOP).process.returncode == 0
+    """,
+    "a child that computes": """
+        work = "import time; end = time.monotonic() + 5\\nwhile time.monotonic() < end: pass"
+        subprocess.run([sys.executable, "-c", work])
+    """,
+    "a sleep with no descriptors left": """
+        resource.setrlimit(resource.RLIMIT_NOFILE, (3, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+        time.sleep(5)
+    """,
+}
+
+
+@pytest.fixture(scope="module")
+def slow_jobs(tmp_path_factory):
+    def run(folder, name):
+        return run_program(folder, program(FOR_A_WHILE, SLOW_WORK[name]), "--stall-after", "3", "--on-stall", "stop")
+
+    return side_by_side(tmp_path_factory, run, SLOW_WORK)
+
+
+@pytest.mark.parametrize("name", SLOW_WORK)
+def test_slow_work_is_no_stall(slow_jobs, name):
+    outcome = slow_jobs[name].result()
+    assert outcome.process.returncode == 0, outcome.process.stderr
+    assert records(outcome.recording, "stall") == []
 
 
 def test_ctrl_z_is_no_stall(watch):
     job = watch(STEADY, *STOP).after_steps(20)
     os.kill(job.job_pid, signal.SIGSTOP)
-    with pytest.raises(Exception, match="timed out"):
+    with pytest.raises(subprocess.TimeoutExpired):
         job.process.wait(3.5)
     os.kill(job.job_pid, signal.SIGCONT)
     assert job.after_steps(60).finish().process.returncode == 0
-
-
-def test_a_stall_hides_no_leak_from_fail_on(tmp_path):
-    source = """
-        import threading, time
-        import leaklab
-        kept = []
-        for _ in range(100):
-            kept.append(b"x" * (500_000 + len(kept)))
-            time.sleep(0.005)
-            leaklab.step()
-        threading.Event().wait()
-    """
-    outcome = run_program(tmp_path, source, "--stall-after", "1", "--on-stall", "stop")
-    assert outcome.result["verdict"] == "stall" and not [name for name in outcome.result if name.startswith("_")]
-    assert [main(["report", str(outcome.recording), "--fail-on", what]) for what in ("leak", "inconclusive")] == [3, 0]
 
 
 def test_by_default_the_program_is_left_running_and_may_go_on(tmp_path, watch):

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import chromium, opened_offline
+from tests.support.browser import opened_offline
 from tests.support.jupyterlab import serving
 
 KEY = "<img src=x onerror=alert(1)> '$履歴$'"
@@ -19,12 +19,6 @@ def step():
 def server(tmp_path_factory):
     with serving(tmp_path_factory.mktemp("notebooks")) as server:
         yield server
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
 
 
 def test_step_pick_read_export_and_reopen(server, browser, tmp_path):

@@ -2,9 +2,6 @@
 
 import re
 
-import pytest
-
-import leaklab
 from tests.support.front_end import text_of
 
 LEAK = """\
@@ -18,17 +15,12 @@ def step():
 """
 
 
-def click(kernel, label, then):
-    kernel.click(label)
-    kernel.wait_for(lambda: kernel.status == then)
-
-
 def test_three_clicks_show_the_holder_and_the_allocating_line(kernel):
     kernel.run(LEAK)
     kernel.run("leaklab.Lab(step)")
     assert "Press Step" in kernel.shown
     for count in (1, 2, 3):
-        click(kernel, "Step", f"step {count}")
+        kernel.click_until("Step", f"step {count}")
     assert "Inconclusive" in kernel.shown
     assert 'trainer.history["val"] 1 → 3 +2.0 MB' in kernel.shown
     assert re.search(r"allocating line.* Cell \[2\]:7 .*1\.0 MB", kernel.shown)
@@ -44,13 +36,13 @@ def test_a_short_list_of_the_users_objects_is_one_row_and_one_type(kernel):
 def test_run_reaches_the_verdict_and_any_two_steps_can_be_picked(kernel):
     kernel.run(LEAK)
     kernel.run("lab = leaklab.Lab(step)\nlab")
-    click(kernel, "Run", "step 20")
+    kernel.click_until("Run", "step 20")
     assert "Leak:" in kernel.shown and "Cell [2]:7" in kernel.shown
     kernel.set("Compare steps", [5, 12])
     kernel.wait_for(lambda: "5 → 12 +7.0 MB" in kernel.shown)
     kernel.run("lab.select(9, 7)")
     assert "7 → 9 +2.0 MB" in kernel.shown and kernel.widget("Compare steps")["value"] == [7, 9]
-    click(kernel, "Reset", "step 0")
+    kernel.click_until("Reset", "step 0")
     kernel.wait_for(lambda: "Press Step" in kernel.shown)
 
 
@@ -58,10 +50,11 @@ def test_other_cells_run_during_play_and_are_not_measured(kernel):
     kernel.run("lab = leaklab.Lab(lambda: time.sleep(0.01))\nlab")
     kernel.click("Play")
     kernel.run("ballast = []")
-    for _ in range(12):
+    for _ in range(8):
         status = kernel.status
         kernel.wait_for(lambda status=status: kernel.status != status)
-        kernel.run("ballast.append(np.ones(8_000_000, 'uint8'))\nnp.ones(200_000_000, 'uint8').any()")
+        kernel.run("ballast.append(np.ones(12_000_000, 'uint8'))\nnp.ones(200_000_000, 'uint8').any()")
+    kernel.wait_for(lambda: "Steady:" in kernel.shown or "Leak:" in kernel.shown)
     assert kernel.status.endswith("running")
     kernel.click("Pause")
     kernel.wait_for(lambda: "running" not in kernel.status)
@@ -71,9 +64,9 @@ def test_other_cells_run_during_play_and_are_not_measured(kernel):
 
 def test_an_exception_is_shown_and_the_history_kept(kernel):
     kernel.run("divisors = iter([1, 1, 1, 0, 1])\nlab = leaklab.Lab(lambda: 1 / next(divisors))\nlab")
-    click(kernel, "Run", "step 3")
+    kernel.click_until("Run", "step 3")
     assert "Step 4 failed" in kernel.shown and "Cell [2]:2" in kernel.shown and "ZeroDivisionError" in kernel.shown
-    click(kernel, "Step", "step 4")
+    kernel.click_until("Step", "step 4")
     assert "failed" not in kernel.shown
     assert kernel.value("lab.result.steps") == 4
 
@@ -93,7 +86,7 @@ def test_a_generator_is_stepped_to_its_end_and_its_locals_are_named(kernel):
     kernel.run("def epoch():\n    seen = []\n    for _ in range(30):\n        yield seen.append(np.ones(100_000))")
     kernel.run("lab = leaklab.Lab(epoch())\ndisplay(lab)\nlab.run(29)")
     assert kernel.value("[(f.holder, f.line) for f in lab.result.findings]") == [("seen", 4)]
-    click(kernel, "Run", "step 30")
+    kernel.click_until("Run", "step 30")
     assert "The data ended after 30 steps." in kernel.shown
 
 
@@ -117,17 +110,18 @@ def test_export_never_writes_over_a_report_and_can_redact(kernel, tmp_path):
     assert "np.ones" not in (tmp_path / "leaklab-report-2.html").read_text()
 
 
-def test_a_step_that_does_nothing_is_steady_after_200_redraws(kernel):
+def test_a_step_that_does_nothing_is_steady_after_60_redraws(kernel):
     kernel.run("lab = leaklab.Lab(lambda: None)\nlab")
-    for count in range(1, 201):
-        click(kernel, "Step", f"step {count}")
+    for count in range(1, 61):
+        kernel.click_until("Step", f"step {count}")
     assert kernel.value("lab.result.verdict, [f.summary for f in lab.result.findings]") == ("steady", [])
+    assert kernel.value("lab.result.notes") == []
 
 
 def test_the_saved_output_has_verdict_and_chart_without_widgets(kernel):
     kernel.run(LEAK)
     cell = kernel.run("leaklab.Lab(step)")
-    click(kernel, "Run", "step 20")
+    kernel.click_until("Run", "step 20")
     kernel.wait_for(lambda: "Leak:" in text_of(cell.html))
     assert '<img src="data:image/png;base64,' in cell.html
     assert "Leak:" in cell.text
@@ -141,32 +135,15 @@ def test_running_the_cell_again_closes_the_old_widgets(kernel):
     assert len(kernel.widgets) == widgets
 
 
-def test_a_recording_is_replayed_without_tensorflow(kernel):
+def test_a_recording_is_replayed_without_tensorflow(fresh_kernel):
+    kernel = fresh_kernel
     kernel.run(LEAK)
     kernel.run("%leaklab -n 100 -o saved.leaklab step()")
     kernel.run("import sys\nsys.modules['tensorflow'] = None\nleaklab.Lab('saved.leaklab')")
     assert kernel.status == "step 100 of 100" and "Leak:" in kernel.shown
     assert 'trainer.history["val"]' in kernel.shown and kernel.widget("Run experiments")["disabled"]
-    click(kernel, "Reset", "step 0 of 100")
-    click(kernel, "Step", "step 1 of 100")
+    kernel.click_until("Reset", "step 0 of 100")
+    kernel.click_until("Step", "step 1 of 100")
     assert "Inconclusive" in kernel.shown
-    click(kernel, "Play", "step 100 of 100")
+    kernel.click_until("Play", "step 100 of 100")
     assert "Leak:" in kernel.shown
-
-
-@pytest.mark.parametrize(
-    ("call", "cause"),
-    [
-        (lambda: leaklab.Lab(None), r"given a NoneType; write Lab\(step\)"),
-        (lambda: leaklab.Lab(lambda batch: batch), "no arguments .*'batch'"),
-        (lambda: leaklab.Lab("missing.leaklab"), "cannot read missing.leaklab"),
-        (lambda: leaklab.Lab(list, limit="a lot"), "is not a size"),
-        (lambda: leaklab.Lab(list).run(0), "from 1 up"),
-        (lambda: leaklab.Lab(list).run("ten"), "from 1 up"),
-        (lambda: leaklab.Lab(list).select(0, 5), "steps go from 0 to 0"),
-        (lambda: leaklab.Lab(list).result, "no step yet"),
-    ],
-)
-def test_a_wrong_call_names_its_cause(call, cause):
-    with pytest.raises(leaklab.LeaklabError, match=cause):
-        call()

@@ -1,17 +1,14 @@
 """Leaks that only notebooks have. Each is named with its cell and line, and the fix that is given works."""
 
-import importlib.util
-
 import pytest
 
-WATCH = "%%leaklab --as run\npass"
-FREE = "%reset -f out\nget_ipython().user_ns_hidden.clear()"
-FOUND = "[(f.kind, f.holder, f.file, f.line, round(f.bytes, -6) // 10**6) for f in run.result.findings]"
+from tests.support.leftovers import FREE, found
 
 
-def found(kernel):
-    kernel.run(WATCH)
-    return kernel.value(FOUND)
+@pytest.fixture
+def kernel(fresh_kernel):
+    """What one test leaves in IPython is what the next would find."""
+    return fresh_kernel
 
 
 def test_outputs(kernel):
@@ -45,21 +42,3 @@ def test_a_lab_names_them_too(kernel):
     kernel.run("np.ones(30_000_000, 'uint8')")
     kernel.run("lab = leaklab.Lab(lambda: None)\ndisplay(lab)\nlab.run(20)")
     assert "Steady:" in kernel.shown and "Out keeps 1 output of a cell" in kernel.shown
-
-
-@pytest.mark.skipif(not importlib.util.find_spec("tensorflow"), reason="needs TensorFlow")
-def test_a_model_that_is_rebuilt_on_each_run_of_a_cell(kernel):
-
-    kernel.run("import gc, keras\ngc.collect()\ngc.disable()  # A full collection would come at no fixed time.")
-    build = "model = keras.Sequential([keras.Input((2500,)), keras.layers.Dense(2000)])\n"
-    for _ in range(3):
-        kernel.run(build)
-    kernel.run(f"%%leaklab --as run\n{build}")
-    assert kernel.value(FOUND) == [("model-churn", "earlier models", "Cell [6]", 2, 60)]
-
-    fit = "model.compile('sgd', 'mse')\nmodel.fit(np.ones((1, 2500)), np.ones((1, 2000)), verbose=0)"
-    for _ in range(3):
-        kernel.run(f"model = None; gc.collect()\n{build}{fit}")
-    assert found(kernel) == [("model-churn", "Out", "Cell [8]", 4, 40)]
-    kernel.run(f"{FREE}\ngc.collect();")
-    assert found(kernel) == []

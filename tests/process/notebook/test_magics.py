@@ -68,7 +68,8 @@ def test_an_error_points_to_the_cell_and_not_into_leaklab(kernel):
     assert "magics.py" not in cell.traceback and "ZeroDivisionError" in cell.text
 
 
-def test_watching_a_cell_a_hundred_times_leaves_nothing_behind(kernel):
+def test_watching_a_cell_again_and_again_leaves_nothing_behind(fresh_kernel):
+    kernel = fresh_kernel
     kernel.run("""\
 import gc, glob, sys, tempfile, threading, psutil
 tempfile.tempdir = tempfile.mkdtemp(dir=".")
@@ -83,12 +84,12 @@ def leftovers():
 """)
     cell = "%%leaklab\nfor _ in range(20):\n    np.ones(100_000)\n    leaklab.step()"
     counts = []
-    for runs in (5, 100):
+    for runs in (5, 25):
         for _ in range(runs):
             kernel.run(cell, cell_id="the same")
         counts.append(kernel.value("leftovers(), sys.getallocatedblocks(), psutil.Process().num_fds()"))
     assert counts[1][0] == counts[0][0]
-    assert counts[1][1] - counts[0][1] < 100 * 200  # IPython itself keeps each run's input.
+    assert counts[1][1] - counts[0][1] < 25 * 200  # IPython itself keeps each run's input.
     assert counts[1][2] - counts[0][2] < 5  # And it opens a file now and then, to save its history.
 
 

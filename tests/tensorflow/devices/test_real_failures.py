@@ -1,14 +1,9 @@
 """Real errors of the CPU's BFC allocator. It waits 10 s before it gives up, so the runs go side by side."""
 
-import os
-import subprocess
-import sys
-from concurrent.futures import ThreadPoolExecutor
-
 import pytest
 
 import leaklab
-from tests.support.running import QUIET_TENSORFLOW, run_program
+from tests.support.running import run_program, side_by_side
 
 POOL = {"TF_CPU_ALLOCATOR_USE_BFC": "true", "TF_CPU_BFC_MEM_LIMIT_IN_MB": "200"}
 MODEL = """
@@ -47,23 +42,19 @@ tf.function(loss_of)(tf.ones([SIZE, 50, 8]))  # <-
 TOO_LARGE = {"sample": 30_000, "evaluation": 6000}
 
 
-def fits(script, size):
-    env = {**os.environ, **QUIET_TENSORFLOW, **POOL, "SIZE": str(size)}
-    done = subprocess.run([sys.executable, script], env=env, capture_output=True, text=True)
+def fits(preloaded, folder, source, size):
+    done = preloaded.run(folder, source, env={**POOL, "SIZE": str(size)})
     assert done.returncode == 0 or "ResourceExhaustedError" in done.stderr, done.stderr
     return done.returncode == 0 and "skipped" not in done.stdout
 
 
 @pytest.fixture(scope="module")
 def outcomes(tmp_path_factory):
-    folders = {name: tmp_path_factory.mktemp(name) for name in PROGRAMS}
-
-    def run(name):
+    def run(folder, name):
         env = {**POOL, "SIZE": str(TOO_LARGE[name]), "TF_CPP_MIN_LOG_LEVEL": "0"}
-        return run_program(folders[name], PROGRAMS[name], env=env)
+        return run_program(folder, PROGRAMS[name], env=env)
 
-    with ThreadPoolExecutor() as pool:
-        return dict(zip(PROGRAMS, pool.map(run, PROGRAMS), strict=True))
+    return {name: made.result() for name, made in side_by_side(tmp_path_factory, run, PROGRAMS).items()}
 
 
 def test_a_caught_failure_on_an_oversized_sample(outcomes):
@@ -92,15 +83,17 @@ def test_a_fatal_failure_on_an_evaluation_batch(outcomes):
     assert "(train.py:7)" in top["summary"]
 
 
-def test_the_size_that_is_named_fits_and_twice_that_does_not(outcomes):
+def test_the_size_that_is_named_fits_and_twice_that_does_not(outcomes, preloaded, tmp_path_factory):
     """How near it comes differs from run to run, and is measured by benchmarks/capacity.py."""
     sizes = {name: outcome.result["devices"]["CPU:0"]["largest_fit"]["size"] for name, outcome in outcomes.items()}
-    with ThreadPoolExecutor(2) as pool:
-        scripts = [outcome.script for outcome in outcomes.values()]
-        beyond = pool.map(fits, scripts, [2 * size for size in sizes.values()])
-        at = pool.map(fits, scripts, sizes.values())
 
-        assert (list(at), list(beyond)) == ([True, True], [False, False]), sizes
+    def run(folder, trial):
+        name, times = trial
+        return fits(preloaded, folder, PROGRAMS[name], times * sizes[name])
+
+    expected = {("sample", 1): True, ("evaluation", 1): True, ("sample", 2): False, ("evaluation", 2): False}
+    trials = side_by_side(tmp_path_factory, run, expected)
+    assert {trial: made.result() for trial, made in trials.items()} == expected, sizes
     assert all(f"{sizes[name]:,}" in outcome.top["fix"] for name, outcome in outcomes.items())
 
 

@@ -1,11 +1,8 @@
 """The probes on a real allocator. The GPU is the CPU's pool under another name, and NVML is made up."""
 
 import json
-import os
-import subprocess
-import sys
 
-from tests.support.running import QUIET_TENSORFLOW, run_program, write_program
+from tests.support.running import run_program, write_program
 
 POOL = {"TF_CPU_ALLOCATOR_USE_BFC": "true", "TF_CPU_BFC_MEM_LIMIT_IN_MB": "1024"}
 OWN_STATISTICS = """
@@ -42,7 +39,7 @@ AS_A_GPU = """
         outputs.append(train(tf.ones([100, 250])))  # <-
         if i == 9:
             score(tf.ones([30_000, 250]))
-    import time; time.sleep(1.2)
+    import recorded; recorded.wait_for("card", lambda card: card["others"])
 """
 FAKE_NVML = """
     import os
@@ -60,12 +57,11 @@ FAKE_NVML = """
 """
 
 
-def test_the_program_reads_the_same_statistics_during_and_after_a_watch(tmp_path):
-    script, env = write_program(tmp_path, OWN_STATISTICS), {**os.environ, **QUIET_TENSORFLOW, **POOL}
-    plain, watched = (
-        json.loads(subprocess.check_output([sys.executable, script, *flag], env=env, cwd=tmp_path).splitlines()[-1])
-        for flag in ([], ["watched"])
-    )
+def test_the_program_reads_the_same_statistics_during_and_after_a_watch(preloaded, tmp_path_factory):
+    def statistics(*arguments):
+        return json.loads(preloaded.printed_by(tmp_path_factory.mktemp("job"), OWN_STATISTICS, *arguments, env=POOL))
+
+    plain, watched = statistics(), statistics("watched")
 
     assert watched == plain
     assert plain[2]["peak"] >= 36e6 > plain[-1]["peak"] >= 20e6

@@ -1,6 +1,6 @@
-"""Programs with one known fault each, or none. `# <-` ends the lines that are fair to name. Model-labelled."""
+"""Programs with one known fault each, or none. Model-labelled."""
 
-from dataclasses import dataclass
+from tests.support.cases import Case
 
 NUMPY = "import time\nimport numpy as np\n"
 TENSORFLOW = NUMPY + "import tensorflow as tf\n"
@@ -31,178 +31,165 @@ def predict(x):
 )
 
 
-@dataclass
-class Case:
-    source: str
-    verdict: str
-    kind: str | None = None
-    holder: str | None = None
-    bytes_per_step: float | None = None
-    env: dict | None = None
-
-
-CASES = {
-    "attribute_path_in_a_plain_loop": Case(
-        NUMPY
+# With the public reports, these give each kind of finding one whole run under `leaklab run`.
+# Those that need oneDNN or the experiments at a run's end are here too.
+WHOLE_RUNS = {
+    "iterators_kept_by_previews": Case(
+        TRAINING
         + """
-class Trainer:
+plain = tf.data.Options()
+plain.autotune.enabled = False
+samples = tf.data.Dataset.range(999).map(lambda i: tf.fill([35_000], float(i))).shuffle(8).with_options(plain)
+
+class Preview:
     def __init__(self):
-        self.history = {"train": [], "val": []}
+        self.source = samples.as_numpy_iterator()  # <-
+        self.brightness = next(self.source).mean()
 
-    def step(self, number):
-        self.history["train"].append(float(number))
-        self.history["val"].append(np.ones(50_000, "float32"))  # <-
-        time.sleep(0.005)
+previews = []
+for step in range(150):
+    train_step(tf.ones([2, 16]))
+    if step % 3 == 1:
+        previews.append(Preview())  # <-
+""",
+        "leak",
+        "iterator",
+        "previews",
+    ),
+    "tapes_kept_for_later": Case(
+        TRAINING
+        + """
+def record_saliency():
+    image = tf.fill([500, 256], 0.5)
+    with tf.GradientTape() as tape:  # <-
+        tape.watch(image)
+        score = tf.reduce_sum(tf.sigmoid(tf.tanh(image)))
+    return tape, score
 
-def main():
-    trainer = Trainer()
-    for number in range(400):
-        trainer.step(number)
+jobs = []
+for step in range(180):
+    train_step(tf.ones([2, 16]))
+    if step % 3 == 1:
+        jobs.append(record_saliency())  # <-
+""",
+        "leak",
+        "tape",
+        "jobs",
+    ),
+    "function_compiled_in_the_loop": Case(
+        TRAINING
+        + """
+basis = np.random.default_rng(0).random((1500, 256), "float32")
 
-main()
-""",
-        "leak",
-        "python-container",
-        'trainer.history["val"]',
-        200_000,
-    ),
-    "array_of_objects": Case(
-        NUMPY
-        + """
-results = np.empty(50_000, object)
-for number in range(400):
-    results[number] = np.ones(50_000, "float32")  # <-
-    time.sleep(0.004)
-""",
-        "leak",
-        "python-container",
-        "results",
-        200_000,
-    ),
-    "text_buffer": Case(
-        """
-import io, time
-report = io.StringIO()
-for number in range(400):
-    report.write(f"{number:>100000}")  # <-
-    time.sleep(0.004)
-""",
-        "leak",
-        "python-container",
-        "report",
-        100_000,
-    ),
-    "chain_of_states": Case(
-        NUMPY
-        + """
-class State:
-    def __init__(self, before):
-        self.before, self.values = before, np.ones(50_000, "float32")
+def sharpness(vector):
+    @tf.function(jit_compile=True)  # <-
+    def curvature(x):  # <-
+        return x * basis
 
-state = None
-for number in range(400):
-    state = State(state)  # <-
-    time.sleep(0.004)
+    return curvature(vector)
+
+for step in range(120):
+    train_step(tf.ones([2, 16]))
+    if step % 6 == 3:
+        sharpness(tf.ones(256))
+""",
+        "leak",
+        "function-churn",
+        "curvature",
+    ),
+    "saved_models_loaded_and_kept": Case(
+        TENSORFLOW
+        + """
+module = tf.Module()
+module.weights = tf.Variable(tf.zeros([500, 500]))
+module.call = tf.function(lambda x: x * module.weights, input_signature=[tf.TensorSpec([])])
+tf.saved_model.save(module, "saved")
+served = {}
+for number in range(60):
+    served[number] = tf.saved_model.load("saved")  # <-
+    served[number].call(tf.ones([]))
+""",
+        "leak",
+        "model-churn",
+        "served",
+    ),
+    "predict_in_a_loop": Case(
+        TENSORFLOW
+        + """
+import keras
+model = keras.Sequential([keras.Input((8,)), keras.layers.Dense(4)])
+for _ in range(60):
+    model.predict(np.ones((2, 8)), verbose=0)
+""",
+        "steady",
+    ),
+    "tensors_hidden_in_the_pool": Case(
+        TRAINING
+        + """
+outputs = []
+for step in range(300):
+    batch = tf.random.uniform([500, 256])
+    train_step(batch)
+    outputs.append(tf.nn.relu(batch))  # <-
 """,
         "leak",
         "python-container",
-        "state",
-        200_000,
+        "outputs",
+        512_000,
+        {"TF_ENABLE_ONEDNN_OPTS": "1"},
     ),
-    "array_grown_by_concatenation": Case(
-        NUMPY
+    "large_onednn_kernels_for_each_length": Case(
+        LAYERS
         + """
-scores = np.zeros((0, 10_000), "float32")
-done = 0
-while done < 400:
-    scores = np.concatenate([scores, np.ones((2, 10_000), "float32")])  # <-
-    time.sleep(0.004)
-    done += 1
+for length in range(1000, 1300):
+    predict(tf.ones([length, 256]))  # <-
+    time.sleep(0.005)
 """,
-        "leak",
-        "python-container",
-        "scores",
-        80_000,
+        "bounded",
+        "kernel-cache",
+        "oneDNN's cache",
+        env={"TF_ENABLE_ONEDNN_OPTS": "1"},
     ),
-    "log_records_in_a_handler": Case(
-        NUMPY
+    "native_leak_beside_onednn_kernels": Case(
+        LAYERS
         + """
-import logging, logging.handlers
-log = logging.getLogger("job")
-log.addHandler(logging.handlers.MemoryHandler(10**6))
-log.setLevel(logging.INFO)
-for step in range(400):
-    log.info("activations %s", np.ones(40_000, "float32"))  # <-
+import ctypes
+
+libc = ctypes.CDLL(None)
+libc.malloc.restype = ctypes.c_void_p
+for length in range(1000, 1300):
+    predict(tf.ones([length, 256]))
+    ctypes.memset(libc.malloc(1_200_000), 1, 1_200_000)  # <-
     time.sleep(0.005)
 """,
         "leak",
-        "python-container",
-        "log.handlers[0].buffer",
-        160_000,
+        "native",
+        bytes_per_step=1_200_000,
+        env={"TF_ENABLE_ONEDNN_OPTS": "1"},
     ),
-    "memo_in_a_thread_from_halfway": Case(
-        NUMPY
+    "long_input_in_an_eager_step": Case(
+        TENSORFLOW
         + """
-import threading
-known = {}
+gain = tf.Variable(1.0)
 
-def features(key):
-    if key not in known:
-        known[key] = np.ones(60_000, "float32")  # <-
-    return known[key]
+def step(audio):
+    with tf.GradientTape() as tape:
+        hidden = gain * audio[:, None] * tf.ones([1, 256])  # <-
+        for _ in range(4):
+            hidden = tf.tanh(hidden)  # <-
+        loss = tf.reduce_mean(hidden)
+    gain.assign_sub(0.01 * tape.gradient(loss, gain))  # <-
 
-def work():
-    for step in range(600):
-        features(step % 4 if step < 300 else step)
-        time.sleep(0.005)
-
-worker = threading.Thread(target=work)
-worker.start()
-worker.join()
+for number in range(120):
+    step(tf.ones([90_000 if number == 70 else 300 + number]))
 """,
-        "leak",
-        "python-cache",
-        "known",
-        120_000,
+        "spike",
+        "outlier-input",
     ),
-    "local_of_a_loader_thread": Case(
-        NUMPY
-        + """
-import queue, threading
-import leaklab
-ready = queue.Queue(2)
+}
 
-def load():
-    seen = []
-    while True:
-        seen.append(np.ones(50_000, "float32"))  # <-
-        ready.put(len(seen))
-
-threading.Thread(target=load, daemon=True).start()
-for _ in range(400):
-    ready.get()
-    time.sleep(0.004)
-    leaklab.step()
-""",
-        "leak",
-        "python-container",
-        "seen",
-        200_000,
-    ),
-    "one_line_fills_several_lists": Case(
-        NUMPY
-        + """
-history = {"gradients": [], "weights": [], "activations": []}
-for step in range(400):
-    for name in history:
-        history[name].append(np.ones(20_000, "float32"))  # <-
-    time.sleep(0.005)
-""",
-        "leak",
-        "python-container",
-        None,
-        240_000,
-    ),
+# Other forms of the same kinds, and their healthy look-alikes.
+VARIANTS = {
     "local_of_a_generator_that_tf_data_holds": Case(
         TRAINING
         + """
@@ -228,46 +215,6 @@ history = []
 for step in range(3000):
     loss = train_step(tf.ones([2, 16]))
     history.append({"loss": loss, "double": loss * 2, "half": loss / 2})
-""",
-        "steady",
-    ),
-    "mappings_never_closed": Case(
-        NUMPY
-        + """
-import mmap
-blocks = []
-for step in range(400):
-    blocks.append(mmap.mmap(-1, 500_000))  # <-
-    blocks[-1].write(b"x" * 500_000)
-    time.sleep(0.006)
-""",
-        "leak",
-        "native",
-        None,
-        500_000,
-    ),
-    "bounded_deque_still_filling": Case(
-        NUMPY
-        + """
-import collections
-replay = collections.deque(maxlen=5000)
-for step in range(400):
-    replay.append(np.ones(50_000, "float32"))  # <-
-    time.sleep(0.005)
-""",
-        "bounded",
-        "python-container",
-        "replay",
-        200_000,
-    ),
-    "list_capped_by_hand": Case(
-        NUMPY
-        + """
-recent = []
-for step in range(500):
-    recent.append(np.ones(25_000, "float32"))
-    del recent[:-380]
-    time.sleep(0.005)
 """,
         "steady",
     ),
@@ -379,22 +326,6 @@ for batch in data.take(400).with_options(options):
         "leak",
         "native",
     ),
-    "saved_models_loaded_and_kept": Case(
-        TENSORFLOW
-        + """
-module = tf.Module()
-module.weights = tf.Variable(tf.zeros([500, 500]))
-module.call = tf.function(lambda x: x * module.weights, input_signature=[tf.TensorSpec([])])
-tf.saved_model.save(module, "saved")
-served = {}
-for number in range(60):
-    served[number] = tf.saved_model.load("saved")  # <-
-    served[number].call(tf.ones([]))
-""",
-        "leak",
-        "model-churn",
-        "served",
-    ),
     "shuffle_inside_an_interleave": Case(
         TRAINING
         + """
@@ -442,95 +373,6 @@ model.fit(np.ones((80, 500)), np.ones(80), batch_size=4, epochs=12, verbose=0, c
         "Snapshots.saved",
         200_000,
     ),
-    "predict_in_a_loop": Case(
-        TENSORFLOW
-        + """
-import keras
-model = keras.Sequential([keras.Input((8,)), keras.layers.Dense(4)])
-for _ in range(60):
-    model.predict(np.ones((2, 8)), verbose=0)
-""",
-        "steady",
-    ),
-    "tensors_hidden_in_the_pool": Case(
-        TRAINING
-        + """
-outputs = []
-for step in range(300):
-    batch = tf.random.uniform([500, 256])
-    train_step(batch)
-    outputs.append(tf.nn.relu(batch))  # <-
-""",
-        "leak",
-        "python-container",
-        "outputs",
-        512_000,
-        {"TF_ENABLE_ONEDNN_OPTS": "1"},
-    ),
-    "large_onednn_kernels_for_each_length": Case(
-        LAYERS
-        + """
-for length in range(1000, 1300):
-    predict(tf.ones([length, 256]))  # <-
-    time.sleep(0.005)
-""",
-        "bounded",
-        "kernel-cache",
-        "oneDNN's cache",
-        env={"TF_ENABLE_ONEDNN_OPTS": "1"},
-    ),
-    "native_leak_beside_a_buffer_of_varying_size": Case(
-        NUMPY
-        + """
-import ctypes, random
-
-libc = ctypes.CDLL(None)
-libc.malloc.restype = ctypes.c_void_p
-sizes = random.Random(2)
-for step in range(900):
-    batch = np.ones(sizes.randint(1, 12_000_000), "uint8")
-    ctypes.memset(libc.malloc(100_000), 1, 100_000)  # <-
-    time.sleep(0.005)
-""",
-        "leak",
-        "native",
-    ),
-    "native_leak_beside_onednn_kernels": Case(
-        LAYERS
-        + """
-import ctypes
-
-libc = ctypes.CDLL(None)
-libc.malloc.restype = ctypes.c_void_p
-for length in range(1000, 1300):
-    predict(tf.ones([length, 256]))
-    ctypes.memset(libc.malloc(1_200_000), 1, 1_200_000)  # <-
-    time.sleep(0.005)
-""",
-        "leak",
-        "native",
-        bytes_per_step=1_200_000,
-        env={"TF_ENABLE_ONEDNN_OPTS": "1"},
-    ),
-    "long_input_in_an_eager_step": Case(
-        TENSORFLOW
-        + """
-gain = tf.Variable(1.0)
-
-def step(audio):
-    with tf.GradientTape() as tape:
-        hidden = gain * audio[:, None] * tf.ones([1, 256])  # <-
-        for _ in range(4):
-            hidden = tf.tanh(hidden)  # <-
-        loss = tf.reduce_mean(hidden)
-    gain.assign_sub(0.01 * tape.gradient(loss, gain))  # <-
-
-for number in range(120):
-    step(tf.ones([90_000 if number == 70 else 300 + number]))
-""",
-        "spike",
-        "outlier-input",
-    ),
     "large_working_set_in_every_step": Case(
         TENSORFLOW
         + """
@@ -544,5 +386,4 @@ for _ in range(25):
 """,
         "steady",
     ),
-    "a_few_steps": Case(NUMPY + "import leaklab\nfor _ in range(5):\n    leaklab.step()\n", "inconclusive"),
 }

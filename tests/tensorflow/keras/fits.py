@@ -14,7 +14,6 @@ import weakref
 import numpy as np
 
 import leaklab
-from leaklab.watcher.session.session import Session
 
 keras = importlib.import_module(sys.argv[1])
 X = np.random.default_rng(0).random((800, 8), dtype="float32")
@@ -72,11 +71,15 @@ def left_alone_after_raising():
     with contextlib.suppress(KeyError):
         fit(MODEL, callback, fail)
     fail = weakref.ref(fail)
-    deadline = time.monotonic() + 60
-    while callback.run.result.ending.how == "running" and time.monotonic() < deadline:
+    # Keras tells a callback nothing of an error, so the watcher's thread has to notice it.
+    deadline = time.monotonic() + 120
+    while (callback.run.result.ending.how == "running" or fail()) and time.monotonic() < deadline:
         time.sleep(0.05)
-    gc.collect()
-    return {"result": callback.run.result.to_dict(), "watching": bool(Session.active), "kept": bool(fail())}
+        gc.collect()
+    recorded = callback.run.path.read_bytes()
+    fit(MODEL)
+    is_watching = callback.run.path.read_bytes() != recorded
+    return {"result": callback.run.result.to_dict(), "watching": is_watching, "kept": bool(fail())}
 
 
 def retried_at_once():

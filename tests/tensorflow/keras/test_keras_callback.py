@@ -1,13 +1,11 @@
 import json
-import os
-import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
 import leaklab
-from tests.support.running import QUIET_TENSORFLOW
+from tests.support.running import run_command
 
 FITS = Path(__file__).with_name("fits.py")
 
@@ -15,8 +13,7 @@ FITS = Path(__file__).with_name("fits.py")
 @pytest.fixture(scope="module", params=["keras", "tf_keras"])
 def seen(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("fits")
-    command, env = [sys.executable, FITS, request.param], {**os.environ, **QUIET_TENSORFLOW}
-    process = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True, timeout=600)
+    process = run_command(folder, [sys.executable, FITS, request.param])
     assert process.stdout, process.stderr
     return {**json.loads(process.stdout), "process": process, "folder": folder}
 
@@ -65,11 +62,3 @@ def test_inside_a_watch_it_warns_and_the_fit_goes_on(seen):
 
 def test_a_copy_keeps_its_settings(seen):
     assert (seen["copied"]["steps"], seen["copied"]["forecast"]["limit_bytes"]) == (100, 9e9)
-
-
-@pytest.mark.parametrize(
-    ("settings", "message"), [({"path": "no/such/folder/fit.leaklab"}, "cannot write"), ({"limit": "lots"}, "lots")]
-)
-def test_bad_settings_are_refused_before_the_fit(settings, message):
-    with pytest.raises(leaklab.LeaklabError, match=message):
-        leaklab.keras_callback(**settings)

@@ -1,10 +1,8 @@
 """A pipeline's threads work on while the Lab pauses, which must neither fake a leak nor hide one."""
 
-import importlib.util
-
 import pytest
 
-pytestmark = pytest.mark.skipif(not importlib.util.find_spec("tensorflow"), reason="needs TensorFlow")
+from tests.support.recordings import records
 
 
 def test_a_prefetching_pipeline_neither_fakes_a_leak_nor_hides_one(kernel):
@@ -43,12 +41,17 @@ lab.run(30)
     assert kernel.value("lab.result.bytes_per_step") == pytest.approx(1_000_000, rel=0.15)
 
 
-def test_what_a_busy_pipeline_allocates_in_the_pauses_does_not_add_up(kernel):
+def test_what_a_busy_pipeline_allocates_in_the_pauses_does_not_add_up(kernel, tmp_path):
     kernel.run("""\
+import os, tempfile
 import tensorflow as tf
+tempfile.tempdir = os.getcwd()
 data = tf.data.Dataset.range(10**6).map(lambda n: tf.reduce_max(tf.fill([1_000_000], n)))
 lab = leaklab.Lab(data.prefetch(10**6))
 lab.run(40)
-left_out = [point.sample.get("own", 0) for point in lab._current().timeline.stepped]
+tempfile.tempdir = None
 """)
-    assert kernel.value("max(left_out) - min(left_out)") < 4_000_000  # Half of one of its temporaries.
+    (recording,) = tmp_path.rglob("*.leaklab")
+    left_out = [sample.get("own", 0) for sample in records(recording, "sample") if "at" in sample]
+    assert len(left_out) >= 40
+    assert max(left_out) - min(left_out) < 4_000_000  # Half of one of its temporaries.

@@ -13,10 +13,13 @@ NOTEBOOKS = Path(__file__).parents[3] / "notebooks"
 # The verdict, and the top finding's kind and line of code.
 TOLD = """
 def told(run):
-    run = leaklab.load(run) if isinstance(run, str) else run
-    recording, _, result = run._current()
-    top = [f"{f.kind} {recording.sources[f.file].splitlines()[f.line - 1]}" for f in result.findings[:1] if f.line]
-    return [result.verdict, *top]
+    if isinstance(run, str):
+        run = leaklab.load(run)
+    words = [run.result.verdict]
+    for top in run.result.findings[:1]:
+        shown = str(run).partition(f":{top.line}   ")[2]
+        words += [top.kind, shown.partition("\\n")[0]]
+    return words
 """
 
 # Expressions that are evaluated at the notebook's end, each with a pattern for its value.
@@ -75,12 +78,3 @@ def test_the_lesson_reaches_its_verdicts(path, tmp_path, monkeypatch):
     for (expression, pattern), value in zip(expected.items(), values, strict=True):
         text = " ".join(value) if isinstance(value, list) else str(value)
         assert re.match(pattern, text), f"{expression} is {text}\n\n{shown}"
-
-
-@pytest.mark.parametrize("name", EXPECTED)
-def test_the_saved_lesson_shows_verdict_and_chart_and_no_path(name):
-    notebook = nbformat.read(NOTEBOOKS / f"{name}.ipynb", 4)
-    outputs = [output for cell in notebook.cells for output in cell.get("outputs", [])]
-    pages = [output.get("data", {}).get("text/html", "") for output in outputs]
-    assert any('class="verdict' in page and "data:image/png" in page for page in pages)
-    assert not re.search(r"(?<![\w<])/\w+/\w+/", re.sub(r"base64,[\w+/=]+", "", json.dumps(outputs)))

@@ -4,10 +4,11 @@ fair to name first with `# blame`. Verdicts, kinds and lines are model-labelled,
 import json
 import subprocess
 import sys
-from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
+
+from tests.support.running import PATIENCE
 
 PROGRAMS = Path(__file__).with_name("programs")
 STALL_STATUS = 3
@@ -24,8 +25,6 @@ ANSWERS = {
     "tensor_to_numpy_in_loop": ("steady", None),
 }
 
-pytestmark = pytest.mark.skipif(find_spec("tensorflow") is None, reason="needs TensorFlow")
-
 
 def blamed_lines(program: Path) -> list[tuple[str, int]]:
     lines = enumerate(program.read_text().splitlines(), 1)
@@ -35,16 +34,20 @@ def blamed_lines(program: Path) -> list[tuple[str, int]]:
 @pytest.mark.parametrize("program", sorted(PROGRAMS.glob("*.py")), ids=lambda program: program.stem)
 def test_report_is_diagnosed(program: Path, tmp_path: Path) -> None:
     verdict, kind = ANSWERS[program.stem]
-    options = ["--json", "result.json", "--stall-after", "10", "--on-stall", "stop"]
+    options = ["--json", "result.json", "--on-stall", "stop"]
+    status = 0
+    if verdict == "stall":
+        options += ["--stall-after", "3"]
+        status = STALL_STATUS
     process = subprocess.run(
         [sys.executable, "-m", "leaklab", "run", *options, str(program)],
         cwd=tmp_path,
         capture_output=True,
         text=True,
-        timeout=180,
+        timeout=PATIENCE,
     )
 
-    assert process.returncode == (STALL_STATUS if verdict == "stall" else 0), process.stderr
+    assert process.returncode == status, process.stderr
     result = json.loads((tmp_path / "result.json").read_text())
     assert result["verdict"] == verdict, process.stderr
     if kind:

@@ -1,38 +1,13 @@
 """Files of memory_profiler's `mprof run`."""
 
-import subprocess
-import sys
-
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import leaklab
-from leaklab.report.ranks import workers_dict, workers_text
-from tests.support.running import write_program
+from tests.support.commands import text_and_result
 
 MIB = 2**20
-
-GROWS = """
-    import time
-    kept, began = [], time.monotonic()
-    while (now := time.monotonic() - began) < 4.5:
-        while len(kept) < 20 * now:
-            kept.append(b"x" * 1_000_000)
-        time.sleep(0.02)
-"""
-
-
-@pytest.mark.parametrize("through_a_child", [False, True], ids=["alone", "multiprocess"])
-def test_a_real_file_gives_a_verdict_and_a_forecast(tmp_path, through_a_child):
-    write_program(tmp_path, GROWS)
-    write_program(tmp_path, "import subprocess, sys\nsubprocess.run([sys.executable, 'train.py'])", "parent.py")
-    words = ["--multiprocess", "parent.py"] if through_a_child else ["train.py"]
-    subprocess.run([sys.executable, "-m", "mprof", "run", "-o", "run.dat", *words], cwd=tmp_path, check=True)
-    run = leaklab.load(tmp_path / "run.dat", limit="10GB")
-    assert run.result.verdict == "leak"
-    assert run.result.forecast.seconds_to_limit == pytest.approx(10e9 / 20e6, rel=0.25)
-    assert "mprof does not record it" in str(run) and "killed" not in str(run)
 
 
 def lines(sizes, start=1.7e9):
@@ -42,6 +17,13 @@ def lines(sizes, start=1.7e9):
 def loaded(folder, text):
     (folder / "run.dat").write_bytes(text if isinstance(text, bytes) else text.encode())
     return leaklab.load(folder / "run.dat").result
+
+
+def test_steady_growth_gives_a_verdict_and_a_forecast(tmp_path):
+    (tmp_path / "run.dat").write_text(lines(500 + 2 * n for n in range(50)))
+    run = leaklab.load(tmp_path / "run.dat", limit="10GB")
+    assert run.result.verdict == "leak"
+    assert run.result.forecast.seconds_to_limit == pytest.approx((10e9 / MIB - 600) / 20, rel=0.05)
 
 
 def test_a_long_file_keeps_its_one_peak(tmp_path):
@@ -63,8 +45,9 @@ def test_runs_of_unlike_length_are_compared_by_the_hour(tmp_path):
     long, short, steep = growing("long.dat", 300, 10), growing("short.dat", 20, 10), growing("steep.dat", 20, 20)
     assert leaklab.compare(long, short).summary.endswith("still there: 38 GB an hour, and 38 GB before.")
     assert leaklab.compare(long, steep).outcome == "worse"
-    assert workers_dict([long, steep])["worker"] == "steep.dat"
-    assert "+38 GB an hour" in workers_text([long, steep]) and "a step" not in workers_text([long, steep])
+    text, found = text_and_result(tmp_path, "report", long.path, steep.path)
+    assert found["worker"] == "steep.dat"
+    assert "+38 GB an hour" in text and "a step" not in text
 
 
 def test_a_ceiling_below_an_earlier_peak_is_not_said_to_fit(tmp_path):

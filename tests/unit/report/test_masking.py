@@ -1,14 +1,10 @@
 """What is hidden although nobody asked for redaction. All secrets here are made up."""
 
-import json
 import random
 
 import pytest
 
-import leaklab
 from leaklab.model.masking import masked, masked_command
-from leaklab.report.shown import Shown
-from tests.support.running import run_program
 
 SECRETS = [
     "https://store.invalid/data?X-Amz-Signature=FAKE&X-Amz-Date=FAKE",
@@ -85,30 +81,3 @@ def test_masking_never_moves_a_line():
     for _ in range(2000):
         text = "".join(chance.choices(parts, k=8))
         assert masked(text, ["KE\nFA"], is_code=True).count("\n") == text.count("\n")
-
-
-def test_no_view_of_a_run_shows_a_credential(tmp_path):
-    outcome = run_program(
-        tmp_path,
-        """
-        import leaklab
-
-        sessions = {"sk-live-FAKEONE": [], "sk-live-FAKETWO": []}
-        PASSWORD = "FAKEPASSWORD"
-        for _ in range(100):
-            sessions["sk-live-FAKEONE"].append(None)
-            sessions["sk-live-FAKETWO"].append(bytearray(500_000))  # <-
-            leaklab.step()
-        raise RuntimeError("401 for https://api.invalid/run?token=FAKETOKEN")
-        """,
-    )
-    run = leaklab.load(outcome.recording)
-    comparison = leaklab.compare(run, run)
-    run.save_html(tmp_path / "run.html")
-    comparison.save_html(tmp_path / "comparison.html")
-    pages = [(tmp_path / name).read_text() for name in ("run.html", "comparison.html")]
-    for view in (str(run), json.dumps(outcome.result), json.dumps(comparison.to_dict()), *pages):
-        assert "sessions" in view and "FAKE" not in view
-    assert "FAKETWO" in outcome.recording.read_text()
-    assert [outcome.top["line"]] == outcome.marked_lines
-    assert Shown(*run._current()).redacted().result.findings[0].line == outcome.top["line"]

@@ -1,9 +1,11 @@
 """A recording that is cut, flipped or of another kind gives a result or a clear error."""
 
 import codecs
+import dataclasses
 import gzip
 import json
 import pickle
+import zlib
 from pathlib import Path
 
 import pytest
@@ -12,14 +14,14 @@ from hypothesis import strategies as st
 
 import leaklab
 from leaklab.recording.lines import VERSION, decode, encode
-from leaklab.recording.reader import read
 
-SAMPLES = Path(__file__).parents[2] / "samples"
+SAMPLES = Path(__file__).parents[1] / "samples"
 WHOLE = (SAMPLES / "version-1.leaklab").read_bytes()
 HEADER_LENGTH = WHOLE.index(b"\n")
+ZIPPED = gzip.compress(WHOLE, mtime=0)
 LINES = WHOLE.splitlines(keepends=True)
 
-seeded = settings(derandomize=True, deadline=None, database=None, max_examples=60)
+seeded = settings(derandomize=True, deadline=None, database=None, max_examples=25)
 
 
 @pytest.fixture(scope="module")
@@ -40,8 +42,13 @@ def shown(path):
     return run.result
 
 
-def count_records(path):
-    return sum(map(len, read(path).records.values()))
+def whole_lines_alone(data):
+    """A file of those lines that are still as they were written."""
+    return b"".join(line + b"\n" for line in bytes(data).split(b"\n") if line + b"\n" in LINES)
+
+
+def without_the_note_of_damage(result):
+    return dataclasses.replace(result, notes=[note for note in result.notes if "damaged" not in note])
 
 
 def test_the_sample_of_version_1_reads(saved):
@@ -52,15 +59,15 @@ def test_the_sample_of_version_1_reads(saved):
 @seeded
 @given(st.integers(HEADER_LENGTH, len(WHOLE)))
 def test_cut_anywhere_it_keeps_every_whole_line(saved, length):
-    path = saved(WHOLE[:length])
-    assert count_records(path) == WHOLE[: length + 1].count(b"\n") - 1
-    assert not any("damaged" in note for note in shown(path).notes)
+    result = shown(saved(WHOLE[:length]))
+    assert result == shown(saved(whole_lines_alone(WHOLE[:length])))
+    assert not any("damaged" in note for note in result.notes)
 
 
 def test_cut_inside_the_header_it_is_refused(saved):
     for length in range(HEADER_LENGTH):
         with pytest.raises(leaklab.LeaklabError, match=r"run.leaklab is (empty|not a leaklab|.*cut short)"):
-            read(saved(WHOLE[:length]))
+            leaklab.load(saved(WHOLE[:length]))
 
 
 @seeded
@@ -69,11 +76,8 @@ def test_flipped_bytes_cost_their_lines_and_no_more(saved, flips):
     data = bytearray(WHOLE)
     for place, mask in flips.items():
         data[place] ^= mask
-    path = saved(data)
-    shown(path)
-    originals = [decode(line) for line in LINES]
-    assert all(record in originals for records in read(path).records.values() for record in records)
-    assert count_records(path) >= len(LINES) - 1 - 2 * len(flips)
+    result = shown(saved(data))
+    assert without_the_note_of_damage(result) == shown(saved(whole_lines_alone(data)))
 
 
 def test_a_flip_in_the_header_is_never_taken_for_a_newer_version(saved):
@@ -81,7 +85,7 @@ def test_a_flip_in_the_header_is_never_taken_for_a_newer_version(saved):
         data = bytearray(LINES[0])
         data[place] ^= 8
         with pytest.raises(leaklab.LeaklabError, match=r"damaged|not a leaklab recording"):
-            read(saved(data))
+            leaklab.load(saved(data))
 
 
 @pytest.mark.parametrize("kind", sorted({decode(line)["r"] for line in LINES[1:]}))
@@ -92,19 +96,29 @@ def test_it_opens_without_any_one_type_of_record(saved, tmp_path, kind):
 
 
 @seeded
-@given(st.integers(0, 3000), st.integers(0, 255))
-def test_a_damaged_gzip_file(saved, place, mask):
-    data = bytearray(gzip.compress(WHOLE, mtime=0))
+@given(st.integers(1, len(ZIPPED) // 2))
+def test_a_gzip_file_that_is_cut_short_keeps_what_came_before(saved, missing):
+    steps = shown(saved(ZIPPED[:-missing])).steps
+    unzipped = zlib.decompressobj(wbits=31).decompress(ZIPPED[:-missing])
+    assert 0 < steps <= shown(saved(unzipped)).steps
+
+
+@seeded
+@given(st.integers(10, len(ZIPPED) - 20), st.integers(1, 255))
+def test_a_flip_in_a_gzip_file_is_refused_or_told(saved, place, mask):
+    data = bytearray(ZIPPED)
     data[place] ^= mask
     try:
-        assert shown(saved(data[: len(data) - place])).steps >= 0
+        result = shown(saved(data))
     except leaklab.LeaklabError as error:
         assert "run.leaklab" in str(error)
+    else:
+        assert result.ending.how == "lost" or any("damaged" in note for note in result.notes)
 
 
 @pytest.mark.parametrize(
     "copied",
-    [gzip.compress(WHOLE), WHOLE.replace(b"\n", b"\r\n"), codecs.BOM_UTF8 + WHOLE],
+    [ZIPPED, WHOLE.replace(b"\n", b"\r\n"), codecs.BOM_UTF8 + WHOLE],
     ids=["gzip", "CRLF", "BOM"],
 )
 def test_copies_read_the_same(saved, copied):

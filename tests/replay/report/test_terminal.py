@@ -1,5 +1,5 @@
 import leaklab
-from tests.process.report.programs import AWKWARD_FILE, AWKWARD_REMARK, GROWING_LINE
+from tests.support.report_runs import AWKWARD_FILE, AWKWARD_REMARK, GROWING_LINE
 
 
 def test_verdict_then_line_then_fix(leaking):

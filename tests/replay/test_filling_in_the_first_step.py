@@ -3,12 +3,9 @@
 import pytest
 
 import leaklab
-from leaklab.model.units import MB
-from leaklab.recording.writer import Writer
-from leaklab.system import environment
-from tests.support.jobs import records
-from tests.support.running import run_program
+from tests.support.recordings import header_of, stored, write_recording
 
+MB = 10**6
 FILLING = 100  # Seconds, with a sample in each.
 
 
@@ -19,7 +16,7 @@ def stage(number, op, line, **details):
 
 def diagnosed(path, used_and_free, kept_each_step=0, **cache):
     """`used_and_free` gives malloc's books at each second of the first step."""
-    writer = Writer(str(path), environment.header("run", [], 1))
+    lines = [header_of(stored("no-finding--inconclusive--three-steps"))]
     site = ["/job/train.py", 9]
     stages = [
         stage(2, "map", 30, element_bytes=3 * MB),
@@ -27,21 +24,20 @@ def diagnosed(path, used_and_free, kept_each_step=0, **cache):
         stage(4, "shuffle", 10, capacity=800, element_bytes=16),
         stage(5, "cache", 5, on_disk=True, per_step=4, **cache),
     ]
-    writer.write({"r": "pipeline", "t": 0, "id": 1, "site": site, "stages": stages, "measured": False})
+    lines.append({"r": "pipeline", "t": 0, "id": 1, "site": site, "stages": stages, "measured": False})
     clock = {"id": 9, "kind": "session", "name": "Session.run", "site": site, "phase": "train", "rank": 5}
-    writer.write({"r": "clock", "t": 0, **clock})
+    lines.append({"r": "clock", "t": 0, **clock})
     heaps = [sum(used_and_free(second)) for second in range(FILLING + 1)]
     surge = {"id": 8, "start": 0.5, "base": heaps[0], "top": max(heaps), "site": site, "stack": [site], "clock": 9}
-    writer.write({"r": "surge", "t": FILLING, **surge, "shapes": {}, "open": False})
+    lines.append({"r": "surge", "t": FILLING, **surge, "shapes": {}, "open": False})
     for second in range(FILLING + 100):
         used, free = used_and_free(min(second, FILLING))
         free += kept_each_step * max(second - FILLING, 0)
         resident = dict.fromkeys(("rss", "anon", "mapped", "peak"), used + free)
         steps = {"clocks": {"9": second - FILLING + 1}, "at": 9} if second >= FILLING else {"clocks": {}}
-        writer.write({"r": "sample", "t": second, **resident, **steps, "malloc_used": used, "malloc_free": free})
-    writer.write({"r": "end", "t": FILLING + 100, "how": "exit", "code": 0})
-    writer.close()
-    return leaklab.load(path).result
+        lines.append({"r": "sample", "t": second, **resident, **steps, "malloc_used": used, "malloc_free": free})
+    lines.append({"r": "end", "t": FILLING + 100, "how": "exit", "code": 0})
+    return leaklab.load(write_recording(path, lines)).result
 
 
 def test_free_memory_that_piles_up_while_it_fills_is_fragmentation(tmp_path):
@@ -84,18 +80,3 @@ def test_free_memory_that_grows_while_a_cache_is_written_has_a_ceiling(tmp_path)
 )
 def test_free_memory_that_grows_with_no_end_in_sight_is_a_leak(cache, tmp_path):
     assert diagnosed(tmp_path / "run.leaklab", filling, 5 * MB, **cache).verdict == "leak"
-
-
-def test_a_real_cache_is_unwritten_until_its_first_pass_ends(tmp_path):
-    source = """
-        import tensorflow as tf
-
-        data = tf.data.Dataset.range(50).cache("numbers")
-        for _ in data.batch(2):
-            pass
-        for _ in data.batch(5):
-            pass
-    """
-    pipelines = records(run_program(tmp_path, source).recording, "pipeline")
-    caches = {stage["per_step"]: stage for pipeline in pipelines for stage in pipeline["stages"] if stage["on_disk"]}
-    assert {batch: stage.get("unwritten", False) for batch, stage in caches.items()} == {2: True, 5: False}

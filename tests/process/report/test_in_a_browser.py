@@ -1,24 +1,16 @@
-import platform
+"""The pages of the corpus's recordings, in Chromium."""
 
 import pytest
 from playwright.sync_api import expect
 
 import leaklab
 from leaklab.model.units import parse_size
-from leaklab.recording.lines import decode, encode
-from tests.process.report.programs import AWKWARD_FILE, AWKWARD_KEY, AWKWARD_REMARK, GROWING_LINE, SECRET
 from tests.support.browser import opened_offline
+from tests.support.commands import views_of
+from tests.support.recordings import header_of
+from tests.support.report_runs import AWKWARD_FILE, AWKWARD_KEY, AWKWARD_REMARK, GROWING_LINE
 
 CLIPBOARD = ["clipboard-read", "clipboard-write"]
-
-
-@pytest.fixture
-def report(tmp_path):
-    def report(recording, **options):
-        leaklab.load(recording).save_html(tmp_path / "report.html", **options)
-        return tmp_path / "report.html"
-
-    return report
 
 
 def test_it_answers_with_verdict_chart_line_and_holder(browser, report, leaking):
@@ -28,7 +20,7 @@ def test_it_answers_with_verdict_chart_line_and_holder(browser, report, leaking)
         expect(page.locator(".finding h3").first).to_have_text(f"train.py:{GROWING_LINE}")
         expect(page.locator(".finding .here").first).to_contain_text('self.history["val"].append')
         assert page.locator(".pane-objects .link code").all_inner_texts()[:3] == ["trainer", ".history", '["val"]']
-        expect(page.locator("tr", has_text="python").last).to_contain_text(platform.python_version())
+        expect(page.locator("tr", has_text="python").last).to_contain_text(header_of(leaking)["environment"]["python"])
 
 
 def test_the_panes_show_the_changed_argument_and_the_stages(browser, report, retracing):
@@ -71,7 +63,10 @@ def test_text_and_chart_follow_the_theme_but_print_on_white(browser, report, lea
             page.locator(part).first.evaluate(f"part => +getComputedStyle(part).{colour}.match(/\\d+/)[0]")
             for part, colour in (("body", "backgroundColor"), ("body", "color"), ("svg text", "fill"))
         )
-        assert (paper < 60 and ink > 200) if dark else (paper > 240 and ink < 60)
+        if dark:
+            assert paper < 60 and ink > 200
+        else:
+            assert paper > 240 and ink < 60
         assert label == ink
         assert page.locator("#copy").is_visible() == (media == "screen")
 
@@ -86,49 +81,19 @@ def test_markup_in_names_lines_and_paths_stays_text(browser, report, awkward):
     assert AWKWARD_REMARK in summary and "\n````text\n" in summary
 
 
-def test_it_holds_no_secret_and_no_tensor_value(report, leaking, retracing):
-    page = report(leaking).read_text()
-    assert "--api-key" in page and SECRET not in page and "SERVICE_TOKEN" not in page
-    assert "1234.5" not in report(retracing, redact=True).read_text()
+def test_the_page_overlays_both_runs_and_says_what_went(browser, awkward, steady, tmp_path):
+    leaklab.compare(awkward, steady).save_html(tmp_path / "page.html")
+    with opened_offline(browser, tmp_path / "page.html", viewport={"width": 360, "height": 700}) as page:
+        expect(page.locator("h1")).to_contain_text("Fixed")
+        assert page.locator("figcaption").first.inner_text().split() == ["before", "after"]
+        expect(page.locator("p", has=page.locator(".badge", has_text="went"))).to_contain_text(AWKWARD_KEY)
+        assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 
-def test_redaction_keeps_the_finding_and_drops_source_and_paths(report, leaking, awkward):
-    page = report(leaking, redact=True).read_text()
-    assert f"train.py:{GROWING_LINE}" in page and "trainer.history" in page
-    for private in ("a private remark", "np.ones", str(leaking.parent), leaking.parent.parent.name, "--api-key"):
-        assert private not in page
-    assert "計画" in report(awkward).read_text() and "計画" not in report(awkward, redact=True).read_text()
-
-
-def test_a_huge_recording_makes_a_page_under_2_mb(report, retracing, tmp_path):
-    header, *records = map(decode, filter(bytes.strip, retracing.read_bytes().splitlines()))
-    last = [record for record in records if record["r"] == "sample"][-1]
-    grown = [record for record in records if record["r"] != "end"]
-    for record in grown:
-        if record["r"] == "source":
-            record["text"] = record["text"].replace("\n", " # " + "<" * 15_000 + "\n")
-    names = [f"function_{number}_" + "x" * 2000 for number in range(300)]
-    grown += [
-        {"r": "group", "t": 0, "id": 9000 + n, "kind": "traces", "name": names[n], "site": None} for n in range(300)
-    ]
-    grown += [{"r": "note", "t": 0, "id": str(number), "text": "&" * 5000} for number in range(500)]
-    for step in range(1, 20_000):
-        clocks = {key: count + step for key, count in last["clocks"].items()}
-        groups = {**last["groups"], str(9000 + step % 300): [step, step, 1000 * step]}
-        sizes = {key: last[key] + 300_000 * step + step % 7 * 10**7 for key in ("rss", "anon", "peak", "malloc_used")}
-        grown.append({**last, **sizes, "t": last["t"] + 6.3 * step, "clocks": clocks, "groups": groups})
-    (tmp_path / "huge.leaklab").write_bytes(b"".join(map(encode, [header, *grown])))
-    assert leaklab.load(tmp_path / "huge.leaklab").result.steps > 20_000
-    assert report(tmp_path / "huge.leaklab").stat().st_size < 2_000_000
-
-
-def test_a_recording_cut_after_any_line_still_makes_a_page(report, short, tmp_path):
-    lines = short.read_bytes().splitlines(keepends=True)
-    for count in range(1, len(lines) + 1):
-        (tmp_path / "cut.leaklab").write_bytes(b"".join(lines[:count]))
-        assert "Inconclusive" in report(tmp_path / "cut.leaklab").read_text()
-
-
-def test_an_unwritable_path_is_named(leaking, tmp_path):
-    with pytest.raises(leaklab.LeaklabError, match=r"cannot write .*nowhere"):
-        leaklab.load(leaking).save_html(tmp_path / "nowhere" / "report.html")
+def test_the_page_shows_workers_side_by_side(browser, steady, leaking, tmp_path):
+    markup = views_of(tmp_path, "report", steady, leaking, "--redact").page
+    assert str(leaking.parent) not in markup and "a private remark" not in markup
+    with opened_offline(browser, tmp_path / "shown.html") as page:
+        expect(page.locator("h1")).to_contain_text("worker-1 grows")
+        assert page.locator("figcaption").first.inner_text().split() == ["worker-1", "worker-0"]
+        assert page.locator("td .badge").all_inner_texts() == ["steady", "leak"]

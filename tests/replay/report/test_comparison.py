@@ -1,11 +1,9 @@
 import json
 
 import pytest
-from playwright.sync_api import expect
 
 import leaklab
-from tests.process.report.programs import AWKWARD_KEY, GROWING, SPIKING
-from tests.support.browser import opened_offline
+from tests.support.recordings import stored
 
 
 @pytest.mark.parametrize(
@@ -33,17 +31,17 @@ def test_a_short_run_proves_no_fix(leaking, short):
     assert "more steps" in comparison.summary
 
 
-def test_a_run_that_was_cut_short_proves_no_fix_of_a_spike(record, tmp_path):
-    spiking = record(SPIKING, "300")
-    assert leaklab.compare(spiking, record(SPIKING, "0")).outcome == "fixed"
+def test_a_run_that_was_cut_short_proves_no_fix_of_a_spike(tmp_path):
+    spiking = stored("phase-spike--spike--block-near-the-end")
+    assert leaklab.compare(spiking, stored("healthy--steady--no-block-near-the-end")).outcome == "fixed"
     lines = spiking.read_bytes().splitlines(keepends=True)
     surge = next(index for index, line in enumerate(lines) if b'"r":"surge"' in line)
     (tmp_path / "cut.leaklab").write_bytes(b"".join(lines[: surge * 2 // 3]))
     assert "may be yet to come" in leaklab.compare(spiking, tmp_path / "cut.leaklab").summary
 
 
-def test_a_finding_that_moved_to_another_line_has_stayed(leaking, record):
-    comparison = leaklab.compare(leaking, record("\n\n" + GROWING, "1000000"))
+def test_a_finding_that_moved_to_another_line_has_stayed(leaking):
+    comparison = leaklab.compare(leaking, stored("python-container--leak--history-two-lines-lower"))
     assert (comparison.outcome, len(comparison.stayed), comparison.went) == ("unchanged", 1, [])
 
 
@@ -54,15 +52,6 @@ def test_json_holds_both_results_and_can_be_redacted(leaking, steady):
     assert (found["before"]["verdict"], found["after"]["verdict"]) == ("leak", "steady")
     assert str(leaking.parent) in json.dumps(found)
     assert str(leaking.parent) not in json.dumps(comparison.to_dict(redact=True))
-
-
-def test_the_page_overlays_both_runs_and_says_what_went(browser, awkward, steady, tmp_path):
-    leaklab.compare(awkward, steady).save_html(tmp_path / "page.html")
-    with opened_offline(browser, tmp_path / "page.html", viewport={"width": 360, "height": 700}) as page:
-        expect(page.locator("h1")).to_contain_text("Fixed")
-        assert page.locator("figcaption").first.inner_text().split() == ["before", "after"]
-        expect(page.locator("p", has=page.locator(".badge", has_text="went"))).to_contain_text(AWKWARD_KEY)
-        assert page.evaluate("document.documentElement.scrollWidth") == 360
 
 
 def test_what_is_no_run_is_refused(leaking):

@@ -1,0 +1,1 @@
+from tests.support.report_runs import *  # noqa: F403
