@@ -14,6 +14,7 @@ from hypothesis import strategies as st
 
 import leaklab
 from leaklab.recording.lines import VERSION, decode, encode
+from tests.support.recordings import records
 
 SAMPLES = Path(__file__).parents[1] / "samples"
 WHOLE = (SAMPLES / "version-1.leaklab").read_bytes()
@@ -62,6 +63,8 @@ def test_cut_anywhere_it_keeps_every_whole_line(saved, length):
     result = shown(saved(WHOLE[:length]))
     assert result == shown(saved(whole_lines_alone(WHOLE[:length])))
     assert not any("damaged" in note for note in result.notes)
+    samples = records(saved(WHOLE[:length]), "sample")
+    assert result.peak_bytes == max((sample["peak"] for sample in samples), default=0)
 
 
 def test_cut_inside_the_header_it_is_refused(saved):

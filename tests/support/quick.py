@@ -13,6 +13,8 @@ import pytest
 # These ask a program of the system now and then, as matplotlib does for its first list of fonts.
 _LIBRARIES_THAT_MAY = ("matplotlib", "ctypes", "platform", "hypothesis.internal.scrutineer")
 
+_testing_threads = set()
+
 
 def _refuse(what):
     """The failure is no Exception, so that no guard in leaklab can swallow it."""
@@ -20,12 +22,12 @@ def _refuse(what):
 
 
 def _refusing(function, what):
-    testing = threading.get_ident()
+    """A module that is imported meanwhile may keep the stand-in, so that asks each time whether a quick test runs."""
 
     def refusing(*arguments, **keywords):
         modules = [frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_stack(sys._getframe())]
         is_excused = any(module.startswith(_LIBRARIES_THAT_MAY) for module in modules)
-        if threading.get_ident() == testing and not is_excused:
+        if threading.get_ident() in _testing_threads and not is_excused:
             _refuse(what)
         return function(*arguments, **keywords)
 
@@ -50,7 +52,9 @@ def kept_quick():
                 patch.setattr(os, name, _refusing(getattr(os, name), "start a process"))
         finder = _NoTensorFlow()
         sys.meta_path.insert(0, finder)
+        _testing_threads.add(threading.get_ident())
         try:
             yield
         finally:
+            _testing_threads.clear()
             sys.meta_path.remove(finder)
