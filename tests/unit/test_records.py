@@ -119,3 +119,16 @@ def test_records_are_sorted_by_type():
 @pytest.mark.parametrize("cls", records.Record.__subclasses__(), ids=lambda cls: cls.TAG)
 def test_every_type_of_record_has_its_list(cls):
     Records(records.Header()).add(cls.__new__(cls))
+
+
+@pytest.mark.parametrize(
+    ("counters", "live"),
+    [
+        ({}, 990),
+        ({"anon": 800}, 790),
+        ({"anon": 800, "malloc_used": 500, "python_used": 50}, 540),
+        ({"malloc_used": 500, "pool_reserved": 300, "pool_used": 100}, 290),
+    ],
+)
+def test_live_bytes_come_from_the_best_counters_that_a_sample_has(counters, live):
+    assert records.Sample(rss=1000, own=10, **counters).live_bytes == live

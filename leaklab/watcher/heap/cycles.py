@@ -7,13 +7,13 @@ from __future__ import annotations
 
 import gc
 import itertools
-import sys
 import types
 from collections import Counter
 from collections.abc import Collection, Iterator
 from typing import Any
 
 from leaklab.recording.records import BackReference, Garbage
+from leaklab.watcher.cpython.refcounts import references_to
 from leaklab.watcher.heap import object_types
 from leaklab.watcher.heap.sizing import Sizer
 from leaklab.watcher.tensorflow.object_kinds import OPAQUE
@@ -111,19 +111,12 @@ def _held_from_outside(found: list[Any], edges: list[list[int]], listed: Collect
     """Return the positions of the objects that have more references than the edges and leaklab account for."""
     from_inside = Counter(itertools.chain.from_iterable(edges))
     held = []
-    for position, count in enumerate(outside_reference_counts(found)):
+    for position, count in enumerate(references_to(found)):
         if type(found[position]) in listed:
             count -= 1
         if count > from_inside[position]:
             held.append(position)
     return held
-
-
-def outside_reference_counts(things: list[Any]) -> list[int]:
-    """Return each object's count of references, without those from this list and from the counting itself."""
-    counts = list(map(sys.getrefcount, things))
-    ours = next(map(sys.getrefcount, [object()]))
-    return [count - ours for count in counts]
 
 
 def _reachable(starts: list[int], edges: list[list[int]]) -> set[int]:

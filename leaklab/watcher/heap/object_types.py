@@ -5,14 +5,13 @@ from __future__ import annotations
 import _io
 import collections
 import functools
-import os
 import sys
 import types
 import weakref
 from typing import Any, Dict
 
 from leaklab.model.site import Site
-from leaklab.watcher.cpython import user_code
+from leaklab.watcher.cpython import user_code, versions
 from leaklab.watcher.tensorflow import object_kinds as kinds
 from leaklab.watcher.tensorflow import objects
 from leaklab.watcher.tensorflow.object_kinds import Kind
@@ -37,7 +36,6 @@ ODD_OBJECT_ERRORS = (AttributeError, LookupError, ReferenceError, RuntimeError, 
 
 _CONTAINER_TYPES = frozenset(CONTAINERS)
 _HEAP_TYPE_FLAG = 1 << 9  # Py_TPFLAGS_HEAPTYPE: the class was made at run time.
-_STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 
 _KIND_BY_TYPE: dict[type, Kind] = {
     **dict.fromkeys((int, float, complex, bool, str, bytes, bytearray, type(None), range), kinds.ATOM),
@@ -116,10 +114,7 @@ def is_foreign(cls: type) -> bool:
 
 
 def _is_in_the_standard_library(package: str) -> bool:
-    if sys.version_info >= (3, 10):
-        return package in sys.stdlib_module_names
-    file = _file_of_module(package) or ""
-    return package in sys.builtin_module_names or (file.startswith(_STANDARD_LIBRARY) and "-packages" not in file)
+    return package in sys.builtin_module_names or versions.is_standard_module(package, _file_of_module(package))
 
 
 def function_site(function: object) -> Site | None:

@@ -10,7 +10,7 @@ from types import GeneratorType
 from typing import Any
 
 from leaklab.model.site import Site
-from leaklab.watcher.cpython import frames, user_code
+from leaklab.watcher.cpython import frames, notebook_cells, user_code
 from leaklab.watcher.cpython.frames import Frame
 from leaklab.watcher.heap import object_types
 from leaklab.watcher.heap.holders import Root
@@ -45,13 +45,12 @@ def tiers(
 
 def _pop_main_stacks(stacks: dict[int, Frame], stepping_thread: int) -> list[Frame]:
     """Take out the stack of the thread that makes the steps, and then that of the main thread if it is another."""
-    main_thread = threading.main_thread().ident or 0
-    return [stacks.pop(thread) for thread in (stepping_thread, main_thread) if thread in stacks]
+    return [stacks.pop(thread) for thread in (stepping_thread, frames.main_thread_id()) if thread in stacks]
 
 
 def _globals() -> list[Root]:
     """Return the names in the user's modules and notebook. Of the several names for an output, `Out` comes first."""
-    shell: Any = user_code.notebook_shell()
+    shell: Any = notebook_cells.shell()
     namespaces = [(name, vars(module)) for name, module in user_code.user_modules().items()]
     if shell is not None and not any(namespace is shell.user_ns for _, namespace in namespaces):
         namespaces.insert(0, ("__main__", shell.user_ns))

@@ -12,8 +12,8 @@ from itertools import chain, islice
 from typing import Any
 
 from leaklab.watcher.cpython import interrupts
+from leaklab.watcher.cpython.refcounts import references_to
 from leaklab.watcher.heap import object_types
-from leaklab.watcher.heap.cycles import outside_reference_counts
 from leaklab.watcher.heap.sizing import Sizer, shallow_size, spread_order
 from leaklab.watcher.tensorflow.object_kinds import ARRAY, ATOM, OPAQUE, TENSOR
 
@@ -50,7 +50,7 @@ def _young_garbage() -> tuple[Sizer, list[Any]]:
     """Return a sizer that has seen every young object and all that the living ones refer to, and the dead ones."""
     young = _young_objects()
     from_inside = Counter(map(id, gc.get_referents(*young)))
-    counts = outside_reference_counts(young)
+    counts = references_to(young)
     unreached = dict(zip(map(id, young), young))
     seen = set(unreached)
     reached = [thing for thing, count in zip(young, counts) if count > from_inside[id(thing)]]

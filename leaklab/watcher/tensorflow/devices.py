@@ -8,8 +8,9 @@ import sys
 from typing import Any
 
 from leaklab.recording.records import Device
+from leaklab.system.unsupported import Unsupported
 from leaklab.watcher.core.patching import Target
-from leaklab.watcher.tensorflow import Unsupported, objects
+from leaklab.watcher.tensorflow import objects
 
 CPU = "CPU:0"
 

@@ -12,7 +12,8 @@ import sys
 from collections.abc import Callable
 from typing import Any
 
-from leaklab.watcher.tensorflow import Unsupported, objects
+from leaklab.system.unsupported import Unsupported
+from leaklab.watcher.tensorflow import objects
 
 # Each was run, and its counters seen to move as they should. Add no version that was not.
 KNOWN_VERSIONS = ("2.12", "2.13", "2.14", "2.15", "2.16", "2.17", "2.18", "2.19", "2.20", "2.21", "2.22")

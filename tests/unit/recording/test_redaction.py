@@ -11,10 +11,10 @@ from pathlib import Path
 import pytest
 
 from leaklab.recording.pseudonyms import Pseudonyms
-from leaklab.recording.reader import read
 from leaklab.recording.redaction import Redactor
 from leaklab.recording.skeleton import skeleton
 from tests.support.private_programs import LEAKING, markers_in
+from tests.support.recordings import lines_of
 
 SAMPLE = Path(__file__).parents[2] / "samples" / "version-1.leaklab"
 SITE = ["/MARKfolder/train.py", 3]
@@ -62,8 +62,9 @@ def spoiled(value):
 
 
 def test_a_marker_in_any_field_of_any_record_is_left_out():
-    recording, redactor = read(SAMPLE), Redactor()
-    records = [entries[-1] for kind, entries in recording.records.items() if kind != "source"]
+    redactor = Redactor()
+    real_header, *lines = lines_of(SAMPLE)
+    records = {line["r"]: line for line in lines if line["r"] != "source"}.values()  # The last of each type.
     tried = 0
     for record in [*records, *({"t": 0, **record} for record in RARE_RECORDS)]:
         assert redactor.record(record)
@@ -73,7 +74,7 @@ def test_a_marker_in_any_field_of_any_record_is_left_out():
             assert damaged == before
             tried += 1
     assert tried > 500
-    for header in spoiled(recording.header):
+    for header in spoiled(real_header):
         if isinstance(header, dict):
             assert markers_in(json.dumps(redactor.header(header))) == set(), header
 
@@ -120,10 +121,10 @@ def test_only_the_program_stays_of_a_command(command, left):
     assert Redactor().header({"command": command})["command"] == left
 
 
-def test_a_worker_does_not_replace_the_sources_of_the_job():
-    job, worker, source = Redactor(), Redactor(), {"r": "source", "file": "/job/train.py", "text": "pass\n"}
+def test_a_child_process_does_not_replace_the_sources_of_the_job():
+    job, child, source = Redactor(), Redactor(), {"r": "source", "file": "/job/train.py", "text": "pass\n"}
     job.header({})
-    assert (kept(source, job)["file"], kept(source, worker)["file"]) == ("train.py", "./train.py")
+    assert (kept(source, job)["file"], kept(source, child)["file"]) == ("train.py", "./train.py")
 
 
 def test_keys_of_any_form_are_hidden_and_keep_their_pseudonyms():

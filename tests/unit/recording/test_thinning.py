@@ -9,8 +9,7 @@ import pytest
 import leaklab
 from leaklab.recording import thinning, writer
 from leaklab.recording.lines import decode, encode
-from leaklab.recording.reader import read
-from tests.support import simulation
+from tests.support import recordings, simulation
 from tests.support.simulation import EVALUATING_LINE, LEAKING_LINE, simulate
 
 
@@ -38,7 +37,7 @@ def test_what_only_a_dropped_sample_carried_lives_on():
     assert thinned(kept) == kept
 
 
-def test_workers_crowd_out_neither_the_main_censuses_nor_the_one_that_grows():
+def test_child_processes_crowd_out_neither_the_main_censuses_nor_the_one_that_grows():
     main = [{"r": "census", "t": 1.5**turn, "holders": []} for turn in range(22)]
     grows = [{"r": "census", "t": 10.0 * turn, "pid": 1, "anon": 1000 * turn} for turn in range(20)]
     brief = [{"r": "census", "t": float(pid), "pid": pid, "anon": 5} for pid in range(2, 3000)]
@@ -115,8 +114,9 @@ def test_the_file_keeps_its_link_its_mode_and_what_was_added_meanwhile(tmp_path,
     os.chmod(written.path, 0o600)
     written.thin()
     written.write({"r": "resumed", "t": 3})
-    recording = read(tmp_path / "run.leaklab")
-    assert [record["t"] for record in recording.all("resumed")] == [1, 2, 3] and len(recording.all("sample")) < 1800
+    real_path = tmp_path / "run.leaklab"
+    assert [record["t"] for record in recordings.records(real_path, "resumed")] == [1, 2, 3]
+    assert 0 < len(recordings.records(real_path, "sample")) < 1800
     assert os.path.islink(written.path) and os.stat(written.path).st_mode & 0o777 == 0o600
 
 
@@ -127,12 +127,12 @@ def test_with_no_room_to_thin_the_recording_goes_on(tmp_path, written, monkeypat
     monkeypatch.setattr(thinning, "thin", fill_the_disk)
     written.thin()
     written.write(samples(1)[0])
-    assert (len(read(written.path).all("sample")), written.failure) == (5001, None)
+    assert (len(recordings.records(written.path, "sample")), written.failure) == (5001, None)
     assert not list(tmp_path.glob("*.thinning*"))
 
 
 def test_thinning_spares_a_file_of_the_user_with_the_name_that_it_wants(tmp_path, written):
     (tmp_path / "run.leaklab.thinning").write_text("own")
     written.thin()
-    assert len(read(written.path).all("sample")) < 1800
+    assert 0 < len(recordings.records(written.path, "sample")) < 1800
     assert (tmp_path / "run.leaklab.thinning").read_text() == "own"
