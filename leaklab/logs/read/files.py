@@ -1,9 +1,8 @@
-"""Opens a log, however it is compressed or encoded, as blocks of UTF-8."""
+"""Opens a log, compressed or not, as blocks of UTF-8."""
 
 from __future__ import annotations
 
 import bz2
-import codecs
 import contextlib
 import gzip
 import io
@@ -15,10 +14,13 @@ import zlib
 from collections.abc import Callable, Iterator
 from typing import IO, Any
 
+from leaklab.logs.read.encoding import as_utf8, encoding_of
 from leaklab.model.errors import LeaklabError
 from leaklab.model.safe_text import printable, shortened
 
-BLOCK = 1 << 18
+_BLOCK_BYTES = 1 << 18
+_LONGEST_NAME = 200  # Characters of a path in an error.
+_HEADER_BYTES = 200  # A recording names its format within these.
 
 _DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
     b"\x1f\x8b": gzip.open,
@@ -34,29 +36,25 @@ _NOT_LOGS = {
     b"%PDF": "a PDF file",
     b"\x7fELF": "a program or a core dump",
 }
-# UTF-32 comes first, since its little-endian mark starts with UTF-16's.
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-}
-# Bell, backspace, tab, line ends and escape are at home in a terminal's output.
-_CONTROLS = bytes([*range(1, 7), *range(14, 27), *range(28, 32)])
 
 
 def name_of(path: str | os.PathLike[str]) -> str:
-    return "standard input" if path == "-" else shortened(printable(os.fsdecode(path)), 200)
+    """What an error calls the file."""
+    if path == "-":
+        return "standard input"
+    return shortened(printable(os.fsdecode(path)), _LONGEST_NAME)
 
 
 def text_blocks(text: str) -> Iterator[bytes]:
+    """A pasted log, in blocks like a file's."""
     if not isinstance(text, str):
         raise LeaklabError(f"text= takes a str, not {type(text).__name__}")
-    for start in range(0, len(text), BLOCK):
-        yield text[start : start + BLOCK].encode("utf-8", "replace")
+    for start in range(0, len(text), _BLOCK_BYTES):
+        yield text[start : start + _BLOCK_BYTES].encode("utf-8", "replace")
 
 
 def file_blocks(path: str | os.PathLike[str]) -> Iterator[bytes]:
+    """The text of a file, or of standard input for "-". What is no log raises an error."""
     if not isinstance(path, str | os.PathLike):
         raise LeaklabError(f"explain takes the path of a log, not {type(path).__name__}")
     if isinstance(path, str) and ("\n" in path or "\0" in path):
@@ -64,9 +62,10 @@ def file_blocks(path: str | os.PathLike[str]) -> Iterator[bytes]:
     name = name_of(path)
     try:
         with _opened(path) as stream:
-            yield from _as_utf8(_decompressed(stream), name)
+            yield from _text_of(_unpacked_blocks(stream), name)
     except (OSError, zlib.error, lzma.LZMAError) as error:
-        raise LeaklabError(f"cannot read {name}: {getattr(error, 'strerror', None) or error}") from None
+        reason = getattr(error, "strerror", None) or error
+        raise LeaklabError(f"cannot read {name}: {reason}") from None
 
 
 def _opened(path: str | os.PathLike[str]) -> contextlib.AbstractContextManager[IO[bytes]]:
@@ -77,65 +76,57 @@ def _opened(path: str | os.PathLike[str]) -> contextlib.AbstractContextManager[I
     return contextlib.nullcontext(sys.stdin.buffer)
 
 
-class _Replayed(io.RawIOBase):
-    """A pipe cannot seek, so the bytes that were read to tell its format are served again."""
+class _RewoundStream(io.RawIOBase):
+    """Serves again the bytes that were read to tell a format, since a pipe cannot seek."""
 
     def __init__(self, start: bytes, rest: IO[bytes]) -> None:
-        self._start, self._rest = io.BytesIO(start), rest
+        self._start = io.BytesIO(start)
+        self._rest = rest
 
     def read(self, size: int = -1) -> bytes:
         return self._start.read(size) or self._rest.read(size)
 
 
-def _decompressed(stream: IO[bytes]) -> Iterator[bytes]:
-    start = stream.read(BLOCK)
-    opener = next((opener for magic, opener in _DECOMPRESSORS.items() if start.startswith(magic)), None)
-    if opener is None:
-        yield start
-        yield from iter(lambda: stream.read(BLOCK), b"")
-        return
-    # A job that is killed leaves its compressed log unfinished. What is there still counts.
+def _unpacked_blocks(stream: IO[bytes]) -> Iterator[bytes]:
+    """The stream's bytes, decompressed if need be, in at least one block."""
+    start = stream.read(_BLOCK_BYTES)
+    for magic, opener in _DECOMPRESSORS.items():
+        if start.startswith(magic):
+            yield from _decompressed(opener(_RewoundStream(start, stream)))
+            return
+    yield start
+    while block := stream.read(_BLOCK_BYTES):
+        yield block
+
+
+def _decompressed(archive: io.BufferedIOBase) -> Iterator[bytes]:
     block = bytearray()
-    with contextlib.suppress(EOFError), opener(_Replayed(start, stream)) as unpacked:
-        while piece := unpacked.read1(BLOCK):
+    # A job that is killed leaves its compressed log unfinished. What is there still counts.
+    with contextlib.suppress(EOFError), archive:
+        while piece := archive.read1(_BLOCK_BYTES):
             block += piece
-            if len(block) >= BLOCK:
+            if len(block) >= _BLOCK_BYTES:
                 yield bytes(block)
                 block.clear()
     yield bytes(block)
 
 
-def _as_utf8(blocks: Iterator[bytes], name: str) -> Iterator[bytes]:
-    start = next(blocks, b"")
-    for magic, what in _NOT_LOGS.items():
-        if start.startswith(magic):
-            raise LeaklabError(f"{name} is {what}, not a text log")
-    if start.startswith(b'{"') and b'"leaklab"' in start[:200].partition(b"\n")[0]:
-        raise LeaklabError(f"{name} is a leaklab recording, not a log; use `leaklab report`")
-    blocks = itertools.chain([start], blocks)
-    if encoding := _wide_encoding(start):
-        decoder = codecs.getincrementaldecoder(encoding)("replace")
-        blocks = (decoder.decode(block).encode() for block in blocks)
+def _text_of(blocks: Iterator[bytes], name: str) -> Iterator[bytes]:
     start = next(blocks)
-    if _is_binary(start[:8192]):
+    _refuse_other_formats(start, name)
+    encoding = encoding_of(start)
+    if encoding is None:
         raise LeaklabError(f"{name} is a binary file, not a text log")
-    # Zeros come from a crashed file system, or from UTF-16 that was appended to other text.
-    for block in itertools.chain([start], blocks):
+    for block in as_utf8(itertools.chain([start], blocks), encoding):
+        # A crash, or a rotation by truncating, leaves runs of zeros where nothing was written.
         yield block.replace(b"\0", b"")
 
 
-def _wide_encoding(start: bytes) -> str | None:
-    for mark, encoding in _MARKS.items():
-        if start.startswith(mark):
-            return encoding
-    even, odd = start[0:2000:2], start[1:2000:2]
-    for zeros, letters, encoding in ((odd, even, "utf-16-le"), (even, odd, "utf-16-be")):
-        if zeros.count(0) > len(zeros) / 2 and letters.count(0) < len(letters) / 10:
-            return encoding
-    return None
-
-
-def _is_binary(sample: bytes) -> bool:
-    controls = len(sample) - len(sample.translate(None, _CONTROLS))
-    mostly_zeros = sample.count(0) > 0.9 * len(sample) and b"\n" not in sample
-    return controls > max(2, len(sample.replace(b"\0", b"")) / 50) or mostly_zeros
+def _refuse_other_formats(start: bytes, name: str) -> None:
+    """Name the files that are often given by mistake."""
+    for magic, what in _NOT_LOGS.items():
+        if start.startswith(magic):
+            raise LeaklabError(f"{name} is {what}, not a text log")
+    first_line = start[:_HEADER_BYTES].partition(b"\n")[0]
+    if first_line.startswith(b'{"') and b'"leaklab"' in first_line:
+        raise LeaklabError(f"{name} is a leaklab recording, not a log; use `leaklab report`")

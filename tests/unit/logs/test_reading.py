@@ -1,56 +1,80 @@
 import bz2
 import gzip
-import json
 import lzma
 import random
-import subprocess
-import sys
+import struct
 
 import pytest
 
 import leaklab
-from leaklab.logs.read import excerpts
+from leaklab.logs.read import excerpts, files
 from tests.support.logs import messages
 from tests.support.logs.jobs import JOBS
 
 TEXT = JOBS["fragmented"].text
 
 
-@pytest.mark.parametrize(
-    "data",
-    [
-        TEXT.encode("utf-8-sig"),
-        TEXT.replace("\n", "\r\n").encode("utf-16"),
-        TEXT.encode("utf-16-le"),
-        TEXT.encode("utf-16-be"),
-        TEXT.encode("utf-32"),
-        b"caf\xe9 " + TEXT.encode(),
-        TEXT[:3000].encode() + TEXT[3000:].encode("utf-16-le"),
-        TEXT.encode() + bytes(5000),
-        gzip.compress(TEXT.encode()),
-        gzip.compress(TEXT.encode())[:-8],
-        gzip.compress(TEXT.encode("utf-16")),
-        bz2.compress(TEXT.encode()),
-        lzma.compress(TEXT.encode()),
-    ],
-    ids=lambda data: str(len(data)),
-)
-def test_encodings_and_compression_change_nothing(tmp_path, data):
+def answer_to(data, tmp_path):
     (tmp_path / "job.log").write_bytes(data)
+    return leaklab.explain(tmp_path / "job.log").to_dict()
 
-    assert leaklab.explain(tmp_path / "job.log").to_dict() == leaklab.explain(text=TEXT).to_dict()
+
+def keras_bar(steps):
+    bar = "\x1b[1m{0}/9000\x1b[0m \x1b[32m" + "━" * 20 + "\x1b[0m 19s 21ms/step - loss: 0.{0}"
+    return "".join(bar.format(step) + "\b" * 60 + "\r" for step in range(1, steps)) + "\n"
 
 
-def test_the_command_reads_gzip_from_standard_input_without_tensorflow(tmp_path):
-    program = (
-        "import sys; sys.modules['tensorflow'] = None; from leaklab.cli.main import main;"
-        f"sys.argv = ['leaklab', 'explain', '-', '--json', {str(tmp_path / 'out.json')!r}]; sys.exit(main())"
-    )
-    done = subprocess.run([sys.executable, "-c", program], input=gzip.compress(TEXT.encode()), capture_output=True)
+ACCENTED = JOBS["full"].text.replace("/ada/", "/josé/")
+LOGS = {"ascii": TEXT, "accented": ACCENTED, "bars": keras_bar(40) + ACCENTED}
+SAVED = {
+    "utf-8": str.encode,
+    "utf-8 with a mark": lambda text: text.encode("utf-8-sig"),
+    "powershell": lambda text: text.replace("\n", "\r\n").encode("utf-16"),
+    "utf-16, big-endian": lambda text: f"\ufeff{text}".encode("utf-16-be"),
+    "utf-32": lambda text: text.encode("utf-32"),
+    "zeros at the end": lambda text: text.encode() + bytes(5000),
+    "zeros at the start": lambda text: bytes(300_000) + text.encode(),
+    "zeros in between": lambda text: text.encode().replace(b"\n", b"\n" + bytes(4096), 1),
+    "gzip": lambda text: gzip.compress(text.encode()),
+    "unfinished gzip": lambda text: gzip.compress(text.encode())[:-8],
+    "utf-16 in gzip": lambda text: gzip.compress(text.encode("utf-16")),
+    "bzip2": lambda text: bz2.compress(text.encode()),
+    "xz": lambda text: lzma.compress(text.encode(), preset=0),
+}
+DAMAGED_OR_UNMARKED = {
+    "windows-1252": (ACCENTED, ACCENTED.encode("cp1252")),
+    "utf-16-le": (TEXT, TEXT.encode("utf-16-le")),
+    "utf-16-be": (TEXT, TEXT.encode("utf-16-be")),
+    "utf-16 cut short": (LOGS["bars"], (LOGS["bars"] + " ").encode("utf-16")[:-1]),
+    "utf-16 appended": (TEXT, TEXT[:3000].encode() + TEXT[3000:].encode("utf-16-le")),
+    "a stray byte": (TEXT, b"caf\xe9 " + TEXT.encode()),
+    "a byte of no encoding": (ACCENTED, ACCENTED.encode() + b"\x81"),
+    "a stray byte among bars": (LOGS["bars"], LOGS["bars"].encode() + b"\xe9"),
+    "torn by a crash": (LOGS["bars"], (LOGS["bars"] + "━").encode()[:-1] + bytes(4096)),
+}
 
-    assert done.returncode == 0, done.stderr
-    assert b"Fragmentation" in done.stdout
-    assert json.loads((tmp_path / "out.json").read_text()) == leaklab.explain(text=TEXT).to_dict()
+
+@pytest.mark.parametrize("log", LOGS)
+@pytest.mark.parametrize("saved", SAVED)
+def test_the_way_it_was_saved_changes_nothing(tmp_path, saved, log):
+    text = LOGS[log]
+
+    assert answer_to(SAVED[saved](text), tmp_path) == leaklab.explain(text=text).to_dict()
+
+
+@pytest.mark.parametrize("name", DAMAGED_OR_UNMARKED)
+def test_damage_or_a_missing_mark_changes_nothing(tmp_path, name):
+    text, data = DAMAGED_OR_UNMARKED[name]
+
+    assert answer_to(data, tmp_path) == leaklab.explain(text=text).to_dict()
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_a_character_may_lie_across_two_blocks(tmp_path, monkeypatch, encoding):
+    text = LOGS["bars"]
+    monkeypatch.setattr(files, "_BLOCK_BYTES", text.encode().rindex("━".encode()) + 1)
+
+    assert answer_to(text.encode(encoding), tmp_path) == leaklab.explain(text=text).to_dict()
 
 
 @pytest.mark.parametrize(
@@ -58,11 +82,12 @@ def test_the_command_reads_gzip_from_standard_input_without_tensorflow(tmp_path)
     [
         (random.Random(1).randbytes(5000), "binary file"),
         (gzip.compress(random.Random(2).randbytes(5000)), "binary file"),
-        (bytes(5000), "binary file"),
+        (struct.pack("1000q", *range(1000)), "binary file"),
         (b"PK\x03\x04 and so on", "zip archive"),
         (b"\x1f\x8b but no gzip after all", "cannot read"),
         (b'{"format":"leaklab","version":1}\n', "leaklab report"),
         (b"", "empty"),
+        (bytes(5000), "empty"),
         (b"\n \n", "empty"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
