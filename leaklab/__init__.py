@@ -12,10 +12,10 @@ if TYPE_CHECKING:
 
     from leaklab.api.assertion import assert_no_leak
     from leaklab.api.comparison import compare
+    from leaklab.api.explanation import explain
     from leaklab.api.keras_callback import keras_callback
     from leaklab.api.run import load
     from leaklab.api.watching import step, watch
-    from leaklab.logs import explain
     from leaklab.model.errors import LeaklabError
     from leaklab.notebook.lab import Lab
 
@@ -26,7 +26,7 @@ _HOMES = {
     "LeaklabError": "model.errors",
     "assert_no_leak": "api.assertion",
     "compare": "api.comparison",
-    "explain": "logs",
+    "explain": "api.explanation",
     "keras_callback": "api.keras_callback",
     "load": "api.run",
     "step": "api.watching",

@@ -1,64 +1,36 @@
-"""What `explain` returns."""
+"""`explain`, and the explanation that it returns."""
 
 from __future__ import annotations
 
 import os
-from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from leaklab.model.result import SCHEMA, Finding, Json
+from leaklab.logs import pipeline
+from leaklab.logs.answer import LogAnswer
+from leaklab.model.errors import LeaklabError
 
 
-@dataclass
-class AllocatorState:
-    """The pool at the failure. `layout` gives, for each of its equal slices by address, the share that is in use."""
+class Explanation(LogAnswer):
+    """Which memory ran short (`gpu`, `host` or `none`), whether that was fatal, and why.
 
-    name: str | None
-    limit_bytes: int | None
-    in_use_bytes: int | None
-    reserved_bytes: int | None
-    largest_hole_bytes: int | None
-    layout: list[float]
-    blocks: list[Json]
-
-
-@dataclass(repr=False)
-class Explanation:
-    """Which memory ran short (`gpu`, `host` or `none`), whether that was fatal, and why."""
-
-    memory: str
-    fatal: bool
-    summary: str
-    findings: list[Finding]
-    requested_bytes: int | None = None
-    shape: list[int] | None = None
-    dtype: str | None = None
-    op: str | None = None
-    file: str | None = None
-    line: int | None = None
-    phase: str | None = None
-    step: int | None = None
-    epoch: int | None = None
-    worker: str | None = None
-    allocator: AllocatorState | None = None
-    evidence: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-
-    def to_dict(self) -> Json:
-        return {"schema": SCHEMA, "type": "log", **asdict(self)}
+    It prints as text, shows itself in a notebook, and can be saved as a page.
+    """
 
     def redacted(self) -> Explanation:
-        """A copy that holds no text of the log: only its figures, the names of Python files, and types of op."""
+        """A copy that holds no text of the log: only figures, names of Python files and types of op."""
         from leaklab.logs.redaction import redacted
 
-        return redacted(self)
+        return Explanation(**vars(redacted(self)))
 
     def save_html(self, path: str | os.PathLike[str], redact: bool = False) -> None:
         """Write one self-contained page. `redact` writes that of `redacted()`."""
         from leaklab.report import log_report
         from leaklab.report.saving import write_text
 
-        write_text(path, log_report.page(self.redacted() if redact else self))
+        shown = self
+        if redact:
+            shown = self.redacted()
+        write_text(path, log_report.page(shown))
 
     def __str__(self) -> str:
         from leaklab.report import log_report
@@ -72,3 +44,17 @@ class Explanation:
         from leaklab.report import log_report
 
         return {"text/plain": str(self), "text/html": log_report.fragment(self)}
+
+
+def explain(path: str | os.PathLike[str] | None = None, *, text: str | None = None) -> Explanation:
+    """Say which memory ran short in a job's log, whether that ended the job, and what to do.
+
+    `path` may be compressed, or "-" for standard input. Give a pasted log as `text`.
+    """
+    if path is not None and text is None:
+        answer = pipeline.answer_to_file(path)
+    elif text is not None and path is None:
+        answer = pipeline.answer_to_text(text)
+    else:
+        raise LeaklabError("explain needs either the path of a log or text=, and not both")
+    return Explanation(**vars(answer))

@@ -37,10 +37,10 @@ def compare(options: argparse.Namespace) -> int:
 
 
 def explain(options: argparse.Namespace) -> int:
-    from leaklab import logs
+    from leaklab.api import explanation
 
     outputs.check_destinations(options, [options.log])
-    explained = logs.explain(options.log)
+    explained = explanation.explain(options.log)
     shown = explained.redacted() if options.redact else explained
     if options.json:
         write_json(options.json, shown.to_dict())

@@ -1,4 +1,4 @@
-"""An explanation without any text of the log: its figures stay, and of its sentences only leaklab's own words."""
+"""An answer without any text of the log: its figures stay, and leaklab's own words."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import functools
 import re
 from dataclasses import replace
 
-from leaklab.api.explanation import AllocatorState, Explanation
+from leaklab.logs.answer import AllocatorState, LiveBlocks, LogAnswer
 from leaklab.logs.causes.wording import PYTHON_FILE
 from leaklab.logs.parse.oom_messages import FORMS, Grade
 from leaklab.model.result import Finding, place
@@ -18,24 +18,27 @@ _ALLOCATOR = re.compile(
     r"(?:GPU_\d{1,3}|gpu_host|cuda_host)_bfc|gpu_async_\d{1,3}|cpu|mklcpu|bfc_cpu_allocator_for_gpu",
 )
 _BUFFER_SHAPE = re.compile(r"(?:pred|b?f(?:16|32|64)|[suc](?:8|16|32|64|128))\[[\d,]*\]")
+_LINE_NUMBER = re.compile(r"line \d+")
+_WORD = re.compile(r"\w+(?:-\w+)*")
 _PIECE = re.compile(
-    rf"(?P<lead>: )?`(?P<quote>[^`]*)`|(?P<kept>{PYTHON_FILE.pattern}|{_BUFFER_SHAPE.pattern})|\w+(?:-\w+)*",
+    r"(?P<lead>: )?`(?P<quote>[^`]*)`"
+    rf"|(?P<kept>{PYTHON_FILE.pattern}|{_BUFFER_SHAPE.pattern})|{_WORD.pattern}",
 )
 
 
-def redacted(explanation: Explanation) -> Explanation:
-    """Every field that is not named here holds numbers, or one of a few fixed words."""
+def redacted(answer: LogAnswer) -> LogAnswer:
+    """A copy to share. Every field that is not named here holds numbers, or one of a few fixed words."""
     return replace(
-        explanation,
-        summary=_sentence(explanation.summary),
-        findings=[_finding(finding) for finding in explanation.findings],
-        dtype=explanation.dtype if explanation.dtype in vocabulary.DTYPES else None,
-        op=_name(explanation.op),
-        file=_file(explanation.file),
+        answer,
+        summary=_sentence(answer.summary),
+        findings=[_finding(finding) for finding in answer.findings],
+        dtype=_dtype(answer.dtype),
+        op=_name(answer.op),
+        file=_file(answer.file),
         worker=None,
-        allocator=explanation.allocator and _allocator(explanation.allocator),
-        evidence=_line_numbers(explanation.evidence),
-        notes=[_sentence(note) for note in explanation.notes],
+        allocator=_allocator(answer.allocator),
+        evidence=_line_numbers(answer.evidence),
+        notes=[_sentence(note) for note in answer.notes],
     )
 
 
@@ -50,57 +53,92 @@ def _finding(finding: Finding) -> Finding:
     )
 
 
-def _allocator(state: AllocatorState) -> AllocatorState:
-    blocks = [
-        {
-            "bytes": block["bytes"],
-            "count": block["count"],
-            "op": block["op"] and (_name(block["op"]) or _LEFT_OUT),
-            "shape": block["shape"] if _BUFFER_SHAPE.fullmatch(block["shape"]) else "",
-        }
-        for block in state.blocks
-    ]
-    return replace(state, name=state.name if _ALLOCATOR.fullmatch(state.name or "") else None, blocks=blocks)
+def _allocator(state: AllocatorState | None) -> AllocatorState | None:
+    if state is None:
+        return None
+    name = state.name
+    if name and not _ALLOCATOR.fullmatch(name):
+        name = None
+    return replace(state, name=name, blocks=[_blocks(blocks) for blocks in state.blocks])
+
+
+def _blocks(blocks: LiveBlocks) -> LiveBlocks:
+    clean = LiveBlocks(bytes=blocks["bytes"], count=blocks["count"], op="", shape="")
+    if blocks["op"]:
+        clean["op"] = _name(blocks["op"]) or _LEFT_OUT
+    if _BUFFER_SHAPE.fullmatch(blocks["shape"]):
+        clean["shape"] = blocks["shape"]
+    return clean
 
 
 def _sentence(text: str) -> str:
-    """A sentence quotes the log between backticks. Should it do so elsewhere, only leaklab's own words get through."""
+    """Take the log's text out of a sentence.
+
+    A sentence quotes it between backticks. Should it do so elsewhere, only leaklab's words stay.
+    """
     return _PIECE.sub(_piece, text)
 
 
 def _piece(found: re.Match[str]) -> str:
-    source, words = _own_wording()
-    if found["quote"] is None:
-        word = found[0]
-        if found["kept"] or word in words or word.isdecimal() or _ALLOCATOR.fullmatch(word):
-            return word
-        return "an exception" if word.endswith(("Error", "Exception", "Interrupt")) else _LEFT_OUT
+    if found["kept"]:
+        return found[0]
     quote = found["quote"]
-    if f"`{quote}`" in source or quote in _KILLS:
+    if quote is None:
+        return _word(found[0])
+    if f"`{quote}`" in _own_source() or quote in _KILLS:
         return found[0]
     if found["lead"]:  # A message, of which nothing stays.
         return ""
     return f"`{_name(quote) or _LEFT_OUT}`"
 
 
+def _word(word: str) -> str:
+    if word in _own_words() or word.isdecimal() or _ALLOCATOR.fullmatch(word):
+        return word
+    if word.endswith(("Error", "Exception", "Interrupt")):
+        return "an exception"
+    return _LEFT_OUT
+
+
 def _name(name: str | None) -> str | None:
-    """An op's type or the name of one of Keras's steps, without the scopes that the user has named."""
+    """An op's type or the name of one of Keras's steps, without the scopes that the user named."""
     if not name:
         return None
     function = name.rpartition(".")[2]
-    return function if function in vocabulary.KERAS_STEPS else vocabulary.op_type(name)
+    if function in vocabulary.KERAS_STEPS:
+        return function
+    return vocabulary.op_type(name)
+
+
+def _dtype(dtype: str | None) -> str | None:
+    if dtype in vocabulary.DTYPES:
+        return dtype
+    return None
 
 
 def _file(path: str | None) -> str | None:
+    """The name of a Python file or a cell, without its folders."""
     name = place(path, None)
-    return name if PYTHON_FILE.fullmatch(name) else None
+    if PYTHON_FILE.fullmatch(name):
+        return name
+    return None
 
 
 def _line_numbers(evidence: list[str]) -> list[str]:
-    return list(dict.fromkeys(found[0] for line in evidence if (found := re.match(r"line \d+", line))))
+    """The numbers of the cited lines, each once and without its quote."""
+    numbers = []
+    for cited in evidence:
+        found = _LINE_NUMBER.match(cited)
+        if found and found[0] not in numbers:
+            numbers.append(found[0])
+    return numbers
 
 
 @functools.cache
-def _own_wording() -> tuple[str, frozenset[str]]:
-    source = vocabulary.own_source("logs")
-    return source, vocabulary.ERRORS.union(vocabulary.DTYPES, re.findall(r"\w+(?:-\w+)*", source))
+def _own_source() -> str:
+    return vocabulary.own_source("logs")
+
+
+@functools.cache
+def _own_words() -> frozenset[str]:
+    return vocabulary.ERRORS.union(vocabulary.DTYPES, _WORD.findall(_own_source()))

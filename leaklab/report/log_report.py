@@ -3,70 +3,123 @@
 from __future__ import annotations
 
 import itertools
-from typing import Any
+from typing import NamedTuple
 
-from leaklab.api.explanation import Explanation
+from leaklab.logs.answer import LogAnswer
 from leaklab.logs.causes.wording import amount
-from leaklab.model.result import place
+from leaklab.model.result import Finding, place
 from leaklab.model.safe_text import printable
 from leaklab.report import markdown
 
-
-def text(explanation: Explanation) -> str:
-    groups = [[explanation.summary, *(f"  - {line}" for line in explanation.evidence)]]
-    for finding in explanation.findings:
-        groups.append(
-            [
-                place(finding.file, finding.line),
-                f"  {finding.summary} [{finding.kind}]",
-                *(f"  - {line}" for line in finding.evidence),
-                f"  Fix: {finding.fix}",
-            ]
-        )
-    groups.append([f"Note: {note}" for note in explanation.notes])
-    return "\n\n".join("\n".join(printable(line) for line in lines if line) for lines in groups if lines)
+_FAINTEST = 0.35  # The opacity of a slice that is barely in use, which must still show.
 
 
-def page(explanation: Explanation) -> str:
-    headline = explanation.summary.partition(":")[0].lower()
-    return _render(
-        "log.html", explanation, headline=headline, markdown=markdown.summary(headline, text(explanation), [])
+class _LiveBand(NamedTuple):
+    """Neighbouring slices of the pool that are equally full."""
+
+    left: float
+    width: float
+    opacity: float
+
+
+class _PoolDrawing(NamedTuple):
+    """The pool and the request on one scale, in percent of the wider."""
+
+    live_bands: list[_LiveBand]
+    pool: float
+    limit: float
+    request: float
+    hole: float
+
+
+def text(answer: LogAnswer) -> str:
+    """The answer for a terminal: the verdict, each finding, and the notes."""
+    paragraphs = [[answer.summary, *_listed(answer.evidence)]]
+    paragraphs += [_finding_lines(finding) for finding in answer.findings]
+    if answer.notes:
+        paragraphs.append([f"Note: {note}" for note in answer.notes])
+    return "\n\n".join(map(_paragraph, paragraphs))
+
+
+def page(answer: LogAnswer) -> str:
+    """The answer as one self-contained page."""
+    headline = answer.summary.partition(":")[0].lower()
+    to_copy = markdown.summary(headline, text(answer), [])
+    return _render("log.html", answer, headline=headline, markdown=to_copy)
+
+
+def fragment(answer: LogAnswer) -> str:
+    """The answer as the HTML of a cell's output."""
+    return _render("log_fragment.html", answer)
+
+
+def _finding_lines(finding: Finding) -> list[str]:
+    return [
+        place(finding.file, finding.line),
+        f"  {finding.summary} [{finding.kind}]",
+        *_listed(finding.evidence),
+        f"  Fix: {finding.fix}",
+    ]
+
+
+def _listed(evidence: list[str]) -> list[str]:
+    return [f"  - {line}" for line in evidence]
+
+
+def _paragraph(lines: list[str]) -> str:
+    return "\n".join(printable(line) for line in lines if line)
+
+
+def _render(template: str, answer: LogAnswer, **context: str) -> str:
+    from leaklab.report.pages import render
+
+    return render(
+        template,
+        log=answer,
+        tone=_tone(answer),
+        amount=amount,
+        drawing=_drawing(answer),
+        **context,
     )
 
 
-def fragment(explanation: Explanation) -> str:
-    return _render("log_fragment.html", explanation)
+def _tone(answer: LogAnswer) -> str:
+    if answer.fatal:
+        return "bad"
+    if answer.memory == "none":
+        return "good"
+    return "warning"
 
 
-def _render(template: str, explanation: Explanation, **context: Any) -> str:
-    from leaklab.report.pages import render
-
-    tone = "bad" if explanation.fatal else "good" if explanation.memory == "none" else "warning"
-    return render(template, log=explanation, tone=tone, amount=amount, drawing=_drawing(explanation), **context)
-
-
-def _drawing(explanation: Explanation) -> dict[str, Any] | None:
-    """The pool and the request on one scale, in percent of the wider."""
-    state = explanation.allocator
+def _drawing(answer: LogAnswer) -> _PoolDrawing | None:
+    """What to draw of the allocator, if the log gives the size of its pool."""
+    state = answer.allocator
     if state is None:
         return None
     pool = state.reserved_bytes or state.limit_bytes
-    layout = state.layout
     if not pool:
         return None
-    scale = max(pool, state.limit_bytes or 0, explanation.requested_bytes or 0, state.in_use_bytes or 0)
-    runs, left = [], 0.0
+    limit = state.limit_bytes or pool
+    request = answer.requested_bytes or 0
+    in_use = state.in_use_bytes or 0
+    widest = max(pool, limit, request, in_use)
+
+    def percent(count: int) -> float:
+        return 100 * count / widest
+
+    bands = _live_bands(state.layout, percent(pool))
+    if in_use and not state.layout:
+        bands = [_LiveBand(0.0, percent(in_use), 1.0)]
+    hole = state.largest_hole_bytes or 0
+    return _PoolDrawing(bands, percent(pool), percent(limit), percent(request), percent(hole))
+
+
+def _live_bands(layout: list[float], pool_width: float) -> list[_LiveBand]:
+    bands = []
+    left = 0.0
     for share, slices in itertools.groupby(layout):
-        width = 100 * pool / scale * len(list(slices)) / len(layout)
+        width = pool_width * len(list(slices)) / len(layout)
         if share:
-            runs.append((left, width, max(share, 0.35)))
+            bands.append(_LiveBand(left, width, max(share, _FAINTEST)))
         left += width
-    if not layout and state.in_use_bytes:
-        runs.append((0.0, 100 * state.in_use_bytes / scale, 1.0))
-    return {
-        "runs": runs,
-        "pool": 100 * pool / scale,
-        "limit": 100 * (state.limit_bytes or pool) / scale,
-        "request": 100 * (explanation.requested_bytes or 0) / scale,
-        "hole": 100 * (state.largest_hole_bytes or 0) / scale,
-    }
+    return bands

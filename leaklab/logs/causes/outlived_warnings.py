@@ -3,30 +3,31 @@
 from __future__ import annotations
 
 from leaklab.logs.causes.wording import amount, cite
-from leaklab.logs.parse.scan import Warnings
+from leaklab.logs.parse.scan import RepeatedWarning
 from leaklab.model.result import Finding
 from leaklab.model.units import counted
 
 _NO_CHANGE = "No change is needed."
+# The summary and the fix, by the name of the warning's form.
 _WORDS = {
     "workspace": (
-        "{allocator} refused {size} of scratch space ({times}), and the op used a leaner algorithm. At most some speed"
-        " was lost.",
+        "{allocator} refused {size} of scratch space ({times}), and the op used a leaner algorithm."
+        " At most some speed was lost.",
         f"{_NO_CHANGE} A smaller batch size would leave room for the faster algorithms.",
     ),
     "collection": (
-        "The GPU's allocator gave back free regions to make a larger one ({times}): garbage collection, near"
-        " the limit.",
+        "The GPU's allocator gave back free regions to make a larger one ({times}):"
+        " garbage collection, near the limit.",
         _NO_CHANGE,
     ),
     "driver": (
         "The driver refused {size} with CUDA_ERROR_OUT_OF_MEMORY ({times}), and TensorFlow asked again for less.",
-        "If the job ran, no change is needed. Another process may hold part of the card: see `nvidia-smi`, and turn on"
-        " memory growth (`TF_FORCE_GPU_ALLOW_GROWTH=true`).",
+        "If the job ran, no change is needed. Another process may hold part of the card:"
+        " see `nvidia-smi`, and turn on memory growth (`TF_FORCE_GPU_ALLOW_GROWTH=true`).",
     ),
     "pinned": (
-        "The driver refused {size} of pinned host memory ({times}), and TensorFlow asked again for less. This is host"
-        " RAM, not the GPU's.",
+        "The driver refused {size} of pinned host memory ({times}), and TensorFlow asked again for"
+        " less. This is host RAM, not the GPU's.",
         "If the job ran, no change is needed. The pinned pool doubles as it grows, so lower `prefetch` if it recurs.",
     ),
     "rematerialization": (
@@ -34,23 +35,39 @@ _WORDS = {
         f"{_NO_CHANGE} The step is close to the limit, and recomputes values to fit.",
     ),
     "large": (
-        "TensorFlow warned of a large allocation in host RAM, {size} ({times}). It does so from 10% of free"
-        " memory, five"
-        " times at most, and the allocation goes ahead.",
+        "TensorFlow warned of a large allocation in host RAM, {size} ({times})."
+        " It does so from 10% of free memory, five times at most, and the allocation goes ahead.",
         f"{_NO_CHANGE} If that size is the whole dataset, streaming it would save the copy.",
     ),
-    "tcmalloc": ("tcmalloc reported a large allocation in host RAM, {size} ({times}), which succeeded.", _NO_CHANGE),
+    "tcmalloc": (
+        "tcmalloc reported a large allocation in host RAM, {size} ({times}), which succeeded.",
+        _NO_CHANGE,
+    ),
 }
 
 
-def finding(warnings: Warnings) -> Finding:
-    largest = warnings.largest
-    summary, fix = _WORDS[largest.name]
-    size = amount(largest.bytes) if largest.bytes else "a large amount"
-    summary = summary.format(
+def finding(warning: RepeatedWarning) -> Finding:
+    """Say what the warnings of one form mean, and that they did no harm."""
+    largest = warning.largest
+    template, fix = _WORDS[largest.name]
+    summary = template.format(
         allocator=largest.allocator or "The allocator",
-        size=f"up to {size}" if warnings.count > 1 and largest.bytes else size,
-        times=counted(warnings.count, "warning"),
+        size=_size(warning),
+        times=counted(warning.count, "warning"),
     )
-    evidence = cite([largest.line, warnings.latest.line])
-    return Finding("harmless-warning", summary, fix, evidence, memory=largest.memory, bytes=largest.bytes)
+    return Finding(
+        "harmless-warning",
+        summary,
+        fix,
+        evidence=cite(warning.lines),
+        memory=largest.memory,
+        bytes=largest.bytes,
+    )
+
+
+def _size(warning: RepeatedWarning) -> str:
+    if not warning.largest_bytes:
+        return "a large amount"
+    if warning.count > 1:
+        return f"up to {amount(warning.largest_bytes)}"
+    return amount(warning.largest_bytes)

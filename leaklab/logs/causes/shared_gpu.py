@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
+from leaklab.logs import thresholds
 from leaklab.logs.causes.wording import amount, code
 from leaklab.logs.parse.context_messages import Clue
-from leaklab.logs.parse.request import Request
-from leaklab.logs.parse.scan import Failure, Scan
+from leaklab.logs.parse.request import LoggedRequest
+from leaklab.logs.parse.scan import LoggedFailure, LogScan
 from leaklab.logs.read.lines import Line
-
-MIB, GIB = 2**20, 2**30
+from leaklab.logs.thresholds import GIB, MIB
 
 # The least memory, in GiB, that a card of this name is sold with. Since 2.5, TensorFlow logs only the name.
 _CARDS = {
@@ -26,128 +26,198 @@ _CARDS = {
     r"RTX [23]070|RTX 2080|GTX 10[78]0|RTX 40[678]0": 8,
     r"RTX [23]060|GTX 1660": 6,
 }
+_SLICE_OF_A_CARD = re.compile(r"MIG|GRID|-\d+[ABCQ]\b")
+_SIZE_IN_NAME = re.compile(r"\b(\d{1,3}) ?GB")
+_DEVICE_INDEX = re.compile(r"(?:GPU[_:]|async_)(\d+)")
 
 
-class Doubt(NamedTuple):
+class Restriction(NamedTuple):
     """A sentence that says how much of the card the job lacked, and the lines that show it."""
 
     sentence: str
     lines: list[Line]
 
 
-def device_of(request: Request, scan: Scan) -> Clue | None:
-    """The line that created the failing worker's device. Where workers cannot be told apart, the smallest."""
-    index = re.search(r"(?:GPU[_:]|async_)(\d+)", request.allocator or request.first.device or "")
-    devices = [clue for clue in scan.clues.all("device") if not index or clue.said["device"] == f"GPU:{index[1]}"]
+class CardShare:
+    """How much of its card a failed job had."""
+
+    def __init__(self, request: LoggedRequest, failure: LoggedFailure, scan: LogScan) -> None:
+        self._request = request
+        self._dump = failure.dump
+        self._scan = scan
+        self._created = _device_of(request, scan)
+        # The line that created the GPU, if it was a GPU's memory that ran short.
+        self.device: Clue | None = None
+        if request.memory == "gpu":
+            self.device = self._created
+        self.card_bytes = _card_bytes(self.device, scan)
+        self.limit = self._limit()  # The most that the allocator may hand out.
+
+    def cap(self) -> Restriction | None:
+        """What shows that the program set the pool: a round size, or one far below what was free."""
+        card = _card_bytes(self._created, self._scan)
+        if not (self._created and card and self.limit) or self.limit > thresholds.CAPPED_POOL * card:
+            return None
+        if not (_is_round(self.limit) or self._is_far_below_free(self.limit)):
+            return None
+        return Restriction(
+            f"The pool is only {amount(self.limit)} on a card of {amount(card)}, which looks like a"
+            " `memory_limit` or `per_process_gpu_memory_fraction` in the program.",
+            [self._created.line],
+        )
+
+    def other_holder(self) -> Restriction | None:
+        """What shows that something else held the card."""
+        if self._request.memory != "gpu":
+            return None
+        if self._request.first.name == "context":
+            return Restriction(
+                "The card had no room even for CUDA's context, before this job had allocated anything.",
+                [],
+            )
+        return self._neither_free_nor_own() or self._small_from_the_start() or self._refused_by_driver()
+
+    def _limit(self) -> int | None:
+        figures = self._dump.figures
+        limit = figures.get("limit") or self._request.first.limit
+        if not limit and self.device:
+            limit = _pool_bytes(self.device)
+        return limit or figures.get("card_total")
+
+    def _least_free_at_start(self) -> Clue | None:
+        # A line that gives the total as well comes from a failure, and not from the start.
+        at_start = [clue for clue in self._scan.clues.all("card free") if "total" not in clue.said]
+        return min(at_start, key=lambda clue: clue.bytes("free"), default=None)
+
+    def _is_far_below_free(self, limit: int) -> bool:
+        least = self._least_free_at_start()
+        if least is None:
+            return False
+        return limit < thresholds.CAPPED_OF_FREE * least.bytes("free") - thresholds.CUDA_OVERHEAD
+
+    def _neither_free_nor_own(self) -> Restriction | None:
+        figures = self._dump.figures
+        if "card_total" not in figures or "in_use" not in figures:
+            return None
+        total = figures["card_total"]
+        own = max(figures["in_use"], figures.get("peak", 0))
+        others = total - figures["card_free"] - own
+        if others <= thresholds.HELD_BY_OTHERS * total:
+            return None
+        return Restriction(
+            f"About {amount(others)} of the card's {amount(total)} is neither free nor this job's.",
+            [self._dump.lines["card_total"]],
+        )
+
+    def _small_from_the_start(self) -> Restriction | None:
+        if self.cap():
+            return None
+        if self.device:
+            return self._opened_twice(self.device) or self._small_pool(self.device)
+        return self._little_free_at_start()
+
+    def _opened_twice(self, device: Clue) -> Restriction | None:
+        bus = device.said.get("bus")
+        if not bus:
+            return None
+        same_card = [clue for clue in self._scan.clues.all("device") if clue.said.get("bus") == bus]
+        largest = max(same_card, key=_pool_bytes)
+        if _pool_bytes(largest) <= thresholds.UNEVEN_POOLS * _pool_bytes(device):
+            return None
+        return Restriction(
+            f"Two processes opened the same card ({code(bus)}):"
+            f" one reserved {largest.said['megabytes']} MB,"
+            f" which left the other {device.said['megabytes']} MB.",
+            [largest.line, device.line],
+        )
+
+    def _small_pool(self, device: Clue) -> Restriction | None:
+        if not _is_small_pool(_pool_bytes(device), self.card_bytes):
+            return None
+        card = "the card"
+        if "name" in device.said:
+            card = code(device.said["name"])
+        if self.card_bytes:
+            card += f", which has about {amount(self.card_bytes)}"
+        said = f"TensorFlow got only {device.said['megabytes']} MB of {card}."
+        return Restriction(said, [device.line])
+
+    def _little_free_at_start(self) -> Restriction | None:
+        least = self._least_free_at_start()
+        card = self.card_bytes
+        if not (least and card) or least.bytes("free") >= thresholds.SMALL_POOL * card:
+            return None
+        free = amount(least.bytes("free"))
+        said = f"Only {free} of the card's {amount(card)} was free when the job started."
+        return Restriction(said, [least.line])
+
+    def _refused_by_driver(self) -> Restriction | None:
+        """What shows that someone took memory since the start, when the allocator saw it free."""
+        refusals = self._scan.warnings.get("driver")
+        if not refusals:
+            return None
+        held = self._dump.reserved or self._dump.figures.get("peak")
+        if held and self.limit:
+            return self._kept_short(held, self.limit, refusals.lines)
+        largest = refusals.largest_bytes
+        smallest = refusals.latest.bytes or 0
+        if smallest >= thresholds.REFUSALS_SHRANK * largest:
+            return None
+        if self.limit and largest <= thresholds.WHOLE_POOL * self.limit:
+            return None
+        return Restriction(
+            f"The driver refused {amount(largest)}, and then ever smaller amounts down to {amount(smallest)}.",
+            refusals.lines,
+        )
+
+    def _kept_short(self, held: int, limit: int, lines: list[Line]) -> Restriction | None:
+        if held >= thresholds.KEPT_SHORT * limit:
+            return None
+        # A request beyond what is left of the limit never reaches the driver.
+        if held + (self._request.bytes or 0) >= thresholds.NEAR_LIMIT * limit:
+            return None
+        said = f"The driver gave this job only {amount(held)} of the {amount(limit)} it expected."
+        return Restriction(said, lines)
+
+
+def _device_of(request: LoggedRequest, scan: LogScan) -> Clue | None:
+    """The line that created the failing worker's device. Of several that may be it, the smallest."""
+    devices = scan.clues.all("device")
+    if index := _DEVICE_INDEX.search(request.allocator or request.first.device or ""):
+        devices = [clue for clue in devices if clue.said["device"] == f"GPU:{index[1]}"]
     own = [clue for clue in devices if clue.line.worker == request.first.line.worker]
-    return min(own or devices, key=pool_bytes, default=None)
+    return min(own or devices, key=_pool_bytes, default=None)
 
 
-def pool_bytes(device: Clue) -> int:
+def _pool_bytes(device: Clue) -> int:
     return int(device.said["megabytes"]) * MIB
 
 
-def limit_of(request: Request, failure: Failure, scan: Scan) -> int | None:
-    """The most that the allocator may hand out."""
-    device = device_of(request, scan) if request.memory == "gpu" else None
-    figures = failure.pool.figures
-    return figures.get("limit") or request.first.limit or (device and pool_bytes(device)) or figures.get("card_total")
-
-
-def card_bytes(device: Clue | None, scan: Scan) -> int | None:
-    if totals := [clue.bytes("total") for clue in scan.clues.all("card")]:
-        return min(totals)
-    name = device.said.get("name", "") if device else ""
+def _card_bytes(device: Clue | None, scan: LogScan) -> int | None:
+    """The memory of the whole card, as the log states it or as its name implies."""
+    if scan.clues.has("card"):
+        return min(clue.bytes("total") for clue in scan.clues.all("card"))
+    if device is None:
+        return None
+    name = device.said.get("name", "")
     # A slice of a card, under MIG or a hypervisor, has less than its name says.
-    if re.search(r"MIG|GRID|-\d+[ABCQ]\b", name):
+    if _SLICE_OF_A_CARD.search(name):
         return None
-    if stated := re.search(r"\b(\d{1,3}) ?GB", name):
+    if stated := _SIZE_IN_NAME.search(name):
         return int(stated[1]) * GIB
-    return next((size * GIB for names, size in _CARDS.items() if re.search(rf"\b(?:{names})", name)), None)
-
-
-def cap(request: Request, failure: Failure, scan: Scan) -> Doubt | None:
-    """A pool of a round size, or far below what was free, was set by the program."""
-    device, limit = device_of(request, scan), limit_of(request, failure, scan)
-    card = card_bytes(device, scan)
-    if not (device and card and limit) or limit > 0.6 * card:
-        return None
-    free = [clue.bytes("free") for clue in scan.clues.all("card free") if "total" not in clue.said]
-    round_size = limit % MIB == 0 and (limit // MIB % 512 == 0 or limit // MIB % 500 == 0)
-    if not (round_size or (free and limit < 0.7 * min(free) - GIB / 2)):
-        return None
-    return Doubt(
-        f"The pool is only {amount(limit)} on a card of {amount(card)}, which looks like a `memory_limit` or"
-        " `per_process_gpu_memory_fraction` in the program.",
-        [device.line],
-    )
-
-
-def neighbour(request: Request, failure: Failure, scan: Scan) -> Doubt | None:
-    """What shows that something else held the card."""
-    if request.memory != "gpu":
-        return None
-    device, figures = device_of(request, scan), failure.pool.figures
-    if request.first.name == "context":
-        return Doubt("The card had no room even for CUDA's context, before this job had allocated anything.", [])
-    if "card_total" in figures and "in_use" in figures:
-        others = figures["card_total"] - figures["card_free"] - max(figures["in_use"], figures.get("peak", 0))
-        if others > 0.4 * figures["card_total"]:
-            said = (
-                f"About {amount(others)} of the card's {amount(figures['card_total'])} is neither free nor this job's."
-            )
-            return Doubt(said, [failure.pool.lines["card_total"]])
-    if not cap(request, failure, scan) and (doubt := _small_pool(device, scan)):
-        return doubt
-    return _refused_by_driver(request, failure, scan)
-
-
-def others_listed(scan: Scan) -> str:
-    """The largest holders in a pasted `nvidia-smi`."""
-    rows = sorted(scan.clues.all("card process"), key=lambda clue: -clue.bytes("used"))[:3]
-    listed = [f"{code(row.said['name'])} (pid {row.said['pid']}, {amount(row.bytes('used'))})" for row in rows]
-    return f"nvidia-smi lists {', '.join(listed)}." if listed else ""
-
-
-def _small_pool(device: Clue | None, scan: Scan) -> Doubt | None:
-    card = card_bytes(device, scan)
-    if device:
-        own, bus = pool_bytes(device), device.said.get("bus")
-        twins = [clue for clue in scan.clues.all("device") if bus and clue.said.get("bus") == bus]
-        first = max(twins, key=pool_bytes, default=device)
-        if pool_bytes(first) > 2 * own:
-            return Doubt(
-                f"Two processes opened the same card ({code(bus or '')}): one reserved {first.said['megabytes']} MB,"
-                f" which left the other {device.said['megabytes']} MB.",
-                [first.line, device.line],
-            )
-        # Windows keeps a GiB or two of any card for itself.
-        if (own < card / 2 and card - own > 3 * GIB) or own < card / 6 if card else own < 0.4 * GIB:
-            name = code(device.said["name"]) if "name" in device.said else "the card"
-            whole = f", which has about {amount(card)}" if card else ""
-            return Doubt(f"TensorFlow got only {device.said['megabytes']} MB of {name}{whole}.", [device.line])
-        return None
-    at_start = [clue for clue in scan.clues.all("card free") if "total" not in clue.said]
-    least = min(at_start, key=lambda clue: clue.bytes("free"), default=None)
-    if least and card and least.bytes("free") < card / 2:
-        said = f"Only {amount(least.bytes('free'))} of the card's {amount(card)} was free when the job started."
-        return Doubt(said, [least.line])
+    for names, gibibytes in _CARDS.items():
+        if re.search(rf"\b(?:{names})", name):
+            return gibibytes * GIB
     return None
 
 
-def _refused_by_driver(request: Request, failure: Failure, scan: Scan) -> Doubt | None:
-    """The allocator asks the driver only for what was free at the start, so someone has taken it since."""
-    refusals, limit = scan.warnings.get("driver"), limit_of(request, failure, scan)
-    if not refusals:
-        return None
-    largest, smallest = refusals.largest.bytes or 0, refusals.latest.bytes or 0
-    lines = [refusals.largest.line, refusals.latest.line]
-    held = failure.pool.reserved or failure.pool.figures.get("peak")
-    if held and limit:
-        # A request beyond what is left of the limit never reaches the driver.
-        if held < 0.6 * limit and held + (request.bytes or 0) < 0.9 * limit:
-            return Doubt(f"The driver gave this job only {amount(held)} of the {amount(limit)} it expected.", lines)
-    elif smallest < largest / 3 and (not limit or largest > 0.6 * limit):
-        said = f"The driver refused {amount(largest)}, and then ever smaller amounts down to {amount(smallest)}."
-        return Doubt(said, lines)
-    return None
+def _is_round(limit: int) -> bool:
+    return any(limit % (size * MIB) == 0 for size in thresholds.ROUND_SIZES)
+
+
+def _is_small_pool(pool: int, card: int | None) -> bool:
+    if not card:
+        return pool < thresholds.TINY_POOL_BYTES
+    if pool < thresholds.TINY_POOL * card:
+        return True
+    return pool < thresholds.SMALL_POOL * card and card - pool > thresholds.MISSING_FROM_POOL

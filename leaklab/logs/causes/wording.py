@@ -1,4 +1,4 @@
-"""Phrases and findings that the causes share. Sizes are in powers of 1024, as in the logs that they are read from."""
+"""Phrases and findings that the causes share. Sizes are in powers of 1024, as they are in logs."""
 
 from __future__ import annotations
 
@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterable
 
 from leaklab.logs.parse.progress import Progress
-from leaklab.logs.parse.request import Request
-from leaklab.logs.parse.tracebacks import Site
+from leaklab.logs.parse.request import LoggedRequest
+from leaklab.logs.parse.tracebacks import UserFrame
 from leaklab.logs.read.lines import Line
 from leaklab.model.masking import masked
 from leaklab.model.result import Finding, place
@@ -15,83 +15,127 @@ from leaklab.model.safe_text import shortened
 
 PYTHON_FILE = re.compile(r"[\w.-]+\.py\b|(?:Cell|Input) In ?\[\d{1,6}\]")
 
+_LONGEST_NAME = 120  # Characters of the log that a sentence quotes.
 _DTYPES = {"float": "float32", "double": "float64", "half": "float16"}
+_UNITS = {"PiB": 2**50, "TiB": 2**40, "GiB": 2**30, "MiB": 2**20, "KiB": 2**10}
 
 
 def amount(count: float) -> str:
-    """`819.59 MiB`, to the digit that TensorFlow prints."""
-    for power, unit in ((5, "PiB"), (4, "TiB"), (3, "GiB"), (2, "MiB"), (1, "KiB")):
-        if count >= 1024**power:
-            return f"{count / 1024**power:,.2f}".rstrip("0").rstrip(".") + f" {unit}"
+    """A size such as `819.59 MiB`, to the digit that TensorFlow prints."""
+    for unit, unit_bytes in _UNITS.items():
+        if count >= unit_bytes:
+            number = f"{count / unit_bytes:,.2f}".rstrip("0").rstrip(".")
+            return f"{number} {unit}"
     return f"{count:.0f} B"
 
 
-def code(text: str, length: int = 120) -> str:
+def code(text: str, length: int = _LONGEST_NAME) -> str:
     """Text of the log, as it stands in a sentence. Redaction knows it by the backticks."""
-    return f"`{shortened(masked(text.replace('`', '')), length)}`"
+    quote = shortened(masked(text.replace("`", "")), length)
+    return f"`{quote}`"
 
 
-def where(site: Site) -> str:
-    """`net.py:31`. Any other name than a Python file's or a cell's may be any text at all."""
-    name = place(site.file, None)
-    return f"{name if PYTHON_FILE.fullmatch(name) else code(name)}:{site.number}"
-
-
-def sentences(*parts: object) -> str:
-    """Join those that apply."""
-    return " ".join(part for part in parts if part and isinstance(part, str))
+def sentences(*parts: str) -> str:
+    """Join those that are not empty."""
+    return " ".join(part for part in parts if part)
 
 
 def cite(lines: Iterable[Line | None]) -> list[str]:
-    return [line.cited() for line in sorted({line for line in lines if line})]
+    """The lines that there are as evidence, each once and in the log's order."""
+    distinct = {line for line in lines if line}
+    return [line.cited() for line in sorted(distinct)]
 
 
-def tensor(request: Request) -> str:
-    """`2 GiB for a float32 tensor of shape [16, 512, 512, 128]`."""
-    dtype = f"{_DTYPES.get(request.dtype, request.dtype)} " if request.dtype else ""
-    noun = "array" if request.first.name == "numpy" else "tensor"
-    shaped = f"one {dtype}{noun} of shape {request.shape}" if request.shape is not None else ""
-    return " for ".join(filter(None, [amount(request.bytes) if request.bytes else "", shaped])) or "more memory"
+def where(frame: UserFrame) -> str:
+    """A place such as `net.py:31`."""
+    name = place(frame.file, None)
+    # Any other name than a Python file's or a cell's may be any text at all.
+    if not PYTHON_FILE.fullmatch(name):
+        name = code(name)
+    return f"{name}:{frame.number}"
 
 
-def asked(request: Request, asker: str = "TensorFlow") -> str:
+def at_line(request: LoggedRequest) -> str:
+    """A phrase such as ", at net.py:31", or nothing."""
+    if request.frame is None:
+        return ""
+    return f", at {where(request.frame)}"
+
+
+def in_op(op: str | None) -> str:
+    """A phrase that names the op, after a space, or nothing."""
+    if not op:
+        return ""
+    return f" in op {code(op)}"
+
+
+def size_and_shape(request: LoggedRequest) -> str:
+    """A phrase such as "2 GiB for one float32 tensor of shape [16, 512, 512, 128]"."""
+    known = []
+    if request.bytes:
+        known.append(amount(request.bytes))
+    if request.shape is not None:
+        known.append(f"one {_typed_noun(request)} of shape {request.shape}")
+    return " for ".join(known) or "more memory"
+
+
+def _typed_noun(request: LoggedRequest) -> str:
+    noun = "tensor"
+    if request.first.name == "numpy":
+        noun = "array"
+    if not request.dtype:
+        return noun
+    return f"{_DTYPES.get(request.dtype, request.dtype)} {noun}"
+
+
+def asked(request: LoggedRequest, asker: str = "TensorFlow") -> str:
     """Who asked for what, from which allocator and on which line."""
-    who = f"Op {code(request.op)}" if request.op else asker
-    allocator = f" from {request.allocator}" if request.allocator else ""
-    return f"{who} asked for {tensor(request)}{allocator}{at_line(request)}."
-
-
-def at_line(request: Request) -> str:
-    return f", at {where(request.site)}" if request.site else ""
+    if request.op:
+        asker = f"Op {code(request.op)}"
+    said = f"{asker} asked for {size_and_shape(request)}"
+    if request.allocator:
+        said += f" from {request.allocator}"
+    return f"{said}{at_line(request)}."
 
 
 def position(progress: Progress) -> str:
-    """`step 40 of epoch 2`: the last that the log shows."""
-    epoch = f"epoch {progress.epoch:,}" if progress.epoch is not None else ""
-    step = f"step {progress.step:,}" if progress.step else ""
-    return " of ".join(filter(None, [step, epoch]))
+    """The last that the log shows, such as `step 40 of epoch 2`, or nothing."""
+    known = []
+    if progress.step:
+        known.append(f"step {progress.step:,}")
+    if progress.epoch is not None:
+        known.append(f"epoch {progress.epoch:,}")
+    return " of ".join(known)
 
 
-def when(request: Request) -> str:
-    """` in evaluation, after step 5,000`, or nothing."""
-    phase, progress = request.phase, request.progress
-    if phase == "training" and progress.begun and not progress.trained:
+def when(request: LoggedRequest) -> str:
+    """A phrase such as " in evaluation, after step 5,000", or nothing."""
+    progress = request.progress
+    if request.phase == "training" and progress.begun and not progress.trained:
         return " at the start of training"
-    where = position(progress) if progress.trained else ""
-    joint = "after" if progress.step else "in"
-    return ",".join(filter(None, [f" in {phase}" if phase else "", f" {joint} {where}" if where else ""]))
+    known = []
+    if request.phase:
+        known.append(f" in {request.phase}")
+    if progress.trained and progress.step:
+        known.append(f" after {position(progress)}")
+    elif progress.trained and progress.epoch is not None:
+        known.append(f" in {position(progress)}")
+    return ",".join(known)
 
 
-def finding(request: Request, kind: str, summary: str, fix: str, lines: Iterable[Line | None] = ()) -> Finding:
-    site = request.site
-    return Finding(
-        kind,
-        summary,
-        fix,
-        cite([request.first.line, request.sized_by, request.progress.line, site and site.line, *lines]),
-        memory=request.memory,
-        file=site.file if site else None,
-        line=site.number if site else None,
-        holder=request.op,
-        bytes=request.bytes,
-    )
+def finding(
+    request: LoggedRequest,
+    kind: str,
+    summary: str,
+    fix: str,
+    lines: Iterable[Line | None] = (),
+) -> Finding:
+    """A finding about a request, which cites the request's own lines and these."""
+    cited = [request.first.line, request.sized_by, request.progress.line, *lines]
+    found = Finding(kind, summary, fix, memory=request.memory, holder=request.op, bytes=request.bytes)
+    if request.frame:
+        found.file = request.frame.file
+        found.line = request.frame.number
+        cited.append(request.frame.line)
+    found.evidence = cite(cited)
+    return found

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
+from leaklab.logs import thresholds
 from leaklab.logs.read.lines import Line
 
 _KERAS_BAR = re.compile(r"(?<![\d/.])(\d{1,9})/(\d{1,9}|Unknown) (?:\[[=>.]|[━?â-]|\[\d+m)")
@@ -31,6 +32,7 @@ _FINISHED = re.compile(
     r" (?:code|status):? 0\b"
 )
 _NEW_MODEL = re.compile(r"\b(?:trial|fold|candidate) ?[#:]? ?(\d{1,5})\b")
+# Most lines hold none of these, and are spared the other patterns.
 _CUES = re.compile(
     "epoch|step|it|batch|episode|val|test|predict|infer|done|finish|complete|save|trial|fold|candidate|/"
 )
@@ -38,18 +40,18 @@ _CUES = re.compile(
 
 @dataclass
 class Progress:
-    """`advances` counts the times that the job was seen to move on, and so tells whether it outlived a failure."""
+    """Where one worker stands, as far as its output shows."""
 
     epoch: int | None = None
     epochs: int | None = None
     step: int | None = None
     evaluating: bool = False
-    trained: bool = False
+    trained: bool = False  # At least one training step has ended.
     finished: bool = False
-    models: int = 0
-    advances: int = 0
-    line: Line | None = None
-    _last_mark: tuple[object, ...] = ()
+    models: int = 0  # Trials, folds or candidates that were announced.
+    advances: int = 0  # Times that it was seen to move on, which tells whether it outlived a failure.
+    line: Line | None = None  # The latest that showed where it stands.
+    _last_position: tuple[object, ...] = ()
     _last_model: str = ""
 
     @property
@@ -58,56 +60,107 @@ class Progress:
 
     @property
     def well_under_way(self) -> bool:
-        return self.trained and ((self.step or 0) >= 10 or (self.epoch or 0) >= 2)
+        """Whether enough steps have fitted to show that an ordinary one does."""
+        many_steps = (self.step or 0) >= thresholds.STEPS_UNDER_WAY
+        later_epoch = (self.epoch or 0) >= thresholds.EPOCH_UNDER_WAY
+        return self.trained and (many_steps or later_epoch)
 
     def read(self, line: Line, lowered: str) -> bool:
         """Take in a line, and say whether it shows the job moving on."""
         if not _CUES.search(lowered):
             return False
-        if (model := _NEW_MODEL.search(lowered)) and model[1] != self._last_model:
-            self._last_model, self.models = model[1], self.models + 1
+        self._count_models(lowered)
         if bar := _KERAS_BAR.search(line.text):
-            return self._keras_step(line, int(bar[1]), bar[2])
-        evaluating = bool(_EVALUATION.search(lowered))
-        tqdm, epoch = _TQDM.search(lowered), _EPOCH.search(lowered)
-        step = _STEP.search(lowered) if _MEASURED.search(lowered) else None
-        count = tqdm[1] or tqdm[2] if tqdm else step[1].replace(",", "") if step else None
+            return self._read_keras_bar(line, int(bar[1]), bar[2])
         if _EVALUATED.search(lowered):
             self.evaluating = False
-        elif evaluating:
-            self.evaluating, self.line = True, line
-            return bool(count and int(count)) and self._advance(("evaluation", count))
-        elif epoch or (count and (step or self.begun or "train" in lowered or "loss" in lowered)):
-            if epoch:
-                self._enter_epoch(int(epoch[1]), epoch[2])
-            self.step = int(count) if count else self.step
-            self.trained |= bool(self.step) or "loss" in lowered
-            self.evaluating, self.finished, self.line = False, False, line
-            return self.trained and self._advance((self.epoch, self.step))
-        elif _FINISHED.search(lowered):
+            return False
+        printed_step = _printed_step(lowered)
+        count = _tqdm_count(lowered) or printed_step
+        if _EVALUATION.search(lowered):
+            return self._read_evaluation(line, count)
+        epoch = _EPOCH.search(lowered)
+        # A tqdm bar alone may be a download's.
+        in_training = printed_step or self.begun or "train" in lowered or "loss" in lowered
+        if epoch or (count and in_training):
+            return self._read_training(line, lowered, epoch, count)
+        if _FINISHED.search(lowered):
             self.finished = True
         return False
 
-    def _enter_epoch(self, epoch: int, epochs: str | None) -> None:
-        if epoch != self.epoch:
-            self.trained |= self.epoch is not None and epoch > self.epoch
-            self.step = None
-        self.epoch, self.epochs = epoch, int(epochs) if epochs else self.epochs
+    def _count_models(self, lowered: str) -> None:
+        model = _NEW_MODEL.search(lowered)
+        if model and model[1] != self._last_model:
+            self._last_model = model[1]
+            self.models += 1
 
-    def _keras_step(self, line: Line, step: int, total: str) -> bool:
-        if "loss" in line.text or not self.begun:
-            self.step, self.trained = step, self.trained or (step > 0 and "loss" in line.text)
-        last = total.isdigit() and step >= int(total)
-        # Keras holds the bar at its end, with no time left, while it validates.
-        self.evaluating = last and step >= 100 and "val_" not in line.text and bool(_EPOCH_WAITS.search(line.text))
-        self.finished = last and not self.evaluating and self.epoch is not None and self.epoch == self.epochs
+    def _read_keras_bar(self, line: Line, step: int, total: str) -> bool:
+        has_loss = "loss" in line.text
+        if has_loss or not self.begun:
+            self.step = step
+        if has_loss and step > 0:
+            self.trained = True
+        at_end = total.isdigit() and step >= int(total)
+        in_last_epoch = self.epoch is not None and self.epoch == self.epochs
+        self.evaluating = at_end and _waits_for_validation(line, step)
+        self.finished = at_end and in_last_epoch and not self.evaluating
         self.line = line
         return step > 0 and self._advance((self.epoch, step, total))
 
-    def _advance(self, mark: tuple[object, ...]) -> bool:
-        # A bar is drawn once more as it closes.
-        if mark == self._last_mark:
+    def _read_evaluation(self, line: Line, count: str) -> bool:
+        self.evaluating = True
+        self.line = line
+        if not count or int(count) == 0:
             return False
-        self._last_mark = mark
+        return self._advance(("evaluation", count))
+
+    def _read_training(self, line: Line, lowered: str, epoch: re.Match[str] | None, count: str) -> bool:
+        if epoch:
+            self._enter_epoch(int(epoch[1]), epoch[2])
+        if count:
+            self.step = int(count)
+        if self.step or "loss" in lowered:
+            self.trained = True
+        self.evaluating = False
+        self.finished = False
+        self.line = line
+        return self.trained and self._advance((self.epoch, self.step))
+
+    def _enter_epoch(self, epoch: int, epochs: str | None) -> None:
+        if self.epoch is not None and epoch > self.epoch:
+            self.trained = True
+        if epoch != self.epoch:
+            self.step = None
+        self.epoch = epoch
+        if epochs:
+            self.epochs = int(epochs)
+
+    def _advance(self, position: tuple[object, ...]) -> bool:
+        """Count a move to this position, and say whether it was one."""
+        # A bar is drawn once more as it closes.
+        if position == self._last_position:
+            return False
+        self._last_position = position
         self.advances += 1
         return True
+
+
+def _printed_step(lowered: str) -> str:
+    """The digits of a step that the program says it has made, or nothing."""
+    if _MEASURED.search(lowered) and (step := _STEP.search(lowered)):
+        return step[1].replace(",", "")
+    return ""
+
+
+def _tqdm_count(lowered: str) -> str:
+    """The digits of the count in a tqdm bar, or nothing."""
+    if bar := _TQDM.search(lowered):
+        return bar[1] or bar[2]
+    return ""
+
+
+def _waits_for_validation(line: Line, step: int) -> bool:
+    """Whether a full bar shows Keras validating: it holds the bar there, with no time left."""
+    if step < thresholds.STEPS_OF_A_WAITING_BAR or "val_" in line.text:
+        return False
+    return bool(_EPOCH_WAITS.search(line.text))

@@ -5,11 +5,12 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass, replace
 
+from leaklab.logs import thresholds
 from leaklab.logs.parse.oom_messages import Grade, Shortage
 from leaklab.logs.parse.patterns import tensor_bytes
 from leaklab.logs.parse.progress import Progress
-from leaklab.logs.parse.scan import Failure, Scan
-from leaklab.logs.parse.tracebacks import Crash, Site, is_users
+from leaklab.logs.parse.scan import LoggedFailure, LogScan
+from leaklab.logs.parse.tracebacks import Crash, UserFrame
 from leaklab.logs.read.lines import Line
 
 # The innermost function of the stack that one of these fits names the phase.
@@ -20,14 +21,20 @@ _PHASES = {
     "prediction": r"(?:\w+_)?(?:predict|infer|inference)(?:_\w+)?",
     "training": r"(?:\w+_)?(?:fit|train)(?:_\w+)?",
 }
-_WEIGHTS = re.compile(r"RandomUniform|RandomStandardNormal|TruncatedNormal|Initializer|random_uniform|truncated_normal")
+# `train_and_evaluate` and `train_test_split` say nothing.
+_OF_TWO_PHASES = re.compile("train.*(?:eval|test|val)")
+_TRAINING_STEP = re.compile("train_(?:step|function|on_batch)")
+_INITIALISER = re.compile(
+    r"RandomUniform|RandomStandardNormal|TruncatedNormal|Initializer|random_uniform|truncated_normal"
+)
+_ELEMENTS_OF_EACH_SIZE = ("u32", "u16", "u64", "u8")
 
 
 @dataclass
-class Request:
-    """`first` is the message that names the failure best; the other fields may come from later ones."""
+class LoggedRequest:
+    """The allocation that failed. Its fields may come from several messages."""
 
-    first: Shortage
+    first: Shortage  # The message that names the failure best.
     memory: str
     progress: Progress
     phase: str | None = None
@@ -36,83 +43,151 @@ class Request:
     dtype: str | None = None
     op: str | None = None
     allocator: str | None = None
-    site: Site | None = None
+    frame: UserFrame | None = None
     sized_by: Line | None = None
 
     @property
     def for_weights(self) -> bool:
-        matrix = len(self.shape or []) == 2 and not self.progress.trained
-        return self.phase == "initialisation" or (matrix and bool(_WEIGHTS.search(self.op or "")))
+        """Whether it is for a model's weights, whose size no batch changes."""
+        if self.phase == "initialisation":
+            return True
+        is_matrix = len(self.shape or []) == 2
+        return is_matrix and not self.progress.trained and bool(_INITIALISER.search(self.op or ""))
+
+    @property
+    def only_failed_outside_training(self) -> bool:
+        """Whether training steps had fitted, and another phase did not."""
+        return self.progress.trained and self.phase in ("evaluation", "prediction", "checkpointing")
 
 
-def request_of(failure: Failure, first: Shortage, progress: Progress, scan: Scan) -> Request:
-    failed = [shortage for shortage in failure.shortages if shortage.grade is Grade.FAILURE]
-    # A kill names no request, and a library's bare error code is followed or preceded by the message that does.
-    sized = next((s for s in failed if s.bytes or s.shape), None) if first.grade is not Grade.KILL else None
+def request_of(failure: LoggedFailure, first: Shortage, progress: Progress, scan: LogScan) -> LoggedRequest:
+    """Piece a request together, around the message that makes this a failure of memory."""
+    failed = failure.graded(Grade.FAILURE)
+    sized = _first_with_a_size(failed, first)
     if sized and first.name in ("exhausted", "op", "bfc"):
         first = sized
-    memory = first.memory or next((s.memory for s in failed if s.memory), None) or _likely_memory(scan)
-    if first.name in ("copy", "CUDA") and failure.warning and failure.warning.name == "pinned":
-        memory = "host"
-    request = Request(first, memory, progress)
-    if sized and sized.memory in ("", memory):
-        _take_size(request, sized, failed, failure.crash)
-    elif (warned := _warned_about(failure, memory, scan)) is not None:
-        request.bytes, request.allocator, request.sized_by = warned.bytes, warned.allocator, warned.line
-    request.op = request.op or next((s.op for s in failed if s.op), None)
-    if crash := failure.crash:
-        # In eager mode the dump names the op's type only, and so does the exception.
-        request.op, request.site = request.op or crash.op or None, crash.site
-    for buffer in failure.pool.buffers[:1]:
-        if buffer.site and is_users(buffer.site[0]):
-            request.site = Site(*buffer.site, buffer.line)
-    request.phase = _phase(failure.crash, progress)
+    request = LoggedRequest(first, _memory(first, failure, scan), progress)
+    if sized and sized.memory in ("", request.memory):
+        _take_size(request, sized)
+        request.op = sized.op
+        _take_shape(request, sized, failure)
+    elif warning := _warning_with_the_size(failure, request.memory, scan):
+        _take_size(request, warning)
+    request.op = request.op or _op(failure)
+    request.frame = _frame(failure)
+    request.phase = _phase_of_stack(failure.crash, progress) or _phase_of_progress(progress)
     # `fit` validates only after an epoch, even if it has printed nothing yet.
-    if crash and request.phase == "evaluation" and "fit" in crash.functions:
+    if request.phase == "evaluation" and failure.crash and "fit" in failure.crash.functions:
         request.progress = replace(progress, trained=True)
     return request
 
 
-def _take_size(request: Request, sized: Shortage, failed: list[Shortage], crash: Crash | None) -> None:
-    request.bytes, request.allocator, request.op, request.sized_by = sized.bytes, sized.allocator, sized.op, sized.line
-    for shortage in failed:
+def _first_with_a_size(failed: list[Shortage], first: Shortage) -> Shortage | None:
+    # A kill names no request, and a library's bare error code is followed or preceded by the message that does.
+    if first.grade is Grade.KILL:
+        return None
+    return next((shortage for shortage in failed if shortage.bytes or shortage.shape), None)
+
+
+def _memory(first: Shortage, failure: LoggedFailure, scan: LogScan) -> str:
+    if first.name in ("copy", "CUDA") and failure.follows_warning("pinned"):
+        return "host"
+    for shortage in [first, *failure.graded(Grade.FAILURE)]:
+        if shortage.memory:
+            return shortage.memory
+    # Old and cut-off messages name no device. They nearly always mean the GPU, unless only the host has warned.
+    warned = {warning.largest.memory for warning in scan.warnings.values()}
+    if warned == {"host"} and not scan.clues.has("device", "card"):
+        return "host"
+    return "gpu"
+
+
+def _take_size(request: LoggedRequest, shortage: Shortage) -> None:
+    request.bytes = shortage.bytes
+    request.allocator = shortage.allocator
+    request.sized_by = shortage.line
+
+
+def _take_shape(request: LoggedRequest, sized: Shortage, failure: LoggedFailure) -> None:
+    """Take the first shape that has the request's size. Other ops may have failed beside it."""
+    for shortage in failure.graded(Grade.FAILURE):
         if shortage.shape is None:
             continue
-        dtype = shortage.dtype or (crash.op_dtype if crash else "")
-        exact = shortage.bytes or tensor_bytes(shortage.shape, dtype)
-        candidates = [exact] if exact else [tensor_bytes(shortage.shape, f"u{bits}") for bits in (32, 16, 64, 8)]
-        if shortage is sized or any(_same_size(size, sized.bytes) for size in candidates):
-            request.shape, request.dtype, request.bytes = shortage.shape, dtype or None, exact or sized.bytes
+        dtype = shortage.dtype
+        if not dtype and failure.crash:
+            dtype = failure.crash.op_dtype
+        exact = shortage.bytes or tensor_bytes(shortage.shape, dtype or "")
+        if shortage is sized or _may_have_size(shortage.shape, exact, sized.bytes):
+            request.shape = shortage.shape
+            request.dtype = dtype or None
+            request.bytes = exact or sized.bytes
             return
 
 
-def _same_size(exact: int | None, rounded: int | None) -> bool:
-    return bool(exact and rounded and abs(exact - rounded) <= max(256, rounded / 100))
+def _may_have_size(shape: list[int], exact: int | None, rounded: int | None) -> bool:
+    """Whether a tensor may be what a rounded size was asked for. If its type is unknown, any will do."""
+    if exact:
+        return _is_same_size(exact, rounded)
+    return any(_is_same_size(tensor_bytes(shape, dtype), rounded) for dtype in _ELEMENTS_OF_EACH_SIZE)
 
 
-def _warned_about(failure: Failure, memory: str, scan: Scan) -> Shortage | None:
+def _is_same_size(exact: int | None, rounded: int | None) -> bool:
+    if not (exact and rounded):
+        return False
+    return abs(exact - rounded) <= max(thresholds.BFC_ALIGNMENT, thresholds.SAME_SIZE * rounded)
+
+
+def _warning_with_the_size(failure: LoggedFailure, memory: str, scan: LogScan) -> Shortage | None:
     """The refusal that called itself no failure just before this one, else the largest of this memory."""
-    if failure.warning and failure.warning.name == "workspace" and failure.warning.memory == memory:
+    if failure.follows_warning("workspace") and failure.follows_warning_about(memory):
         return failure.warning
-    sized = [w.largest for w in scan.warnings.values() if w.largest.memory == memory and w.largest.bytes]
+    largest = [warning.largest for warning in scan.warnings.values()]
+    sized = [shortage for shortage in largest if shortage.memory == memory and shortage.bytes]
     return max(sized, key=lambda shortage: shortage.bytes or 0, default=None)
 
 
-def _likely_memory(scan: Scan) -> str:
-    """Old and cut-off messages name no device. They nearly always mean the GPU, unless only the host has warned."""
-    warned = {warnings.largest.memory for warnings in scan.warnings.values()}
-    return "host" if warned == {"host"} and not (scan.clues.all("device") or scan.clues.all("card")) else "gpu"
+def _op(failure: LoggedFailure) -> str | None:
+    for shortage in failure.graded(Grade.FAILURE):
+        if shortage.op:
+            return shortage.op
+    # In eager mode the dump names the op's type only, and so does the exception.
+    if failure.crash and failure.crash.op:
+        return failure.crash.op
+    return None
 
 
-def _phase(crash: Crash | None, progress: Progress) -> str | None:
-    # `train_and_evaluate` and `train_test_split` say nothing.
-    names = [name for name in (crash.functions if crash else []) if not re.search("train.*(?:eval|test|val)", name)]
-    phases = [phase for name in names for phase, functions in _PHASES.items() if re.fullmatch(functions, name)]
+def _frame(failure: LoggedFailure) -> UserFrame | None:
+    """Where the largest buffer was made, else where the exception points."""
+    buffers = failure.dump.buffers
+    if buffers and buffers[0].frame:
+        return buffers[0].frame
+    if failure.crash:
+        return failure.crash.frame
+    return None
+
+
+def _phase_of_stack(crash: Crash | None, progress: Progress) -> str | None:
+    if crash is None:
+        return None
+    functions = [name for name in crash.functions if not _OF_TWO_PHASES.search(name)]
+    phases = []
+    for function in functions:
+        phases += [phase for phase, names in _PHASES.items() if re.fullmatch(names, function)]
     if "initialisation" in phases:
         return "initialisation"
     # A model's own `inference` or `predict` may be called by its training step.
-    if any(re.search("train_(?:step|function|on_batch)", name) for name in names):
+    if any(_TRAINING_STEP.search(function) for function in functions):
         return "training"
-    if phases and not (phases[-1] == "training" and progress.evaluating):
-        return phases[-1]
-    return "evaluation" if progress.evaluating else "training" if progress.begun else None
+    if not phases:
+        return None
+    if phases[-1] == "training" and progress.evaluating:
+        return "evaluation"
+    return phases[-1]
+
+
+def _phase_of_progress(progress: Progress) -> str | None:
+    if progress.evaluating:
+        return "evaluation"
+    if progress.begun:
+        return "training"
+    return None

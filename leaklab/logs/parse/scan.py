@@ -2,148 +2,219 @@
 
 from __future__ import annotations
 
-import dataclasses
 import re
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from leaklab.logs.parse.context_messages import Clue, Clues
+from leaklab.logs import thresholds
+from leaklab.logs.parse.allocator_dump import AllocatorDump
+from leaklab.logs.parse.context_messages import Clues
 from leaklab.logs.parse.oom_messages import Grade, Shortage, recognise
-from leaklab.logs.parse.pool import Pool
 from leaklab.logs.parse.progress import Progress
 from leaklab.logs.parse.tracebacks import Crash, Tracebacks
 from leaklab.logs.read.lines import Line
 
-_MOST_WORKERS, _MOST_POOLS, _MOST_SHORTAGES = 1024, 4, 100
+# How many are kept, so that any log takes bounded memory.
+_MOST_WORKERS = 1024
+_MOST_DUMPS = 4  # With their chunks, among the open failures and again among the outlived.
+_MOST_SHORTAGES = 100  # Of one failure, beyond the first of each form.
 
 _IN_A_DUMP = ("client-requested", "in-use chunks", "chunks of size", "maxinuse:")
 _RECOVERY = re.compile(
-    r"retry|trying again|skipp(?:ing|ed) (?:\w+ )?(?:batch|sample|step|trial|example|file)|halving|falling back"
-    r"|(?:reduc|lower|decreas)(?:ing|ed) (?:the )?batch|trying (?:with )?(?:a )?(?:smaller )?batch|may be suboptimal"
+    r"retry|trying again|skipp(?:ing|ed) (?:\w+ )?(?:batch|sample|step|trial|example|file)"
+    r"|halving|falling back|(?:reduc|lower|decreas)(?:ing|ed) (?:the )?batch"
+    r"|trying (?:with )?(?:a )?(?:smaller )?batch|may be suboptimal"
     r"|does not fit|too (?:large|big), |\bcaught (?!signal)"
 )
 
 
 @dataclass
-class Failure:
+class LoggedFailure:
     """The messages of one failure in one worker, and what the worker did afterwards."""
 
-    progress: Progress
+    progress: Progress  # As it was at the first message.
     shortages: list[Shortage] = field(default_factory=list)
-    pool: Pool = field(default_factory=Pool)
+    dump: AllocatorDump = field(default_factory=AllocatorDump)
     crash: Crash | None = None
-    warning: Shortage | None = None
-    recovered: bool = False
-    # The worker's count of advances at the failure's latest message.
-    advances: int = 0
+    warning: Shortage | None = None  # The one just before, if no step lies between.
+    recovered: bool = False  # The program has since said that it tries another way.
+    advances: int = 0  # The worker's count of them at the latest message.
+
+    def add(self, shortage: Shortage, crash: Crash | None, advances: int) -> None:
+        """Take in one more message, and the exception that it is part of, if any."""
+        if len(self.shortages) < _MOST_SHORTAGES or not self.has(shortage.name):
+            self.shortages.append(shortage)
+        if self.crash is None and crash and crash.name:
+            self.crash = crash
+        self.advances = advances
+        self.recovered = False
+
+    def has(self, *names: str) -> bool:
+        """Whether a message is of a form with one of these names."""
+        return any(shortage.name in names for shortage in self.shortages)
+
+    def graded(self, *grades: Grade) -> list[Shortage]:
+        return [shortage for shortage in self.shortages if shortage.grade in grades]
+
+    def follows_warning(self, name: str) -> bool:
+        return self.warning is not None and self.warning.name == name
+
+    def follows_warning_about(self, memory: str) -> bool:
+        return self.warning is not None and self.warning.memory == memory
 
 
 @dataclass
-class Warnings:
+class RepeatedWarning:
     """All warnings of one form."""
 
     largest: Shortage
     latest: Shortage
-    progress: Progress
-    count: int = 1
+    progress: Progress  # As it was at the latest.
+    count: int = 0
+
+    @property
+    def largest_bytes(self) -> int:
+        return self.largest.bytes or 0
+
+    @property
+    def lines(self) -> list[Line]:
+        return [self.largest.line, self.latest.line]
 
 
 @dataclass
-class Worker:
+class WorkerLog:
+    """What the lines of one worker have shown so far."""
+
     progress: Progress = field(default_factory=Progress)
     tracebacks: Tracebacks = field(default_factory=Tracebacks)
-    failure: Failure | None = None
-    fresh_warning: Shortage | None = None
+    failure: LoggedFailure | None = None  # The latest.
+    fresh_warning: Shortage | None = None  # One that no step has followed yet.
     advances_at_crash: int = 0
 
+    def note_crash(self, crash: Crash) -> None:
+        """Tie an exception that was just named to the failure that it follows directly."""
+        self.advances_at_crash = self.progress.advances
+        failure = self.failure
+        if failure and not failure.recovered and failure.advances == self.progress.advances:
+            failure.crash = failure.crash or crash
 
-class Scan:
+    def has_left_behind(self, failure: LoggedFailure, crash: Crash | None) -> bool:
+        """Whether a new message, which is part of this crash, is about another failure."""
+        # Python flushes buffered progress lines between TensorFlow's message and the traceback of the same failure.
+        if crash and failure.crash is crash:
+            return False
+        if failure.recovered:
+            return True
+        if crash and failure.crash is None:
+            return False
+        return self.progress.advances - failure.advances >= thresholds.ADVANCES_TO_OUTLIVE
+
+
+class LogScan:
+    """All that a log has shown, taken in line by line."""
+
     def __init__(self) -> None:
         self.lines_read = 0
-        self.workers: dict[str, Worker] = {}
+        self.workers: dict[str, WorkerLog] = {}
         self.clues = Clues()
-        self.warnings: dict[str, Warnings] = {}
-        self.outlived: list[Failure] = []
+        self.warnings: dict[str, RepeatedWarning] = {}  # By the name of their form.
+        self.outlived: list[LoggedFailure] = []  # The first few that another one followed.
         self.outlived_count = 0
-        self.progress = Progress()
+        self.progress = Progress()  # That of the worker that moved on last.
 
     def read(self, line: Line) -> None:
         self.lines_read += 1
-        worker, lowered = self._worker(line.worker), line.text.lower()
-        if worker.failure and worker.failure.pool.read(line, lowered):
+        worker = self._worker(line.worker)
+        lowered = line.text.lower()
+        if worker.failure and worker.failure.dump.read(line, lowered):
             return
         if worker.tracebacks.read(line, lowered):
             return
-        crash = worker.tracebacks.crash if worker.tracebacks.open else None
+        if not self._read_shortage(worker, line, lowered):
+            self._read_progress(worker, line, lowered)
+        if worker.failure and _tells_of_recovery(line, lowered):
+            worker.failure.recovered = True
+        self.clues.read(line, lowered)
+
+    def _worker(self, name: str) -> WorkerLog:
+        if name in self.workers:
+            return self.workers[name]
+        if len(self.workers) >= _MOST_WORKERS:
+            name = ""
+        return self.workers.setdefault(name, WorkerLog())
+
+    def _read_shortage(self, worker: WorkerLog, line: Line, lowered: str) -> bool:
+        """Take in a line that tells of a shortage, and say whether it did."""
+        crash = None
+        if not line.level:
+            crash = worker.tracebacks.open_crash
         shortage = recognise(line, lowered)
         if crash and crash.line is line:
-            worker.advances_at_crash = worker.progress.advances
-            shortage = shortage or self._unworded(crash, line)
-            if (failure := worker.failure) and not failure.recovered and failure.advances == worker.progress.advances:
-                failure.crash = failure.crash or crash
-        if shortage:
-            self._add(worker, shortage, None if line.level else crash)
-        elif not worker.failure and any(words in lowered for words in _IN_A_DUMP):
-            # Up to 1.1 the dump comes before the request, and a paste may start in its middle.
-            self._add(worker, Shortage(line, "bfc", Grade.FAILURE, ""), None)
-            assert worker.failure
-            worker.failure.pool.read(line, lowered)
-        elif not line.level and worker.progress.read(line, lowered):
-            self.progress, worker.fresh_warning = worker.progress, None
+            worker.note_crash(crash)
+            if not shortage and crash.name == "ResourceExhaustedError":
+                # Its message comes a stack later, or is cut off.
+                shortage = Shortage(line, "exhausted", Grade.FAILURE, "")
+        if shortage is None:
+            return not worker.failure and self._read_headless_dump(worker, line, lowered)
+        if shortage.grade is Grade.WARNING:
+            self._add_warning(worker, shortage)
+        else:
+            self._current_failure(worker, crash).add(shortage, crash, worker.progress.advances)
+        return True
+
+    def _read_headless_dump(self, worker: WorkerLog, line: Line, lowered: str) -> bool:
+        """Start a failure at a line of a dump, and say whether it was one.
+
+        Up to TensorFlow 1.1 the dump comes before the request, and a paste may start in its middle.
+        """
+        for words in _IN_A_DUMP:
+            if words in lowered:
+                failure = self._current_failure(worker, None)
+                failure.add(Shortage(line, "bfc", Grade.FAILURE, ""), None, worker.progress.advances)
+                failure.dump.read(line, lowered)
+                return True
+        return False
+
+    def _read_progress(self, worker: WorkerLog, line: Line, lowered: str) -> None:
+        if line.level:
+            return
+        if worker.progress.read(line, lowered):
+            self.progress = worker.progress
+            worker.fresh_warning = None
             worker.tracebacks.close()
         elif worker.progress.line is line and not self.progress.advances:
             self.progress = worker.progress
-        if worker.failure and _RECOVERY.search(lowered) and not (line.level and "suboptimal" not in lowered):
-            worker.failure.recovered = True
-        self.clues.read(line, lowered)
-        if line.level == "F":
-            self.clues.add("failed check", Clue(line, {}))
 
-    def _worker(self, name: str) -> Worker:
-        if name not in self.workers:
-            name = name if len(self.workers) < _MOST_WORKERS else ""
-            self.workers.setdefault(name, Worker())
-        return self.workers[name]
+    def _current_failure(self, worker: WorkerLog, crash: Crash | None) -> LoggedFailure:
+        """The failure that a new message belongs to: the worker's latest, or a new one."""
+        if worker.failure:
+            if not worker.has_left_behind(worker.failure, crash):
+                return worker.failure
+            self._outlive(worker.failure)
+        worker.failure = LoggedFailure(replace(worker.progress), warning=worker.fresh_warning)
+        failed_workers = sum(other.failure is not None for other in self.workers.values())
+        worker.failure.dump.keeps_chunks = failed_workers <= _MOST_DUMPS
+        return worker.failure
 
-    def _unworded(self, crash: Crash, line: Line) -> Shortage | None:
-        """The message of a ResourceExhaustedError comes a stack later, or is cut off."""
-        if crash.name == "ResourceExhaustedError":
-            return Shortage(line, "exhausted", Grade.FAILURE, "")
-        return None
-
-    def _add(self, worker: Worker, shortage: Shortage, crash: Crash | None) -> None:
-        if shortage.grade is Grade.WARNING:
-            self._warn(worker, shortage)
-            return
-        failure = worker.failure
-        if failure is None or self._is_over(failure, worker, shortage, crash):
-            if failure:
-                self._outlive(failure)
-            failure = worker.failure = Failure(dataclasses.replace(worker.progress), warning=worker.fresh_warning)
-            if sum(bool(other.failure) for other in self.workers.values()) > _MOST_POOLS:
-                failure.pool.most_chunks = 0
-        if len(failure.shortages) < _MOST_SHORTAGES or not any(s.name == shortage.name for s in failure.shortages):
-            failure.shortages.append(shortage)
-        failure.crash = failure.crash or (crash if crash and crash.name else None)
-        failure.advances = worker.progress.advances
-        failure.recovered = False
-
-    def _is_over(self, failure: Failure, worker: Worker, shortage: Shortage, crash: Crash | None) -> bool:
-        # Python flushes buffered progress lines between TensorFlow's message and the traceback of the same failure.
-        if crash and (failure.crash is crash or (failure.crash is None and not failure.recovered)):
-            return False
-        return failure.recovered or worker.progress.advances - failure.advances >= 2
-
-    def _outlive(self, failure: Failure) -> None:
+    def _outlive(self, failure: LoggedFailure) -> None:
         self.outlived_count += 1
-        if len(self.outlived) < _MOST_POOLS:
+        if len(self.outlived) < _MOST_DUMPS:
             self.outlived.append(failure)
 
-    def _warn(self, worker: Worker, shortage: Shortage) -> None:
+    def _add_warning(self, worker: WorkerLog, shortage: Shortage) -> None:
         if shortage.name != "collection":
             worker.fresh_warning = shortage
-        progress = dataclasses.replace(worker.progress)
-        known = self.warnings.setdefault(shortage.name, Warnings(shortage, shortage, progress, 0))
+        progress = replace(worker.progress)
+        known = self.warnings.setdefault(shortage.name, RepeatedWarning(shortage, shortage, progress))
         known.count += 1
-        known.latest, known.progress = shortage, progress
-        if (shortage.bytes or 0) > (known.largest.bytes or 0):
+        known.latest = shortage
+        known.progress = progress
+        if (shortage.bytes or 0) > known.largest_bytes:
             known.largest = shortage
+
+
+def _tells_of_recovery(line: Line, lowered: str) -> bool:
+    """Whether a line says that the program tries another way."""
+    # TensorFlow's own messages retry within one failure, but for the one that settles for a slower algorithm.
+    if line.level and "suboptimal" not in lowered:
+        return False
+    return bool(_RECOVERY.search(lowered))

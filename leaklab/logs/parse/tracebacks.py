@@ -3,22 +3,23 @@
 from __future__ import annotations
 
 import re
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from leaklab.logs.parse.patterns import pattern
 from leaklab.logs.read.lines import Line
 
-_MOST_FUNCTIONS = 400
-# Lines that may pass after the last one of a traceback before it counts as over.
-_PATIENCE = 40
+_MOST_FRAMES = 400  # Of one exception. A runaway recursion has more, and they say nothing new.
+_MOST_QUIET_LINES = 40  # Lines that may pass after the last of a traceback before it counts as over.
+_LONGEST_PREFIX = 300  # Characters within which an error is looked for behind an unknown prefix.
 
 _START = pattern(r"Traceback \(most recent call last\)")
 _OP_STACK = pattern(
     r"(?:Detected at node '?|Caused by op u?'|Original stack trace for u?')([^'\s]{1,300}?)(?:'|\s|defined at|$)"
 )
+_PYTHON_FRAME = pattern(r'File "(?P<file>[^"]{1,400})", line (?P<line>\d{1,7})(?:, in (?P<function>[\w<>.]{1,99}))?')
 _FRAMES = [
-    pattern(r'File "(?P<file>[^"]{1,400})", line (?P<line>\d{1,7})(?:, in (?P<function>[\w<>.]{1,99}))?'),
+    _PYTHON_FRAME,
+    # IPython's, which may leave the number of the line to an arrow further down.
     pattern(r"^ File (?P<file>[^\"]{1,400}?):(?P<line>\d{1,7})(?:, in (?P<function>[\w<>.]{1,99})|$)"),
     pattern(r"^ (?P<file>(?:Cell|Input) In \[\d{1,6}\]),(?: line (?P<line>\d{1,7}))?(?:,? in (?P<function>\w{1,99}))?"),
     pattern(r"^(?P<file><ipython-input-[\w-]{1,40}>|[~/A-Z.].{0,400}?\.py)\sin\s(?P<function>[\w<>.]{1,99})"),
@@ -28,158 +29,237 @@ _NUMBERED_SOURCE = re.compile(r"\s{2,9}\d{1,6}(?:\s|$)")
 _ERROR = r"(?:\w{1,60}\.){0,9}(?P<name>_?[A-Z]\w{0,60}(?:Error|Exception|Interrupt)|Exception)"
 _RAISED = pattern(rf"{_ERROR}(?: \(see above for traceback\))?(?::(?P<message>.*)|$)")
 _NODE = pattern(r"\[\[(?:\{\{)?[Nn]ode:? ([^\s}\]]{1,300})|^ Node: '([^']{1,300})'")
+_NODE_DTYPE = re.compile(r"\b(?:T|dtype)=DT_(\w{1,12})")
 _DEFINED_AT = pattern(r"\(defined at (.{1,400}?):(\d{1,7})\)")
 _EAGER_OP = pattern(r"\[Op:(\w{1,200})\]")
 _LAYER = pattern(r"""Exception encountered when calling (?:layer ["']([^"']{1,99})["']|(\w{1,99})\.call)""")
 _LIBRARY = re.compile(
-    r"(?:site|dist)-packages|[/\\][Ll]ib(?:64)?[/\\]python[\d.]*[/\\]|[/\\][Ll]ib[/\\](?:\w+|(?:concurrent"
-    r"|multiprocessing"
-    r"|asyncio)[/\\].*)\.py$|(?:^|[/\\])(?:tensorflow(?:_core)?[/\\]python|(?:tf_)?keras[/\\](?:src|engine"
-    r"|utils|layers))[/\\]"
-    r"|^<(?!ipython-input|stdin)|__autograph_generated|leaklab[/\\](?:capture|probes)[/\\]|\.pyx$|[/\\]pydev|[/\\]debugpy[/\\]|[/\\]bin[/\\][\w-]+$"
+    r"""
+      (?:site|dist)-packages
+    | [/\\][Ll]ib(?:64)?[/\\]python[\d.]*[/\\]                                  # the standard library
+    | [/\\][Ll]ib[/\\](?:\w+|(?:concurrent|multiprocessing|asyncio)[/\\].*)\.py$  # and on Windows
+    | (?:^|[/\\])tensorflow(?:_core)?[/\\]python[/\\]
+    | (?:^|[/\\])(?:tf_)?keras[/\\](?:src|engine|utils|layers)[/\\]
+    | ^<(?!ipython-input|stdin) | __autograph_generated | \.pyx$                # generated code
+    | leaklab[/\\](?:watcher|capture|probes)[/\\]                               # in any release
+    | [/\\]pydev | [/\\]debugpy[/\\]                                            # debuggers
+    | [/\\]bin[/\\][\w-]+$                                                      # launchers
+    """,
+    re.VERBOSE,
 )
 
 
-class Site(NamedTuple):
+class UserFrame(NamedTuple):
+    """A line of the user's code, and the line of the log that names it."""
+
     file: str
     number: int
     line: Line
 
 
 def is_users(file: str) -> bool:
+    """Whether a path in a log is the user's own code, judged by its spelling alone."""
     return not _LIBRARY.search(file)
 
 
-@dataclass
 class Crash:
     """One exception, with those chained to it."""
 
-    line: Line | None = None
-    name: str = ""
-    message: str = ""
-    op: str = ""
-    op_dtype: str = ""
-    layer: str = ""
-    from_top: bool = False
-    functions: list[str] = field(default_factory=list)
-    _sites: dict[int, Site] = field(default_factory=dict)
-    _section: int = 0
-    _op_section: int | None = None
-    _building: bool = False
-    _file: str = ""
-    _previous: str = ""
+    def __init__(self) -> None:
+        self.line: Line | None = None  # The one that names the exception.
+        self.name = ""
+        self.message = ""
+        self.op = ""
+        self.op_dtype = ""
+        self.layer = ""
+        self.from_top = False  # Its stack starts at the top of the program, so nothing caught it.
+        self.functions: list[str] = []
+        # Each chained exception and each op has a stack of its own. They are numbered as they come.
+        self._stack = 0
+        self._op_stack: int | None = None
+        self._innermost: dict[int, UserFrame] = {}
+        self._in_graph_building = False
+        self._file = ""
+        # What the line before was: a frame, or else this text.
+        self._after_frame = False
+        self._text_before = ""
 
     @property
-    def site(self) -> Site | None:
-        """The user's innermost line: where the op was made if that is known, else in the first stack that has one."""
-        return self._sites.get(self._op_section or -1) or next(iter(self._sites.values()), None)
+    def frame(self) -> UserFrame | None:
+        """The user's innermost line: where the op was made, else in the first stack that has one."""
+        if self._op_stack in self._innermost:
+            return self._innermost[self._op_stack]
+        return next(iter(self._innermost.values()), None)
 
     def read(self, line: Line, lowered: str) -> bool:
-        """Take in a line, and say whether it is a frame or quoted source, which must not be read as a message."""
-        text, previous, self._previous = line.text, self._previous, ""
-        if "recent" in lowered and _START.search(text):
-            self._section += 1
-        elif match := _OP_STACK.search(text):
-            self._section += 1
-            self._op_section = self._op_section or self._section
-            self.op = self.op or match[1]
-            self._building = not match[0].startswith("Detected")
-        elif match := next(filter(None, (frame.search(text) for frame in _FRAMES)), None):
-            self._enter(
-                match["file"], match["line"] if "line" in match.re.groupindex else None, match["function"], line
-            )
-            self._previous = "frame"
-        elif self._file and (match := _ARROW.search(text)):
-            self._enter(self._file, match[1], None, line)
-        elif self._file and not self.name and _NUMBERED_SOURCE.match(text):
-            pass
-        elif match := raised(text, in_traceback=True):
-            if not self.name:
-                self.line, self.name, self.message = line, match["name"], (match["message"] or "").strip()
-            self._read_details(line, previous)
-            return False
-        elif previous == "frame" and text.startswith(("    ", "\t")) and "OOM when" not in text:
-            pass
+        """Take in a line, and say whether it is a frame or quoted source, and so is no message."""
+        after_frame = self._after_frame
+        text_before = self._text_before
+        self._after_frame = False
+        self._text_before = ""
+        if self._read_stack(line, lowered):
+            return True
+        if error := _raised_behind_any_prefix(line.text):
+            self._name_after(error, line)
+        elif after_frame and line.text.startswith(("    ", "\t")) and "OOM when" not in line.text:
+            return True
+        self._read_node(line.text, text_before)
+        self._read_op_and_layer(line)
+        self._text_before = line.text.strip()
+        return False
+
+    def _read_stack(self, line: Line, lowered: str) -> bool:
+        """Take in the heading of a stack, a frame or IPython's source, and say whether it was one."""
+        text = line.text
+        if _starts_traceback(text, lowered):
+            self._stack += 1
+        elif heading := _OP_STACK.search(text):
+            self._start_op_stack()
+            self.op = self.op or heading[1]
+            self._in_graph_building = not heading[0].startswith("Detected")
+        elif frame := _frame_in(text):
+            self._enter(frame["file"], frame.groupdict().get("line"), frame["function"], line)
+            self._after_frame = True
+        elif self._file and (arrow := _ARROW.search(text)):
+            self._enter(self._file, arrow[1], None, line)
         else:
-            self._read_details(line, previous)
-            return False
+            return bool(self._file and not self.name and _NUMBERED_SOURCE.match(text))
         return True
 
+    def _start_op_stack(self) -> None:
+        self._stack += 1
+        if self._op_stack is None:
+            self._op_stack = self._stack
+
     def _enter(self, file: str, number: str | None, function: str | None, line: Line) -> None:
+        """Go one frame deeper."""
         if not self.functions:
             self.from_top = function in (None, "<module>", "_run_module_as_main") or "ipython" in file
         # A session's op was made while the graph was built, which says nothing of when it ran.
-        if len(self.functions) < _MOST_FUNCTIONS and not self._building:
-            self.functions.append(function or "")
+        if not self._in_graph_building:
+            self._add_function(function or "")
         self._file = file
-        if number and is_users(file) and len(self._sites) < _MOST_FUNCTIONS:
-            self._sites[self._section] = Site(file, int(number), line)
+        if number and is_users(file) and len(self._innermost) < _MOST_FRAMES:
+            self._innermost[self._stack] = UserFrame(file, int(number), line)
 
-    def _read_details(self, line: Line, previous: str) -> None:
-        text = line.text
-        if match := _NODE.search(text):
-            self.op = self.op or match[1] or match[2]
-            # "Graph execution error:" is followed by a stack, and the message itself stands just above the node.
-            if match[1] and previous and (not self.message or self.message.endswith((":", "found."))):
-                self.message = previous
-            if dtype := re.search(r"\b(?:T|dtype)=DT_(\w{1,12})", text):
-                self.op_dtype = self.op_dtype or dtype[1].lower()
-        if (match := _DEFINED_AT.search(text)) and self._op_section is None and is_users(match[1]):
-            self._section += 1
-            self._op_section = self._section
-            self._sites[self._section] = Site(match[1], int(match[2]), line)
-        if match := _EAGER_OP.search(text):
-            if not match[1].startswith("__inference_"):
-                self.op = self.op or match[1]
-            elif len(self.functions) < _MOST_FUNCTIONS:
-                self.functions.append(match[1].removeprefix("__inference_").rstrip("0123456789").rstrip("_"))
-        if match := _LAYER.search(text):
-            self.layer = self.layer or match[1] or match[2]
-        self._previous = text.strip()
+    def _add_function(self, name: str) -> None:
+        if len(self.functions) < _MOST_FRAMES:
+            self.functions.append(name)
 
+    def _name_after(self, error: re.Match[str], line: Line) -> None:
+        """Take the name and message of an error, if it is the first of the chain."""
+        if self.name:
+            return
+        self.line = line
+        self.name = error["name"]
+        self.message = (error["message"] or "").strip()
 
-def raised(text: str, *, in_traceback: bool = False) -> re.Match[str] | None:
-    """`ValueError: …` at the start of a line. Under a traceback it may follow a prefix of any form."""
-    if "Error" not in text and "Exception" not in text and "Interrupt" not in text:
-        return None
-    match = _RAISED.match(text.lstrip())
-    if match or not in_traceback or text.startswith("  "):
-        return match
-    match = _RAISED.search(text, 0, 300)
-    return _RAISED.match(text, match.start()) if match and match["message"] is not None else None
+    def _read_node(self, text: str, text_before: str) -> None:
+        node = _NODE.search(text)
+        if not node:
+            return
+        self.op = self.op or node[1] or node[2]
+        # "Graph execution error:" is followed by a stack, and the message itself stands just above the node.
+        message_is_to_come = not self.message or self.message.endswith((":", "found."))
+        if node[1] and text_before and message_is_to_come:
+            self.message = text_before
+        if dtype := _NODE_DTYPE.search(text):
+            self.op_dtype = self.op_dtype or dtype[1].lower()
+
+    def _read_op_and_layer(self, line: Line) -> None:
+        defined = _DEFINED_AT.search(line.text)
+        if defined and self._op_stack is None and is_users(defined[1]):
+            self._start_op_stack()
+            self._innermost[self._stack] = UserFrame(defined[1], int(defined[2]), line)
+        if eager := _EAGER_OP.search(line.text):
+            self._take_eager_op(eager[1])
+        if layer := _LAYER.search(line.text):
+            self.layer = self.layer or layer[1] or layer[2]
+
+    def _take_eager_op(self, op: str) -> None:
+        """Keep an op's name, or a function's where the op is a call such as __inference_step_12."""
+        if op.startswith("__inference_"):
+            self._add_function(op.removeprefix("__inference_").rstrip("0123456789").rstrip("_"))
+        else:
+            self.op = self.op or op
 
 
 class Tracebacks:
     """Follows one worker's output from one traceback to the next."""
 
     def __init__(self) -> None:
-        self.crash: Crash | None = None
-        self._patience = 0
+        self.crash: Crash | None = None  # The latest.
+        self._lines_left = 0  # Until that one counts as over.
         self._chained = False
 
     @property
-    def open(self) -> bool:
-        return self._patience > 0
+    def open_crash(self) -> Crash | None:
+        """The exception whose text may still be going on."""
+        if self._lines_left > 0:
+            return self.crash
+        return None
 
     def close(self) -> None:
-        self._patience = 0
+        self._lines_left = 0
 
     def read(self, line: Line, lowered: str) -> bool:
-        """As Crash.read."""
+        """Take in a line, and say whether it is a frame or quoted source, and so is no message."""
         if line.level:
             return False
-        starts = "recent" in lowered and bool(_START.search(line.text))
+        starts = _starts_traceback(line.text, lowered)
         if "above exception" in lowered:
             self._chained = True
-        if starts and self.crash and self.crash.name and not self._chained:
-            self.close()
-        if not self.open:
-            # A paste may begin anywhere in a traceback.
-            if not (starts or raised(line.text) or ('file "' in lowered and _FRAMES[0].search(line.text))):
-                return False
-            self.crash = Crash()
-        assert self.crash
-        self._chained &= not starts
-        was_open, quoted = self.open, self.crash.read(line, lowered)
-        self._patience = _PATIENCE if quoted or not was_open else self._patience - 1
-        return quoted
+        if starts:
+            if self.crash and self.crash.name and not self._chained:
+                self.close()
+            self._chained = False
+        if crash := self.open_crash:
+            return self._continue(crash, line, lowered)
+        if not (starts or _is_within_traceback(line.text, lowered)):
+            return False
+        self.crash = Crash()
+        self._lines_left = _MOST_QUIET_LINES
+        return self.crash.read(line, lowered)
+
+    def _continue(self, crash: Crash, line: Line, lowered: str) -> bool:
+        if crash.read(line, lowered):
+            self._lines_left = _MOST_QUIET_LINES
+            return True
+        self._lines_left -= 1
+        return False
+
+
+def _starts_traceback(text: str, lowered: str) -> bool:
+    return "recent" in lowered and bool(_START.search(text))
+
+
+def _is_within_traceback(text: str, lowered: str) -> bool:
+    """Whether a line is a frame or an error. A paste may begin anywhere in a traceback."""
+    if _mentions_an_error(text) and _RAISED.match(text.lstrip()):
+        return True
+    return 'file "' in lowered and bool(_PYTHON_FRAME.search(text))
+
+
+def _frame_in(text: str) -> re.Match[str] | None:
+    for form in _FRAMES:
+        if frame := form.search(text):
+            return frame
+    return None
+
+
+def _mentions_an_error(text: str) -> bool:
+    return "Error" in text or "Exception" in text or "Interrupt" in text
+
+
+def _raised_behind_any_prefix(text: str) -> re.Match[str] | None:
+    """Match `ValueError: …`, which under a traceback may follow a prefix of any form."""
+    if not _mentions_an_error(text):
+        return None
+    if at_start := _RAISED.match(text.lstrip()):
+        return at_start
+    if text.startswith("  "):  # Quoted source.
+        return None
+    found = _RAISED.search(text, 0, _LONGEST_PREFIX)
+    if not found or found["message"] is None:
+        return None
+    return _RAISED.match(text, found.start())

@@ -38,6 +38,14 @@ _NOT_LOGS = {
 }
 
 
+def check_path(path: object) -> None:
+    """Refuse what cannot be the path of a log, with the likely mistake."""
+    if not isinstance(path, str | os.PathLike):
+        raise LeaklabError(f"explain takes the path of a log, not {type(path).__name__}")
+    if isinstance(path, str) and ("\n" in path or "\0" in path):
+        raise LeaklabError("that looks like a log and not like its path; pass it as explain(text=...)")
+
+
 def name_of(path: str | os.PathLike[str]) -> str:
     """What an error calls the file."""
     if path == "-":
@@ -55,10 +63,6 @@ def text_blocks(text: str) -> Iterator[bytes]:
 
 def file_blocks(path: str | os.PathLike[str]) -> Iterator[bytes]:
     """The text of a file, or of standard input for "-". What is no log raises an error."""
-    if not isinstance(path, str | os.PathLike):
-        raise LeaklabError(f"explain takes the path of a log, not {type(path).__name__}")
-    if isinstance(path, str) and ("\n" in path or "\0" in path):
-        raise LeaklabError("that looks like a log and not like its path; pass it as explain(text=...)")
     name = name_of(path)
     try:
         with _opened(path) as stream:

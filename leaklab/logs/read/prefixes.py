@@ -30,22 +30,30 @@ _PREFIX = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE,
 )
-_MOST_PREFIXES = 4
+_MOST_PREFIXES = 4  # Launchers and collectors nest, and each adds its own.
+
+_MARGIN_SEARCH = 100  # Characters at the start of each row that are compared.
 _PLAIN_MARGIN = re.compile(r"[^|%]{1,80}\| ?|[ \t]+")
 _MARGIN = re.compile(rf".{{0,80}}[\]>] ?|{_PLAIN_MARGIN.pattern}")
-_ZEROS = str.maketrans("123456789", "0" * 9)
+_DIGITS_ALIKE = str.maketrans("123456789", "0" * 9)
 
 
 class Prefixed(NamedTuple):
+    """A row, taken apart into what its prefixes say and what the program wrote."""
+
     worker: str
     timed: bool
     rest: str
 
 
 def split(row: str) -> Prefixed:
-    worker, timed, start = "", False, 0
+    """Take the known prefixes off a row. The outermost that names a worker counts."""
+    worker = ""
+    timed = False
+    start = 0
     for _ in range(_MOST_PREFIXES):
-        if not (match := _PREFIX.match(row, start)):
+        match = _PREFIX.match(row, start)
+        if not match:
             break
         start = match.end()
         if match.lastgroup == "time":
@@ -55,12 +63,22 @@ def split(row: str) -> Prefixed:
     return Prefixed(worker, timed, row[start:])
 
 
+def has_prefix(row: str) -> bool:
+    return split(row).rest != row
+
+
 def without_margin(rows: list[str]) -> list[str]:
     """Cut off an indent, or a prefix of no known form, that stands before every line."""
     written = [row for row in rows if row.strip()]
-    if len(written) < 2 or split(written[0]).rest != written[0]:
+    if len(written) < 2 or has_prefix(written[0]):
         return rows
-    common = os.path.commonprefix([row[:100].translate(_ZEROS) for row in written])  # noqa: RUF071
-    # Lines of progress that are all alike have a common start too.
-    margin = (_MARGIN if any("Traceback" in row for row in written) else _PLAIN_MARGIN).match(common)
-    return [row[margin.end() :] for row in rows] if margin else rows
+    starts = [row[:_MARGIN_SEARCH].translate(_DIGITS_ALIKE) for row in written]
+    common = os.path.commonprefix(starts)  # noqa: RUF071
+    # Lines of progress that are all alike have a common start too. A traceback rules that out.
+    form = _PLAIN_MARGIN
+    if any("Traceback" in row for row in written):
+        form = _MARGIN
+    margin = form.match(common)
+    if not margin:
+        return rows
+    return [row[margin.end() :] for row in rows]

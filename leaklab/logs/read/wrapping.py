@@ -7,9 +7,18 @@ from collections.abc import Iterator
 
 from leaklab.logs.read import prefixes
 
-_NARROWEST, _WIDEST = 40, 260
-_MOST_PIECES = 40
+# Nobody wraps at fewer columns, or at more.
+_NARROWEST = 40
+_WIDEST = 260
+_NARROWEST_POWERSHELL = 70  # Columns that a row fills before PowerShell breaks it.
+_SLACK = 8  # Columns. Two rows that together fall further short of the width were not one.
+_MOST_PIECES = 40  # Rows that are joined into one line.
+_FEW_BREAKS = 2  # So many rows may be full by chance.
+_MID_WORD_SHARE = 0.6  # Where this share of the broken rows is quite full, words were broken too.
+
 _CAPITAL = re.compile(r"[A-Z][a-z]+[ :]")
+_SENTENCE_ENDS = (".", "***", '"}')
+_GOES_ON = re.compile(r"\s?(?:[\da-z]|The caller|Used )")
 
 _NEW_MESSAGE = re.compile(
     r"""\s*(?:
@@ -26,67 +35,115 @@ _NEW_MESSAGE = re.compile(
 
 
 def unwrapped(rows: list[str], as_written: list[str]) -> Iterator[tuple[int, str]]:
-    """Each whole line, with the index of the row that it starts on."""
-    # A program that cuts at a number of characters counts those of the colours too.
-    widest = max(map(len, as_written))
-    cut = {index + 1 for index, row in enumerate(as_written[:-1]) if len(row) == widest and "\x1b" in row}
-    cut = cut if _NARROWEST <= widest <= _WIDEST else set()
-    # A word that is longer than the width may have been left whole, and a redrawn bar is many lines in one.
-    width = max((len(row) for row in rows if " " in row.strip() and "\r" not in row), default=0)
-    rests = {index: rest for index in range(1, len(rows)) if (rest := _continuation(rows, index, width))}
-    # The longest lines of any log have no room either, so where few agree on a width, a capital starts a message.
-    if len({len(rows[index - 1]) for index in rests}) <= 1 and len(rests) <= 2:
-        rests = {
-            index: rest
-            for index, rest in rests.items()
-            if not (rows[index - 1][-1:].isalnum() and _CAPITAL.match(rest))
-        }
-    flush = sum(len(rows[index - 1].expandtabs()) >= width or index in cut for index in rests)
-    mid_word = flush >= 0.6 * len(rests)
-    cut = {index for index in cut if mid_word and _is_plain_continuation(rows[index])}
-    rests.update({index: rows[index] for index in cut})
-    start, pieces = 0, rows[:1]
+    """Each whole line, with the index of the row that it starts on.
+
+    `as_written` holds the same rows with their colours.
+    """
+    joints = _joints(rows, as_written)
+    start = 0
+    pieces = rows[:1]
     for index in range(1, len(rows)):
-        if index in rests and index - start < _MOST_PIECES:
-            pieces += ["" if index in cut else _gap(rows[index - 1], rests[index], width, mid_word), rests[index]]
+        if index in joints and index - start < _MOST_PIECES:
+            pieces.append(joints[index])
         else:
             yield start, "".join(pieces)
-            start, pieces = index, [rows[index]]
+            start = index
+            pieces = [rows[index]]
     yield start, "".join(pieces)
 
 
+def _joints(rows: list[str], as_written: list[str]) -> dict[int, str]:
+    """For each row that continues the one before, the text that it adds."""
+    width = _width_of(rows)
+    rests = _continuations(rows, width)
+    after_cut = _rows_after_a_coloured_cut(as_written)
+    full = sum(len(rows[index - 1].expandtabs()) >= width or index in after_cut for index in rests)
+    mid_word = full >= _MID_WORD_SHARE * len(rests)
+    joints = {}
+    for index, rest in rests.items():
+        joints[index] = _gap(rows[index - 1], rest, width, mid_word) + rest
+    for index in after_cut:
+        if mid_word and _is_plain_continuation(rows[index]):
+            joints[index] = rows[index]
+    return joints
+
+
+def _width_of(rows: list[str]) -> int:
+    # A word that is longer than the width may have been left whole, and a redrawn bar is many lines in one.
+    return max((len(row) for row in rows if " " in row.strip() and "\r" not in row), default=0)
+
+
+def _rows_after_a_coloured_cut(as_written: list[str]) -> set[int]:
+    """The rows that follow one which is full only if the characters of its colours count."""
+    widest = max(map(len, as_written))
+    if not _NARROWEST <= widest <= _WIDEST:
+        return set()
+    numbered = enumerate(as_written[:-1], 1)
+    return {following for following, row in numbered if len(row) == widest and "\x1b" in row}
+
+
+def _continuations(rows: list[str], width: int) -> dict[int, str]:
+    """The text of each row whose first word had no room on the one before, by its index."""
+    rests = {}
+    for index in range(1, len(rows)):
+        if rest := _continuation(rows[index - 1], rows[index], width):
+            rests[index] = rest
+    widths = {len(rows[index - 1]) for index in rests}
+    if len(widths) > 1 or len(rests) > _FEW_BREAKS:
+        return rests
+    # The longest lines of any log have no room either, so where few agree on a width, a capital starts a message.
+    return {index: rest for index, rest in rests.items() if not _starts_anew(rows[index - 1], rest)}
+
+
+def _starts_anew(before: str, rest: str) -> bool:
+    return before[-1:].isalnum() and bool(_CAPITAL.match(rest))
+
+
 def _is_plain_continuation(row: str) -> bool:
-    return prefixes.split(row).rest == row and not _NEW_MESSAGE.match(row)
+    return not prefixes.has_prefix(row) and not _NEW_MESSAGE.match(row)
 
 
-def _continuation(rows: list[str], index: int, width: int) -> str:
+def _continuation(before: str, row: str, width: int) -> str:
     """What a row adds to the one before, if that one had no room for its first word."""
-    before = rows[index - 1]
-    if not _NARROWEST <= width <= _WIDEST:
-        # PowerShell wraps only what came through standard error, and leaves the space at the break.
-        if not (70 <= len(before) <= _WIDEST and before.endswith(" ")):
+    if _NARROWEST <= width <= _WIDEST:
+        if len(before) + len(row) < width - _SLACK:
             return ""
+    elif _NARROWEST_POWERSHELL <= len(before) <= _WIDEST and before.endswith(" "):
+        # PowerShell wraps only what came through standard error, and leaves the space at the break.
         width = 0
-    elif len(before) + len(rows[index]) < width - 8:
+    else:
         return ""
-    prefix, earlier = prefixes.split(rows[index]), prefixes.split(before)
-    words = prefix.rest.split(None, 1)
-    if not words or len(before.expandtabs()) + 2 + len(words[0]) <= width or _NEW_MESSAGE.match(prefix.rest):
+    prefix = prefixes.split(row)
+    rest = prefix.rest
+    if not rest.strip() or _has_room(before, rest, width) or _NEW_MESSAGE.match(rest):
         return ""
-    if prefix.rest != rows[index] and (prefix.worker, prefix.timed) != (earlier.worker, earlier.timed):
+    earlier = prefixes.split(before)
+    if rest != row and (prefix.worker, prefix.timed) != (earlier.worker, earlier.timed):
         return ""
     # Source under a frame is indented, while a break leaves at most the space that it fell on.
-    if prefix.rest.startswith(("  ", "\t")) and not before.endswith(":"):
+    if rest.startswith(("  ", "\t")) and not before.endswith(":"):
         return ""
     # The longest line of a log that was never wrapped has no room either. A new sentence needs no joining.
-    new_sentence = before.endswith((".", "***", '"}')) and not re.match(r"\s?(?:[\da-z]|The caller|Used )", prefix.rest)
-    return "" if new_sentence else prefix.rest
+    if before.endswith(_SENTENCE_ENDS) and not _GOES_ON.match(rest):
+        return ""
+    return rest
+
+
+def _has_room(before: str, rest: str, width: int) -> bool:
+    """Whether the first word of the rest would have fitted, with a space on each side."""
+    first_word = rest.split(None, 1)[0]
+    return len(before.expandtabs()) + len(f" {first_word} ") <= width
 
 
 def _gap(before: str, rest: str, width: int, mid_word: bool) -> str:
+    """The space that the break swallowed, if it did."""
     if before.endswith(" ") or rest.startswith(" "):
         return ""
     if len(before.expandtabs()) < width:
-        return "" if before.endswith("-") and before[-2:-1].isalpha() else " "
-    broken_word = before.rpartition(" ")[2] + rest.partition(" ")[0]
-    return "" if mid_word or len(broken_word) > width else " "
+        within_word = before.endswith("-") and before[-2:-1].isalpha()
+    else:
+        broken_word = before.rpartition(" ")[2] + rest.partition(" ")[0]
+        within_word = mid_word or len(broken_word) > width
+    if within_word:
+        return ""
+    return " "

@@ -117,8 +117,8 @@ def test_a_wrong_call_names_its_cause(arguments, cause):
 
 
 def test_a_failure_in_the_middle_of_a_long_log_is_found_at_its_line(monkeypatch):
-    monkeypatch.setattr(excerpts, "_HEAD", 1)
-    monkeypatch.setattr(excerpts, "_TAIL", 1)
+    monkeypatch.setattr(excerpts, "_HEAD_BUDGET", 1)
+    monkeypatch.setattr(excerpts, "_TAIL_BUDGET", 1)
     chatter = f"waiting for the other workers {'.' * 400}\n" * 2000
     text = chatter + messages.large_allocation(10**9) + "\n" + chatter + TEXT + chatter
     answer = leaklab.explain(text=text)
