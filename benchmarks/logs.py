@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import argparse
 import gzip
+import io
 import json
 import os
 import subprocess
@@ -17,7 +18,8 @@ from pathlib import Path
 
 from leaklab.model.units import MB, parse_size
 
-SECONDS, PEAK_BYTES = 30, 200 * MB
+MOST_SECONDS = 30
+MOST_BYTES = 200 * MB
 
 _TF = "2024-05-06 07:08:09.101112: {} tensorflow/core/common_runtime/bfc_allocator.cc:296] "
 _ASKED = _TF.format("W") + "Allocator (GPU_0_bfc) ran out of memory trying to allocate 2.00GiB"
@@ -42,13 +44,23 @@ ResourceExhaustedError: OOM when allocating tensor with shape[8,512,512,256] and
 
 
 def write(path: Path, kind: str, size: int) -> None:
-    encoding = "utf-16-le" if kind == "utf-16" else "utf-8"
+    """Write a log of about this size: one kind of line over and over, and then a failure."""
+    encoding = "utf-8"
+    if kind == "utf-16":
+        encoding = "utf-16-le"
     block = "".join(_FILLERS[kind].format(number) for number in range(1, 9000)).encode(encoding)
-    with gzip.open(path, "wb", compresslevel=1) if kind == "gzip" else open(path, "wb") as file:
-        file.write(f"{_ASKED} (rounded to 2147483648)\n".encode(encoding) if kind == "dump" else b"")
+    with _created(path, kind) as file:
+        if kind == "dump":
+            file.write(f"{_ASKED} (rounded to 2147483648)\n".encode(encoding))
         for _ in range(size // len(block) + 1):
             file.write(block)
         file.write(_ENDING.encode(encoding))
+
+
+def _created(path: Path, kind: str) -> io.BufferedIOBase:
+    if kind == "gzip":
+        return gzip.open(path, "wb", compresslevel=1)
+    return open(path, "wb")
 
 
 def measure(path: Path) -> tuple[float, float, int]:
@@ -61,7 +73,10 @@ def measure(path: Path) -> tuple[float, float, int]:
     answer = json.loads(result.read_text())
     if not answer["fatal"] or answer["shape"] != [8, 512, 512, 256]:
         sys.exit(f"wrong answer: {answer['summary']}")
-    return seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    peak = usage.ru_maxrss
+    if sys.platform != "darwin":  # Linux counts in KiB, and macOS in bytes.
+        peak *= 1024
+    return seconds, usage.ru_utime + usage.ru_stime, peak
 
 
 def main() -> int:
@@ -78,7 +93,7 @@ def main() -> int:
             write(path, kind, arguments.size)
             seconds, processor, peak = measure(path)
         print(f"{kind:12} {seconds:5.1f} s  {processor:5.1f} s of processor  {peak / MB:4.0f} MB", flush=True)
-        missed |= seconds > SECONDS or peak > PEAK_BYTES
+        missed |= seconds > MOST_SECONDS or peak > MOST_BYTES
     return int(missed)
 
 

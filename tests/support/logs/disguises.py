@@ -10,7 +10,10 @@ def _each_line(change):
 
 def hard_wrap(text, random):
     width = random.choice([80, 100, 120, 132, 157])
-    return "".join(line[at : at + width] + "\n" for line in text.splitlines() for at in range(0, len(line) or 1, width))
+    rows = []
+    for line in text.splitlines():
+        rows += [line[at : at + width] for at in range(0, len(line) or 1, width)]
+    return "\n".join(rows) + "\n"
 
 
 def word_wrap(text, random):
@@ -19,14 +22,24 @@ def word_wrap(text, random):
         "break_on_hyphens": False,
         "drop_whitespace": random.random() < 0.5,
     }
-    return "".join(piece + "\n" for line in text.splitlines() for piece in textwrap.wrap(line, **options) or [""])
+    rows = []
+    for line in text.splitlines():
+        rows += textwrap.wrap(line, **options) or [""]
+    return "\n".join(rows) + "\n"
+
+
+def unindented(line):
+    if "raise ValueError" in line or "except" in line:  # Only its indent shows that this is source.
+        return line
+    return line.lstrip()
 
 
 def beside_a_quiet_worker(text, random):
     lines = []
     for line in text.splitlines():
         lines.append(f"[1,1]<stderr>:{line}")
-        lines += ["[1,0]<stdout>:waiting for the other ranks"] * (random.random() < 0.4)
+        if random.random() < 0.4:
+            lines.append("[1,0]<stdout>:waiting for the other ranks")
     return "\n".join(lines) + "\n"
 
 
@@ -63,7 +76,7 @@ DISGUISES = {
     "colour": _each_line(lambda line: f"\x1b[1;31m{line[:9]}\x1b[0m{line[9:]}\x1b[K"),
     "no-break spaces": lambda text, random: text.replace(" ", "\xa0"),
     "indented": _each_line(lambda line: f"    {line}"),
-    "unindented": _each_line(lambda line: line if "raise ValueError" in line or "except" in line else line.lstrip()),
+    "unindented": _each_line(unindented),
     "docker json": _each_line(lambda line: json.dumps({"log": line + "\n", "stream": "stderr"})),
     "hard wrap": hard_wrap,
     "word wrap": word_wrap,

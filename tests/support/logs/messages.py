@@ -2,7 +2,8 @@
 
 import math
 
-MIB, GIB = 2**20, 2**30
+MIB = 2**20
+GIB = 2**30
 LIBRARY = "/opt/env/lib/python3.10/site-packages"
 GPU = "/job:localhost/replica:0/task:0/device:GPU:0"
 
@@ -16,7 +17,9 @@ def tf(level, file, message):
 
 
 def human(count):
-    return f"{count / GIB:.2f}GiB" if count >= GIB else f"{count / MIB:.2f}MiB"
+    if count >= GIB:
+        return f"{count / GIB:.2f}GiB"
+    return f"{count / MIB:.2f}MiB"
 
 
 def device(megabytes, name="NVIDIA RTX A4000", bus="0000:17:00.0"):
@@ -57,17 +60,34 @@ def large_allocation(size):
     return tf("W", "cpu_allocator_impl.cc", f"Allocation of {size} exceeds 10% of free system memory.")
 
 
+def _chunk_lines(chunks, old):
+    lines = []
+    address = 0x7F0000000000
+    for following, size in enumerate(chunks, 1):
+        if size < 0:
+            state = "Free "
+        elif old:
+            state = "Chunk"
+        else:
+            state = "InUse"
+        line = f"{state} at {address:#x} of size {abs(size)}"
+        if not old:
+            line += f" next {following}"
+        lines.append(line)
+        address += abs(size)
+    return lines
+
+
 def dump(request, chunks, *, op="", limit=None, allocator="GPU_0_bfc", old=False, largest_granted=None):
-    """`chunks` are sizes by address, and negative where free."""
+    """The BFC allocator's dump. `chunks` are sizes by address, and negative where free."""
     live = [size for size in chunks if size > 0]
     pool = sum(map(abs, chunks))
     asked = f"Allocator ({allocator}) ran out of memory trying to allocate {human(request)}"
-    asked += ".  Current allocation summary follows." if old else f" (rounded to {request})requested by op {op}"
-    listed, address = [], 0x7F0000000000
-    for index, size in enumerate(chunks):
-        state = "Free " if size < 0 else "Chunk" if old else "InUse"
-        listed.append(f"{state} at {address:#x} of size {abs(size)}" + ("" if old else f" next {index + 1}"))
-        address += abs(size)
+    if old:
+        asked += ".  Current allocation summary follows."
+    else:
+        asked += f" (rounded to {request})requested by op {op}"
+    listed = _chunk_lines(chunks, old)
     listed += [
         f"{live.count(size)} Chunks of size {size} totalling {human(size * live.count(size))}"
         for size in sorted(set(live))
@@ -114,12 +134,9 @@ def traceback(error, *frames):
         *frames,
         (f"{LIBRARY}/tensorflow/python/eager/execute.py", 53, "run"),
     ]
-    module = (
-        ""
-        if error.startswith(("numpy", "Memory", "Value", "OS", "Key"))
-        else "tensorflow.python.framework.errors_impl."
-    )
-    return f"Traceback (most recent call last):\n{stack(*frames)}\n{module}{error}"
+    if not error.startswith(("numpy", "Memory", "Value", "OS", "Key")):
+        error = f"tensorflow.python.framework.errors_impl.{error}"
+    return f"Traceback (most recent call last):\n{stack(*frames)}\n{error}"
 
 
 def keras(function):

@@ -4,14 +4,14 @@ import pytest
 
 import leaklab
 from leaklab.model.result import place
-from tests.support.logs.jobs import JOBS
+from tests.support.logs.jobs import JOBS, NET, exhausted
 
 
 @pytest.mark.parametrize("name", JOBS)
 def test_answer(name):
     job = JOBS[name]
     answer = leaklab.explain(text=job.text)
-    top = answer.findings[0] if answer.findings else None
+    top = next(iter(answer.findings), None)
 
     assert (answer.memory, answer.fatal, top and top.kind) == (job.memory, job.fatal, job.kind)
     assert (answer.requested_bytes, answer.shape) == (job.requested_bytes, job.shape)
@@ -30,6 +30,13 @@ def test_evidence_quotes_the_line_that_it_names(name):
     for evidence in cited:
         number, quote = re.fullmatch(r"line (\d+): (.+)", evidence).groups()
         assert quote.partition("…")[0] in lines[int(number) - 1]
+
+
+def test_a_frame_of_leaklabs_own_is_not_the_users_line():
+    own = ("/home/ada/leaklab/leaklab/watcher/steps/hooks.py", 7, "call")
+    answer = leaklab.explain(text=exhausted([8, 8], NET, own))
+
+    assert (answer.file, answer.line) == NET[:2]
 
 
 def test_phase_and_step_are_fields():

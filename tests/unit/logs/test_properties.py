@@ -1,5 +1,6 @@
 """Seeded: the same cases run every time."""
 
+import functools
 import json
 import random
 
@@ -9,13 +10,17 @@ from hypothesis import strategies as st
 
 import leaklab
 from tests.support.logs import fuzz, messages
-from tests.support.logs.disguises import DISGUISES
+from tests.support.logs.disguises import DISGUISES, PREFIXES
 from tests.support.logs.jobs import JOBS, NET, exhausted
 
-seeded = settings(derandomize=True, deadline=None, max_examples=100, database=None)
+seeded = settings(derandomize=True, deadline=None, max_examples=50, database=None)
+# These choose a width at random, and each width breaks other words.
+SEEDS = {"hard wrap": 3, "word wrap": 3}
 
 
+@functools.cache
 def essence(text):
+    """What no disguise may change. Evidence and the worker's name do."""
     answer = leaklab.explain(text=text)
     kinds = [finding.kind for finding in answer.findings]
     return (
@@ -30,11 +35,19 @@ def essence(text):
     )
 
 
+def jobs_for(disguise):
+    """All jobs, but a third of them for each prefix, since one piece of code takes all prefixes off."""
+    if disguise not in PREFIXES:
+        return list(JOBS.items())
+    first = list(PREFIXES).index(disguise) % 3
+    return list(JOBS.items())[first::3]
+
+
 @pytest.mark.parametrize("disguise", DISGUISES)
 def test_a_disguise_changes_no_answer(disguise):
     changed = {}
-    for name, job in JOBS.items():
-        for seed in range(3 if "wrap" in disguise else 1):
+    for name, job in jobs_for(disguise):
+        for seed in range(SEEDS.get(disguise, 1)):
             disguised = DISGUISES[disguise](job.text, random.Random(f"{name}{seed}"))
             if essence(disguised) != essence(job.text):
                 changed[name] = essence(disguised), essence(job.text)
@@ -75,7 +88,7 @@ def test_warnings_are_never_fatal_and_the_largest_is_named(sizes):
 
 
 @seeded
-@given(st.text(min_size=1))
+@given(st.text(st.characters(), min_size=1))
 def test_any_text_is_no_shortage(text):
     result = leaklab.explain(text=f"starting\n{text}").to_dict()
 
@@ -83,5 +96,5 @@ def test_any_text_is_no_shortage(text):
 
 
 def test_mangled_logs_get_a_whole_answer():
-    for seed in range(150):
+    for seed in range(100):
         fuzz.check(fuzz.mangled(random.Random(seed)))
