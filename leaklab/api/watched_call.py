@@ -8,6 +8,7 @@ import weakref
 from collections.abc import Callable
 from types import CodeType, FrameType
 
+from leaklab.recording.records import Ending
 from leaklab.watcher.cpython import frames
 from leaklab.watcher.cpython.frames import Frame
 from leaklab.watcher.session.session import Session
@@ -44,7 +45,7 @@ class WatchedCall:
         on_the_stack = map(_place, frames.outward(frames.stack_of(self._thread)))
         return self._place in on_the_stack and self._local() is not None
 
-    def _stop(self, how: str, wait: bool) -> None:
+    def _stop(self, how: Ending, wait: bool) -> None:
         """The session's own thread must not wait here, since whoever is stopping the session waits for that thread."""
         if not self._stopping.acquire(blocking=wait):
             return

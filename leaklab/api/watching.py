@@ -13,6 +13,7 @@ from pathlib import Path
 from leaklab.api.run import Run
 from leaklab.model.errors import LeaklabError
 from leaklab.recording import names
+from leaklab.recording.records import Mode
 from leaklab.report import saving
 from leaklab.watcher.session.session import Options, Session
 
@@ -20,7 +21,7 @@ from leaklab.watcher.session.session import Options, Session
 class _SessionOfRun(Session):
     """If the recording is deleted while it is being made, it is written anew, and the run is told where."""
 
-    def __init__(self, run: Run, mode: str) -> None:
+    def __init__(self, run: Run, mode: Mode) -> None:
         super().__init__(run.path, Options(mode))
         self._its_run = weakref.ref(run)
 
@@ -36,7 +37,7 @@ def _lead_to(reference: weakref.ref[Run], path: str) -> None:
 
 
 def new_session(
-    path: str | os.PathLike[str] | None = None, mode: str = "watch", limit: int | str | None = None
+    path: str | os.PathLike[str] | None = None, mode: Mode = "watch", limit: int | str | None = None
 ) -> tuple[Session, Run]:
     """An unstarted session and its run. Without a path, the recording is a temporary file that goes with the run."""
     if path is not None:

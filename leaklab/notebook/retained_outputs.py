@@ -91,7 +91,7 @@ class _Search:
         twins = [model for model in self._models if alike[_architecture(model)] > 1]
         sizes = [self._new_bytes(model) for model in sorted(twins, key=lambda model: -len(model.variables))]
         built = max(self._recorder.groups_of("variables"), key=lambda group: group.bytes, default=None)
-        site = built.record["site"] if built else None
+        site = built.record.site if built else None
         return {"what": "models", "models": sum(map(bool, sizes)), "bytes": sum(sizes), "site": site}
 
     def _measure(self, value: Any) -> tuple[int, int]:

@@ -1,1 +1,1 @@
-"""What every probe stands on: the recorder, its guard, and the wrapping of functions."""
+"""What every probe stands on: its interface, the recorder, and the wrapping of other packages' functions."""

@@ -2,59 +2,88 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Any
+from typing import Any, Callable, NamedTuple
 
-from leaklab.recording.lines import Record
-from leaklab.system import nvml
+from leaklab.recording import records
+from leaklab.system.probe_names import ProbeName
 from leaklab.watcher.core.recorder import Recorder
-from leaklab.watcher.probes import device_usage
-from leaklab.watcher.tensorflow import native, objects
+from leaklab.watcher.probes.device_usage import DeviceUsage
+from leaklab.watcher.tensorflow import devices, native, objects
+
+
+class CpuPool(NamedTuple):
+    """The bytes of the pool in which CPU tensors may live. To malloc, all that it has reserved is in use."""
+
+    used: int
+    peak: int
+    reserved: int
 
 
 class Allocators:
+    """Reads counters inside TensorFlow. Each is None until the runtime has started, and if it cannot be read."""
+
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
-        self.session_has_run = False
-        self._readers: dict[str, Callable[[], Any] | None] = {}
-        self.usage = device_usage.Usage(recorder, self._pool_regions)
-        self._neighbours = nvml.Neighbours(recorder)
+        self._readers: dict[ProbeName, Callable[[], Any] | None] = {}
+        self.session_has_run = False  # A tf.compat.v1.Session starts the runtime without an eager context.
+        self.device_usage = DeviceUsage(recorder, self._pool_regions)
 
-    def pool(self) -> tuple[int, int, int] | None:
-        """In use, peak and reserved, where CPU tensors live in a pool that hides them from malloc."""
-        started = "CPU pool" in self._readers or self.session_has_run or objects.context() is not None
-        return self._read("CPU pool", native.cpu_pool) if started else None
+    def pool(self) -> CpuPool | None:
+        if "CPU pool" not in self._readers and not self._runtime_has_started():
+            return None
+        figures = self._read("CPU pool", native.cpu_pool)
+        if figures is None:
+            return None
+        return CpuPool(*figures)
+
+    def idle_pool_bytes(self) -> int:
+        """Return the bytes that the CPU pool has taken from malloc and does not use."""
+        pool = self.pool()
+        if pool is None:
+            return 0
+        return pool.reserved - pool.used
 
     def kernels(self) -> int | None:
-        return self._read("kernel cache", native.kernel_cache) if objects.context() is not None else None
+        """Return the number of entries in the eager kernel cache."""
+        if objects.context() is None:
+            return None
+        count: int | None = self._read("kernel cache", native.kernel_cache)
+        return count
 
     def primitives(self) -> int | None:
-        started = self.session_has_run or objects.context() is not None
-        return self._read("oneDNN cache", native.onednn_cache) if started else None
+        """Return the number of entries in oneDNN's cache."""
+        if not self._runtime_has_started():
+            return None
+        count: int | None = self._read("oneDNN cache", native.onednn_cache)
+        return count
 
-    def sample(self, record: Record) -> None:
-        devices = {}
-        if pool := self.pool():
-            record["pool_used"], record["pool_reserved"] = pool[0], pool[2]
-            devices["CPU:0"] = [pool[0], pool[1]]
-        caches = {"kernels": self.kernels(), "primitives": self.primitives()}
-        record.update({name: count for name, count in caches.items() if count is not None})
+    def sample(self, sample: records.Sample) -> None:
+        """Add the pool, the caches and the devices to a sample."""
+        pool = self.pool()
+        if pool is not None:
+            sample.pool_used = pool.used
+            sample.pool_reserved = pool.reserved
+            sample.devices[devices.CPU] = records.DeviceMemory(pool.used, pool.peak)
+        sample.kernels = self.kernels()
+        sample.primitives = self.primitives()
         if objects.context() is not None:
-            devices.update(self._recorder.guard(device_usage.PROBE, self.usage.sample) or {})
-        if devices:
-            record["devices"] = devices
+            self._recorder.guard(self.device_usage.name, self.device_usage.sample, sample)
 
-    def look_at_cards(self) -> None:
-        gpus = [name for name in self.usage.limits or () if name.startswith("GPU")]
-        self._recorder.guard(nvml.PROBE, self._neighbours.look, gpus)
+    def _runtime_has_started(self) -> bool:
+        return self.session_has_run or objects.context() is not None
 
     def _pool_regions(self) -> int | None:
-        """The pool's size without the handles that `pool` adds."""
+        """Return the pool's size without its handles, which take one byte for every 32."""
         pool = self.pool()
-        return pool[2] * 32 // 33 if pool else None
+        if pool is None:
+            return None
+        return pool.reserved * 32 // 33
 
-    def _read(self, probe: str, make: Callable[[], Callable[[], Any] | None]) -> Any:
+    def _read(self, probe: ProbeName, make_reader: Callable[[], Callable[[], Any] | None]) -> Any:
+        """Read a counter, with a reader that is made on first use."""
         if probe not in self._readers:
-            self._readers[probe] = self._recorder.guard(probe, make)
+            self._readers[probe] = self._recorder.guard(probe, make_reader)
         reader = self._readers[probe]
-        return None if reader is None else self._recorder.guard(probe, reader)
+        if reader is None:
+            return None
+        return self._recorder.guard(probe, reader)

@@ -6,42 +6,148 @@ import contextlib
 import os
 import signal
 from collections import Counter, deque
-from collections.abc import Iterable
 from time import perf_counter
-from typing import Any
+from typing import Any, Iterable
 
-from leaklab.recording.lines import Record
-from leaklab.system.activity import Effort, effort_of, total
+from leaklab.model.site import Site
+from leaklab.recording import records
+from leaklab.system.activity import Activity, activity_of, total
+from leaklab.system.unsupported import Unsupported
+from leaklab.watcher.core.groups import ObjectGroup
 from leaklab.watcher.core.patching import Patches, Target
-from leaklab.watcher.core.recorder import Group, Recorder
+from leaklab.watcher.core.probe import Probe
+from leaklab.watcher.core.recorder import Recorder
 from leaklab.watcher.cpython import user_code
-from leaklab.watcher.probes.made_objects import afterwards
 
-_LISTING_SECONDS = 2.0
 _STARTS = [Target("subprocess", "Popen.__init__"), Target("multiprocessing.process", "BaseProcess.start")]
 _REAPS = [Target(f"multiprocessing.popen_{method}", "Popen.poll") for method in ("fork", "forkserver")]
 
-OWN: set[int] = set()  # Processes of leaklab's, such as the one that draws a notebook's live chart.
+_LISTING_SECONDS = 2.0  # Between two listings, each of which reads a file for every process of the machine.
+# While no child is known, one that C code or a bare fork has started is sought at these polls.
+_FIRST_SEARCH = 10
+_POLLS_BETWEEN_SEARCHES = 200
+_MOST_SITES_KEPT = 256  # Of the latest children, to say where one that fails was started.
+_MOST_FAILURES = 4  # The latest, which a stall lists.
+_STATUS_FIELD = 49  # In /proc/PID/stat, counted from the state: the status that `waitpid` would give.
+
+OWN_PIDS: set[int] = set()  # Processes of leaklab's, such as the one that draws a notebook's live chart.
+OWN = OWN_PIDS  # The name that notebook/ still uses.
+
+
+class ChildProcesses(Probe):
+    """Counts children by the line that started them, and measures the memory and the activity of all descendants."""
+
+    name = "child processes"
+    poll_seconds = 0.1
+    poll_share = 0.01
+
+    def __init__(self, recorder: Recorder) -> None:
+        super().__init__(recorder)
+        self.bytes = 0
+        self.activity = Activity()
+        self._groups: dict[int, ObjectGroup] = {}  # By pid, for the children that the user's lines have started.
+        self._recent_sites: deque[tuple[int, Site | None]] = deque(maxlen=_MOST_SITES_KEPT)
+        self._descendants: dict[int, Any] = {}  # psutil's processes, by pid.
+        self._failures: dict[int, records.FailedChild] = {}  # By pid.
+        self._listed_at = 0.0
+        self._polls = 0
+
+    def install(self, patches: Patches) -> None:
+        self.hook(patches, _REAPS, after=self._reaped)
+        self.hook(patches, _STARTS, after=self._started)
+
+    def poll(self) -> None:
+        self._polls += 1
+        is_time_to_search = self._polls % _POLLS_BETWEEN_SEARCHES == _FIRST_SEARCH
+        if self._groups or self.bytes or (is_time_to_search and _may_have_children()):
+            self._measure()
+
+    def failures(self) -> list[records.FailedChild]:
+        """Return the last children that failed: whoever waits for their results waits for ever."""
+        for pid in self._descendants:
+            self._note_if_failed(pid, zombie_status(pid))
+        return list(self._failures.values())
+
+    def _started(self, process: Any) -> None:
+        site = user_code.caller_site()
+        if site is None:
+            return
+        group = self._recorder.groups.at(site, "processes")
+        if group is not None:
+            group.made += 1
+            self._groups[process.pid] = group
+            self._recent_sites.append((process.pid, group.record.site))
+
+    def _reaped(self, child: Any) -> None:
+        self._note_if_failed(child.pid, child.returncode)
+
+    def _note_if_failed(self, pid: int, code: int | None) -> None:
+        if not code or code == -signal.SIGTERM or pid in self._failures:  # SIGTERM is how pools are shut down.
+            return
+        site = next((site for started, site in list(self._recent_sites) if started == pid), None)
+        failure = records.FailedChild(pid, site, code, t=round(self._recorder.now(), 2))
+        # A new dict, since another thread may be reading the old one.
+        self._failures = dict([*self._failures.items(), (pid, failure)][-_MOST_FAILURES:])
+
+    def _measure(self) -> None:
+        """Measure every running descendant. A grandchild's memory counts for the line that started its parent."""
+        psutil = _psutil()
+        groups = dict(self._groups)
+        alive: Counter[ObjectGroup | None] = Counter()
+        sizes: Counter[ObjectGroup | None] = Counter()
+        activities = []
+        running = set()
+        for child in self._find_descendants(groups):
+            with contextlib.suppress(psutil.Error), child.oneshot():
+                if child.pid in OWN_PIDS or child.status() == psutil.STATUS_ZOMBIE:
+                    continue
+                group = groups.get(child.pid) or groups.get(child.ppid())
+                sizes[group] += private_bytes(child)
+                if child.pid in groups:
+                    alive[group] += 1
+                running.add(child.pid)
+                activities.append(activity_of(child))
+        for pid in groups.keys() - running:
+            del self._groups[pid]
+        for group in self._recorder.groups_of("processes"):
+            group.untracked = alive[group]
+            group.bytes = sizes[group]
+        self.bytes = sum(sizes.values())
+        self.activity = total(activities)
+
+    def _find_descendants(self, known_pids: Iterable[int]) -> list[Any]:
+        """Return psutil's processes: those of the last listing, and the known ones that were started since."""
+        psutil = _psutil()
+        if perf_counter() - self._listed_at > _LISTING_SECONDS:
+            self._descendants = {child.pid: child for child in psutil.Process().children(recursive=True)}
+            self._listed_at = perf_counter()
+        for pid in set(known_pids) - self._descendants.keys():
+            with contextlib.suppress(psutil.Error):
+                self._descendants[pid] = psutil.Process(pid)
+        return list(self._descendants.values())
 
 
 def private_bytes(process: Any) -> int:
-    """Pages that a forked child shares with its parent are counted once, in the parent."""
-    import psutil
-
+    """Return the memory that is a process's alone. Pages that a forked child shares count once, in the parent."""
     try:
         return int(process.memory_full_info().uss)
-    except psutil.AccessDenied:
+    except _psutil().AccessDenied:
         info = process.memory_info()
         return int(info.rss - getattr(info, "shared", 0))
 
 
 def zombie_status(pid: int) -> int | None:
-    """As `Popen.returncode`, for a process that has ended and that its parent has not asked about yet."""
+    """Return the `Popen.returncode` of a process that has ended and that its parent has not asked about yet."""
     with contextlib.suppress(OSError, IndexError, ValueError), open(f"/proc/{pid}/stat", "rb") as file:
         fields = file.read().rpartition(b")")[2].split()
+        if fields[0] != b"Z":
+            return None
+        status = int(fields[_STATUS_FIELD])
+        if os.WIFSIGNALED(status):
+            return -os.WTERMSIG(status)
         # To those who may not know the status, it reads 0. They may not open this either.
-        if fields[0] == b"Z" and (int(fields[49]) or os.access(f"/proc/{pid}/io", os.R_OK)):
-            return os.waitstatus_to_exitcode(int(fields[49]))
+        if status or os.access(f"/proc/{pid}/io", os.R_OK):
+            return os.WEXITSTATUS(status)
     return None
 
 
@@ -54,86 +160,19 @@ def _may_have_children() -> bool:
     return True
 
 
+def _psutil() -> Any:
+    try:
+        import psutil
+    except ImportError:
+        raise Unsupported("it needs psutil") from None
+    return psutil
+
+
 def _import_before_forking() -> None:
-    """The watcher may be half way through this import, and a child would inherit its lock, held for ever."""
-    with contextlib.suppress(ImportError):
-        import psutil  # noqa: F401
+    """Finish importing psutil. The watcher may be half way through, and a child would inherit that lock for ever."""
+    with contextlib.suppress(Unsupported):
+        _psutil()
 
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(before=_import_before_forking)
-
-
-class Children:
-    def __init__(self, recorder: Recorder, patches: Patches) -> None:
-        self._recorder = recorder
-        self._started: dict[int, Group] = {}
-        self.bytes = self._skipped = 0
-        self._found: dict[int, Any] = {}
-        self._listed_at = 0.0
-        self._recent: deque[tuple[int, Group]] = deque(maxlen=256)
-        self._failures: dict[int, Record] = {}
-        self.effort = Effort()
-        if recorder.is_on("child processes"):
-            patches.wrap(_REAPS, afterwards(recorder, "child processes", self._polled))
-            patches.wrap(_STARTS, afterwards(recorder, "child processes", self._started_one))
-
-    def worth_measuring(self) -> bool:
-        """Listing processes opens a file for each, so with none known it is rare: C code or a bare fork hides one."""
-        self._skipped += 1
-        return bool(self._started or self.bytes) or (self._skipped % 200 == 10 and _may_have_children())
-
-    def _started_one(self, process: Any) -> None:
-        site = user_code.caller_site()
-        if site is not None and (group := self._recorder.group("processes", "", site)):
-            group.made += 1
-            self._started[process.pid] = group
-            self._recent.append((process.pid, group))
-
-    def failures(self) -> list[Record]:
-        """The last children that failed: whoever waits for their results waits for ever."""
-        for pid in self._found:
-            self._ended(pid, zombie_status(pid))
-        return list(self._failures.values())
-
-    def _polled(self, child: Any) -> None:
-        self._ended(child.pid, child.returncode)
-
-    def _ended(self, pid: int, code: int | None) -> None:
-        if code and code != -signal.SIGTERM and pid not in self._failures:  # SIGTERM is how pools are shut down.
-            site = next((group.record["site"] for known, group in list(self._recent) if known == pid), None)
-            failure = {"pid": pid, "site": site, "code": code, "t": round(self._recorder.now(), 2)}
-            self._failures = dict([*self._failures.items(), (pid, failure)][-4:])
-
-    def _descendants(self, known: Iterable[int]) -> list[Any]:
-        """Listing reads a file for every process of the machine, so between listings only known ones are added."""
-        import psutil
-
-        if perf_counter() - self._listed_at > _LISTING_SECONDS:
-            self._found = {child.pid: child for child in psutil.Process().children(recursive=True)}
-            self._listed_at = perf_counter()
-        for pid in set(known) - self._found.keys():
-            with contextlib.suppress(psutil.Error):
-                self._found[pid] = psutil.Process(pid)
-        return list(self._found.values())
-
-    def measure(self) -> None:
-        import psutil
-
-        known = dict(self._started)
-        alive: Counter[Group | None] = Counter()
-        sizes: Counter[Group | None] = Counter()
-        efforts, running = [], set()
-        for child in self._descendants(known):
-            with contextlib.suppress(psutil.Error), child.oneshot():
-                if child.pid not in OWN and child.status() != psutil.STATUS_ZOMBIE:
-                    group = known.get(child.pid) or known.get(child.ppid())
-                    sizes[group] += private_bytes(child)
-                    alive[group] += child.pid in known
-                    running.add(child.pid)
-                    efforts.append(effort_of(child))
-        for pid in known.keys() - running:
-            del self._started[pid]
-        for group in self._recorder.groups_of("processes"):
-            group.untracked, group.bytes = alive[group], sizes[group]
-        self.bytes, self.effort = sum(sizes.values()), total(efforts)

@@ -8,234 +8,167 @@ from dataclasses import dataclass, field
 from threading import get_ident
 from typing import Any
 
-from leaklab.recording.lines import Record
-from leaklab.watcher.core.patching import Function, Patches
+from leaklab.model.site import Site
+from leaklab.recording import records
+from leaklab.watcher.core.patching import Patches
+from leaklab.watcher.core.probe import Probe
 from leaklab.watcher.core.recorder import Recorder
-from leaklab.watcher.cpython import interrupts, user_code
-from leaklab.watcher.cpython.user_code import Site
-from leaklab.watcher.tensorflow import objects, pipelines, targets
+from leaklab.watcher.cpython import frames, user_code
+from leaklab.watcher.heap import gc_scan
+from leaklab.watcher.probes import dataset_lines
+from leaklab.watcher.tensorflow import objects, pipelines, running_stages, targets
 
-_MOST_PIPELINES = 40
-_MOST_STAGES = 150
-_BUFFERING = ("cache", "shuffle", "prefetch")
-_MAKING = ("map", "batch", "padded_batch")
+_MOST_PIPELINES = 40  # Keeps each sample cheap.
+_MOST_EARLIER_ITERATORS = 8  # A notebook may keep many that it will never read again.
 
-# Outlives a session, since a notebook builds a dataset in one cell and watches it in another.
-_lines: weakref.WeakKeyDictionary[Any, Site | None] = weakref.WeakKeyDictionary()
-# The buffers of the datasets that a traced function makes, which are no inputs of the interleave that opens them.
-_inner_buffers: weakref.WeakKeyDictionary[Any, list[tuple[str, Site | None]]] = weakref.WeakKeyDictionary()
-_lasting_patches: Patches | None = None
 # The iterators that Labs step through. Another session follows one only if its own steps read it.
-OF_LABS: weakref.WeakSet[Any] = weakref.WeakSet()
+LAB_ITERATORS: weakref.WeakSet[Any] = weakref.WeakSet()
 
-
-def remember_lines() -> None:
-    """From now on, note the line of every new dataset, whether or not anything is being watched."""
-    global _lasting_patches
-    if _lasting_patches is None:
-        _lasting_patches = Patches(Recorder(lambda _: None).guard)
-        _lasting_patches.wrap(targets.NEW_DATASET, _noting_the_line)
-        _lasting_patches.apply()
-
-
-def _noting_the_line(original: Function) -> Function:
-    def construct(dataset: Any, *arguments: Any, **keywords: Any) -> None:
-        original(dataset, *arguments, **keywords)
-        try:
-            _note_the_line(dataset)
-        except Exception as error:  # No session may be there to tell, and the stage merely lacks its line.
-            interrupts.raise_if_the_programs(error)
-
-    return construct
-
-
-def _note_the_line(dataset: Any) -> None:
-    if type(dataset).__hash__ is object.__hash__:
-        _lines[dataset] = site = user_code.caller_site()
-        op = pipelines.operation(dataset)
-        if op in _BUFFERING and (graph := pipelines.current_graph()) is not None:
-            _inner_buffers.setdefault(graph, []).append((op, site))
+# The names that notebook/ still uses.
+OF_LABS = LAB_ITERATORS
+remember_lines = dataset_lines.remember_lines
 
 
 @dataclass
 class _Pipeline:
+    """All the datasets that the same lines have made in the same way."""
+
     id: int
-    stages: list[Record]
-    newest: weakref.ref[Any] | None = None
-    caches: dict[int, weakref.ref[Any]] = field(default_factory=dict)
-    held: dict[int, list[int]] = field(default_factory=dict)
+    stages: list[records.Stage]
+    newest_iterator: weakref.ref[Any] | None = None
+    caches: dict[int, weakref.ref[Any]] = field(default_factory=dict)  # The datasets that cache, by stage id.
+    contents: dict[int, records.StageContents] = field(default_factory=dict)  # As last read, by stage id.
+
+    def running_stages(self) -> list[running_stages.RunningStage]:
+        """Return the stages of the newest iterator as TensorFlow runs them, if it is alive and shows them."""
+        if self.newest_iterator is None:
+            return []
+        iterator = self.newest_iterator()
+        if iterator is None:
+            return []
+        return running_stages.of_iterator(iterator) or []
+
+    def read_contents(self) -> dict[int, records.StageContents]:
+        """Read what each stage holds now."""
+        contents = running_stages.contents_by_stage(self.stages, self.running_stages())
+        for stage_id, cache in self.caches.items():
+            # A full cache belongs to its dataset, and outlives the iterators.
+            if cache() is not None and stage_id in self.contents:
+                contents.setdefault(stage_id, self.contents[stage_id])
+        self.contents = contents
+        return contents
 
 
-class Datasets:
-    def __init__(self, recorder: Recorder, patches: Patches) -> None:
-        self._recorder = recorder
+class Datasets(Probe):
+    """Records each pipeline when it is first iterated, counts its iterators, and samples what its stages hold."""
+
+    name = "pipelines"
+
+    def __init__(self, recorder: Recorder) -> None:
+        super().__init__(recorder)
         self._pipelines: dict[tuple[Any, ...], _Pipeline] = {}
-        self._watched: set[weakref.ref[Any]] = set()
-        # Thread to the place where it last dropped an iterator. TensorFlow can idle there for a minute.
+        self._followed: set[weakref.ref[Any]] = set()
+        # The thread that last dropped an iterator, to the id of the code and the instruction that did.
+        # TensorFlow can idle there for a minute.
         self.teardowns: dict[int, tuple[int, int]] = {}
-        if recorder.is_on("pipelines"):
-            patches.wrap(targets.NEW_DATASET, _noting_the_line)
-            patches.wrap(targets.NEW_ITERATOR, self._wrap_new_iterator)
-            patches.wrap(targets.NEW_GRAPH_ITERATOR, self._wrap_graph_iterator)
 
-    def _wrap_new_iterator(self, original: Function) -> Function:
-        def create(iterator: Any, dataset: Any, *arguments: Any, **keywords: Any) -> Any:
-            result = original(iterator, dataset, *arguments, **keywords)
-            self._recorder.guard("pipelines", self._adopt, iterator, user_code.caller_site())
-            return result
+    def install(self, patches: Patches) -> None:
+        if self._recorder.is_on(self.name):
+            dataset_lines.install(patches)
+        self.hook(patches, targets.NEW_ITERATOR, after=self._made_an_iterator)
+        self.hook(patches, targets.NEW_GRAPH_ITERATOR, after=self._made_an_iterator_for_a_graph)
 
-        return create
+    def sample(self, sample: records.Sample) -> None:
+        for pipeline in list(self._pipelines.values()):
+            for stage_id, contents in pipeline.read_contents().items():
+                if contents.bytes or contents.elements:
+                    sample.stages[stage_id] = contents
 
-    def _wrap_graph_iterator(self, original: Function) -> Function:
-        def create(dataset: Any, *arguments: Any, **keywords: Any) -> Any:
-            result = original(dataset, *arguments, **keywords)
-            if self._recorder.guard("pipelines", objects.building_graph):
-                self._recorder.guard("pipelines", self._pipeline, dataset, user_code.caller_site(), False)
-            return result
-
-        return create
-
-    def adopt_if_new(self, iterator: Any) -> None:
+    def follow_if_new(self, iterator: Any) -> None:
         """Follow an iterator that was made before the watching began."""
-        if weakref.ref(iterator) not in self._watched and pipelines.dataset_of(iterator) is not None:
-            self._adopt(iterator, None)
+        if weakref.ref(iterator) not in self._followed and pipelines.dataset_of(iterator) is not None:
+            self._follow(iterator, None)
 
-    def _adopt(self, iterator: Any, site: Site | None) -> None:
-        dataset, eager = pipelines.dataset_of(iterator), not objects.building_graph()
-        measured = eager and self._recorder.is_on("stage bytes") and pipelines.has_model(dataset)
-        pipeline = self._pipeline(dataset, site, measured)
-        if not eager:
+    def follow_earlier_iterators(self) -> None:
+        """Search the heap for the iterators that were made before the watching began, and follow the last few."""
+        iterator_type = objects.iterator_type()
+        if iterator_type is None or objects.context() is None or gc_scan.too_many():
             return
-        self._watched.add(weakref.ref(iterator, self._dropped))
-        if group := self._recorder.group("iterators", "iterator", site, pipeline=pipeline and pipeline.id):
+        for iterator in gc_scan.objects_where({iterator_type}.__contains__)[-_MOST_EARLIER_ITERATORS:]:
+            if iterator not in LAB_ITERATORS:
+                self.follow_if_new(iterator)
+
+    def filters(self) -> dict[int, tuple[int, int]]:
+        """Return the elements that each filter has taken in and let through, by stage id."""
+        counts = {}
+        for pipeline in list(self._pipelines.values()):
+            running = [stage for stage in pipeline.running_stages() if stage.kind == "filter"]
+            declared = [stage for stage in pipeline.stages if stage.op == "filter"]
+            for stage, node in zip(declared, running):
+                counts[stage.id] = (node.consumed, node.produced)
+        return counts
+
+    def _made_an_iterator(self, iterator: Any) -> None:
+        self._follow(iterator, user_code.caller_site())
+
+    def _made_an_iterator_for_a_graph(self, dataset: Any) -> None:
+        if objects.building_graph():
+            self._pipeline_of(dataset, user_code.caller_site(), measured=False)
+
+    def _follow(self, iterator: Any, site: Site | None) -> None:
+        dataset = pipelines.dataset_of(iterator)
+        if objects.building_graph():
+            self._pipeline_of(dataset, site, measured=False)
+            return
+        measured = self._recorder.is_on("stage bytes") and running_stages.has_model(dataset)
+        pipeline = self._pipeline_of(dataset, site, measured)
+        self._followed.add(weakref.ref(iterator, self._dropped))
+        pipeline_id = None
+        if pipeline is not None:
+            pipeline_id = pipeline.id
+        group = self._recorder.groups.at(site, "iterators", "iterator", pipeline=pipeline_id)
+        if group is not None:
             group.track(iterator)
         if pipeline is not None and measured:
-            pipeline.newest = weakref.ref(iterator)
+            pipeline.newest_iterator = weakref.ref(iterator)
 
     def _dropped(self, reference: weakref.ref[Any]) -> None:
-        self._watched.discard(reference)
+        """Note where an iterator is being dropped. As a weak reference's callback, it runs right above that frame."""
+        self._followed.discard(reference)
         frame = sys._getframe().f_back
         if frame is not None:
-            self.teardowns = {get_ident(): (id(frame.f_code), frame.f_lasti)}
+            self.teardowns = {get_ident(): frames.instruction_of(frame)}
 
-    def _pipeline(self, dataset: Any, site: Site | None, measured: bool) -> _Pipeline | None:
-        datasets = _flattened(pipelines.unwrap(dataset))
-        key = tuple((type(stage), _lines.get(stage)) for stage in datasets)
+    def _pipeline_of(self, dataset: Any, site: Site | None, measured: bool) -> _Pipeline | None:
+        """Return the pipeline that ends in a dataset, and record it if it is new. None once there are too many."""
+        datasets = pipelines.flattened(dataset)
+        key = tuple((type(each), dataset_lines.line_of(each)) for each in datasets)
         pipeline = self._pipelines.get(key)
         if pipeline is None:
             if len(self._pipelines) >= _MOST_PIPELINES:
                 return None
-            pipeline = self._pipelines[key] = _Pipeline(self._recorder.new_id(), self._describe(datasets))
-            where = self._recorder.site(site)
-            self._recorder.write("pipeline", id=pipeline.id, site=where, stages=pipeline.stages, measured=measured)
-        pairs = zip(pipeline.stages, datasets, strict=True)
-        pipeline.caches = {stage["id"]: weakref.ref(made) for stage, made in pairs if stage["op"] == "cache"}
+            pipeline = _Pipeline(self._recorder.new_id(), self._describe(datasets))
+            self._pipelines[key] = pipeline
+            self._recorder.add(records.Pipeline(pipeline.id, self._recorder.site(site), pipeline.stages, measured))
+        pairs = zip(pipeline.stages, datasets)
+        pipeline.caches = {stage.id: weakref.ref(each) for stage, each in pairs if stage.op == "cache"}
         return pipeline
 
-    def _describe(self, datasets: list[Any]) -> list[Record]:
-        ids = {id(dataset): self._recorder.new_id() for dataset in datasets}
+    def _describe(self, datasets: list[Any]) -> list[records.Stage]:
+        """Return a stage for each dataset. They come in order from the consumer to the source."""
+        stage_ids = {id(dataset): self._recorder.new_id() for dataset in datasets}
         per_step = {id(datasets[0]): 1}
         stages = []
         for dataset in datasets:
-            op, upstream = pipelines.operation(dataset), pipelines.inputs(dataset)
-            for above in upstream:
-                per_step[id(above)] = per_step[id(dataset)] * pipelines.batch_size(dataset)
-            stage = {
-                "id": ids[id(dataset)],
-                "op": "from_generator" if pipelines.is_generator(dataset) else op,
-                "site": self._recorder.site(_lines.get(dataset)),
-                "inputs": [ids[id(above)] for above in upstream if id(above) in ids],
-                "element_bytes": pipelines.element_bytes(dataset),
-                "capacity": _capacity(dataset, op),
-                "on_disk": op == "cache" and pipelines.on_disk(dataset),
-                "per_step": per_step[id(dataset)],
-            }
-            if stage["on_disk"] and pipelines.is_unwritten(dataset):
-                stage["unwritten"] = True
-            if (graph := pipelines.graph_of_opener(dataset)) is not None and graph in _inner_buffers:
-                inner_op, site = min(_inner_buffers[graph], key=lambda entry: _BUFFERING.index(entry[0]))
-                stage["inner"] = {"op": inner_op, "site": self._recorder.site(site)}
+            site = self._recorder.site(dataset_lines.line_of(dataset))
+            stage = pipelines.describe_stage(dataset, stage_ids[id(dataset)], site)
+            stage.per_step = per_step[id(dataset)]
+            for upstream in pipelines.inputs(dataset):
+                per_step[id(upstream)] = stage.per_step * pipelines.batch_size(dataset)
+                if id(upstream) in stage_ids:
+                    stage.inputs.append(stage_ids[id(upstream)])
+            inner = dataset_lines.buffer_opened_by(dataset)
+            if inner is not None:
+                stage.inner = records.InnerBuffer(inner.op, self._recorder.site(inner.site))
             stages.append(stage)
         return stages
-
-    def sample(self, record: Record) -> None:
-        stages = {}
-        for pipeline in list(self._pipelines.values()):
-            nodes = self._nodes(pipeline)
-            held = _match(pipeline.stages, nodes) if nodes else {}
-            for stage in pipeline.stages:  # A full cache belongs to its dataset, and outlives the iterators.
-                key = stage["id"]
-                before = pipeline.held.get(key)
-                if key in pipeline.caches and pipeline.caches[key]() is not None and before and key not in held:
-                    held[key] = before
-            pipeline.held = held
-            stages.update({key: reading for key, reading in held.items() if any(reading)})
-        if stages:
-            record["stages"] = stages
-
-    def filters(self) -> dict[int, tuple[int, int]]:
-        """Filter stage to the elements that it has taken in and let through."""
-        counts = {}
-        for pipeline in list(self._pipelines.values()):
-            nodes = [node for node in self._nodes(pipeline) or [] if node.kind == "filter"]
-            stages = [stage for stage in pipeline.stages if stage["op"] == "filter"]
-            counts.update({s["id"]: (n.consumed, n.produced) for s, n in zip(stages, nodes, strict=False)})
-        return counts
-
-    @staticmethod
-    def _nodes(pipeline: _Pipeline) -> list[pipelines.Node] | None:
-        iterator = pipeline.newest() if pipeline.newest else None
-        return None if iterator is None else pipelines.running_nodes(iterator)
-
-
-def _flattened(dataset: Any) -> list[Any]:
-    found: dict[int, Any] = {}
-    waiting = [dataset]
-    while waiting and len(found) < _MOST_STAGES:
-        stage = waiting.pop()
-        if id(stage) not in found:
-            found[id(stage)] = stage
-            waiting += reversed(pipelines.inputs(stage))
-    return list(found.values())
-
-
-def _capacity(dataset: Any, op: str) -> int | None:
-    if op not in _BUFFERING:
-        return None
-    supply = pipelines.most_elements(dataset)
-    size = None if op == "cache" else pipelines.buffer_size(dataset)
-    if size is None:
-        return None if op == "prefetch" else supply
-    return size if supply is None or supply == pipelines.ENDLESS else min(size, supply)
-
-
-def _match(stages: list[Record], nodes: list[pipelines.Node]) -> dict[int, list[int]]:
-    """Pair nodes with stages by kind and order. Nodes have no names, and the optimiser adds and fuses them."""
-    held: dict[int, list[int]] = {}
-    ops = [stage["op"] for stage in stages]
-    position, injected = 0, _injected_prefetch(ops, nodes)
-    for node in nodes:
-        ahead = range(position, len(stages))
-        if node is injected:  # It holds what the last map or batch has made, unless a buffer stands between.
-            index = next((i for i in ahead if ops[i] in (*_MAKING, *_BUFFERING)), None)
-            index = index if index is not None and ops[index] in _MAKING else None
-        elif node.kind == "other":
-            index = next((i for i in ahead if ops[i] in _MAKING), None)
-        else:
-            index = next((i for i in ahead if pipelines.node_kind(ops[i]) == node.kind), None)
-            position = position if index is None else index + 1
-        if index is not None and (node.kind != "other" or node.bytes):
-            reading = held.setdefault(stages[index]["id"], [0, 0])
-            reading[0] += node.bytes + sum(inner.bytes for inner in node.inner)
-            reading[1] += node.elements + sum(inner.elements for inner in node.inner)
-    return held
-
-
-def _injected_prefetch(ops: list[str], nodes: list[pipelines.Node]) -> pipelines.Node | None:
-    """TensorFlow ends most pipelines with a prefetch of its own, right under the root."""
-    if len(nodes) < 2 or nodes[1].kind != "prefetch":
-        return None
-    one_too_many = sum(node.kind == "prefetch" for node in nodes) > ops.count("prefetch")
-    # A new iterator has no nodes above a shuffle yet, so counting is not enough.
-    last_buffer = next((op for op in ops if op in _BUFFERING), None)
-    return nodes[1] if one_too_many or last_buffer != "prefetch" else None

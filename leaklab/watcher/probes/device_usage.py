@@ -3,114 +3,131 @@
 from __future__ import annotations
 
 import math
-import sys
-from collections.abc import Callable
 from dataclasses import dataclass, field
-from types import FrameType
+from typing import Callable
 
+from leaklab.recording import records
+from leaklab.watcher.core.probe import Probe
 from leaklab.watcher.core.recorder import Recorder
 from leaklab.watcher.probes import peak_resets
-from leaklab.watcher.steps.clocks import Clock
-from leaklab.watcher.tensorflow import devices, objects
-from leaklab.watcher.tensorflow.shapes import Shapes
+from leaklab.watcher.steps.clocks import LiveClock
+from leaklab.watcher.tensorflow import callbacks, devices, objects
 
-PROBE = "device memory"
-
-_MOST_LEVELS = 60
 _LEVELS_PER_E = 25  # Peaks that differ by less than 4% are one level.
-_KERAS_PHASES = {"evaluate": "eval", "test_on_batch": "eval", "predict": "predict", "predict_on_batch": "predict"}
+_MOST_LEVELS = 60  # For one clock and device. After that only a higher peak is recorded.
 
 
-def phase_of(clock: Clock | None) -> str | None:
-    """Keras trains and validates through one call, so its methods on the stack have the last word."""
-    frame: FrameType | None = sys._getframe()
-    while frame is not None:
-        if frame.f_code.co_name in _KERAS_PHASES and "keras" in frame.f_code.co_filename:
-            return _KERAS_PHASES[frame.f_code.co_name]
-        frame = frame.f_back
-    return clock.record["phase"] if clock else None
+def phase_of(clock: LiveClock | None) -> records.Phase | None:
+    """Return the phase of the running step. Keras trains and validates through one call, so the stack decides."""
+    phase = callbacks.phase_on_stack()
+    if phase is None and clock is not None:
+        return clock.phase
+    return phase
 
 
 @dataclass
-class Step:
-    """`base` is what was in use as the step began."""
+class OpenStep:
+    """The bytes in use on one device during a step that is under way."""
 
-    base: int
+    base: int  # As the step began.
     peak: int
 
 
 @dataclass
-class _Seen:
+class PeakLevels:
+    """The peaks that have been recorded for one clock on one device."""
+
     levels: set[int] = field(default_factory=set)
     highest: int = 0
 
+    def add_if_new(self, peak: int) -> bool:
+        """Take in a peak, unless it is like an earlier one. Most are, and cost neither a record nor their shapes."""
+        level = round(_LEVELS_PER_E * math.log(peak + 1))
+        if level in self.levels:
+            return False
+        if len(self.levels) >= _MOST_LEVELS and peak <= self.highest:
+            return False
+        self.levels.add(level)
+        self.highest = max(self.highest, peak)
+        return True
 
-class Usage:
+
+class DeviceUsage(Probe):
+    """Measures each step's peak on each device. The step hooks call `begin` and `end`."""
+
+    name = "device memory"
+
     def __init__(self, recorder: Recorder, cpu_reserved: Callable[[], int | None]) -> None:
-        self._recorder, self._cpu_reserved = recorder, cpu_reserved
-        self.wanted = recorder.is_on(PROBE)  # Until the runtime has started and turns out to have no such device.
-        self.limits: dict[str, int] | None = None
-        self.open: dict[int, dict[str, Step]] = {}  # By clock and device.
-        self._since_sample: dict[str, int] = {}
-        self._seen: dict[tuple[int, str], _Seen] = {}
+        super().__init__(recorder)
+        self._cpu_reserved = cpu_reserved
+        self.wanted = recorder.is_on(self.name)  # Until the runtime has started and turns out to have no such device.
+        self._names: list[str] | None = None  # None until the runtime has started.
+        self._open: dict[int, dict[str, OpenStep]] = {}  # By clock and device.
+        self._peaks_since_sample: dict[str, int] = {}
+        self._recorded: dict[tuple[int, str], PeakLevels] = {}  # By clock and device.
 
-    def begin(self, clock: Clock) -> None:
-        """A tape's step began where the last one ended, since the forward pass comes before the call."""
-        if clock.record["kind"] == "function" or clock.id not in self.open:
-            self.open[clock.id] = self._fresh(self.take())
+    @property
+    def gpus(self) -> list[str]:
+        """The names of the GPUs that have been found so far."""
+        return [name for name in self._names or () if name.startswith("GPU")]
 
-    def end(self, clock: Clock, shapes: Callable[[], Shapes]) -> None:
-        now = self.take()
-        for name, step in self.open.pop(clock.id, {}).items():
-            if self._is_news(self._seen.setdefault((clock.id, name), _Seen()), step.peak):
-                fields = {"base": step.base, "peak": step.peak, "shapes": shapes(), "first": clock.count == 0}
-                fields.update(phase=phase_of(clock), reserved=self._reserved(name))
-                self._recorder.write("usage", clock=clock.id, device=name, **fields)
-        if clock.record["kind"] == "gradient":
-            self.open[clock.id] = self._fresh(now)
+    def begin(self, clock: LiveClock) -> None:
+        """Open a step. A tape's step is open since the last one ended: the forward pass comes before the call."""
+        if clock.kind == "function" or clock.id not in self._open:
+            self._open_a_step(clock, self.take_peaks())
 
-    def take(self) -> dict[str, int]:
-        """Give the peak since the last call to all steps that are under way, and return the bytes in use."""
-        context, now = objects.context(), {}
-        for name in self._names():
-            now[name], peak = peak_resets.take(context, name)
-            peak_resets.before_program_resets = self._before_reset
-            self._since_sample[name] = max(self._since_sample.get(name, 0), peak)
-            for steps in list(self.open.values()):
-                if name in steps:
-                    steps[name].peak = max(steps[name].peak, peak)
-        return now
+    def end(self, clock: LiveClock, shapes: Callable[[], records.Shapes]) -> None:
+        """Close a step, and record its peak on each device where that is news."""
+        in_use = self.take_peaks()
+        for device, step in self._open.pop(clock.id, {}).items():
+            if self._recorded.setdefault((clock.id, device), PeakLevels()).add_if_new(step.peak):
+                self._write(clock, device, step, shapes())
+        if clock.kind == "gradient":
+            self._open_a_step(clock, in_use)
 
-    def sample(self) -> dict[str, list[int]]:
-        """Current and peak since the last sample. It may be asked from any thread, so it resets nothing."""
-        readings = {name: devices.read(objects.context(), name) for name in self._names()}
-        return {name: [now, max(peak, self._since_sample.pop(name, 0))] for name, (now, peak) in readings.items()}
+    def open_step(self, clock: LiveClock, device: str) -> OpenStep | None:
+        return self._open.get(clock.id, {}).get(device)
 
-    def _reserved(self, name: str) -> int | None:
-        return self._cpu_reserved() if name == devices.CPU else None
+    def take_peaks(self) -> dict[str, int]:
+        """Give each device's peak since the last call to the steps under way, and return the bytes in use."""
+        context = objects.context()
+        in_use = {}
+        for device in self._devices():
+            in_use[device], peak = peak_resets.take(context, device, self._before_the_program_resets)
+            self._peaks_since_sample[device] = max(self._peaks_since_sample.get(device, 0), peak)
+            for steps in list(self._open.values()):
+                if device in steps:
+                    steps[device].peak = max(steps[device].peak, peak)
+        return in_use
 
-    def _before_reset(self) -> None:
-        self._recorder.guard(PROBE, self.take)
+    def sample(self, sample: records.Sample) -> None:
+        # Another thread may be in the middle of a step, so this resets nothing.
+        for device in self._devices():
+            current, peak = devices.read(objects.context(), device)
+            peak = max(peak, self._peaks_since_sample.pop(device, 0))
+            sample.devices[device] = records.DeviceMemory(current, peak)
 
-    def _fresh(self, now: dict[str, int]) -> dict[str, Step]:
-        return {name: Step(current, current) for name, current in now.items()}
+    def _open_a_step(self, clock: LiveClock, in_use: dict[str, int]) -> None:
+        self._open[clock.id] = {device: OpenStep(current, current) for device, current in in_use.items()}
 
-    def _names(self) -> list[str]:
+    def _write(self, clock: LiveClock, device: str, step: OpenStep, shapes: records.Shapes) -> None:
+        usage = records.Usage(clock.id, device, step.base, step.peak, shapes, clock.count == 0, phase_of(clock))
+        if device == devices.CPU:
+            usage.reserved = self._cpu_reserved()
+        self._recorder.add(usage)
+
+    def _before_the_program_resets(self) -> None:
+        self._recorder.guard(self.name, self.take_peaks)
+
+    def _devices(self) -> list[str]:
+        """Return the names of the devices that can run out, and record them the first time."""
         context = objects.context()
         if context is None:
             return []
-        if self.limits is None:
-            self.limits = devices.limits(context)
-            self.wanted = bool(self.limits)
-            for name, limit in self.limits.items():
-                self._recorder.write("device", id=name, limit=limit, at_once=devices.takes_all_at_once(context, name))
-        return list(self.limits)
-
-    def _is_news(self, seen: _Seen, peak: int) -> bool:
-        """Most steps are like an earlier one, and cost neither a record nor a look at their shapes."""
-        level = round(_LEVELS_PER_E * math.log(peak + 1))
-        if level in seen.levels or (len(seen.levels) >= _MOST_LEVELS and peak <= seen.highest):
-            return False
-        seen.levels.add(level)
-        seen.highest = max(seen.highest, peak)
-        return True
+        if self._names is None:
+            found = devices.describe(context)
+            self._names = [device.id for device in found]
+            self.wanted = bool(found)
+            for device in found:
+                self._recorder.add(device)
+        return self._names

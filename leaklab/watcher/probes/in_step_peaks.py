@@ -1,104 +1,172 @@
-"""Catches memory that rises fast within one step, with the line that is running and the shapes of its input."""
+"""Catches memory that rises fast within one step, with the line that is running and the shapes of its input.
+
+Such a rise is a surge. All sizes here are anonymous resident bytes.
+"""
 
 from __future__ import annotations
 
 from collections import Counter
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
+from leaklab.model.site import Site
 from leaklab.model.units import MB
-from leaklab.recording.lines import Record
+from leaklab.recording import records
+from leaklab.system.process_memory import ResidentMemory
+from leaklab.watcher.core.probe import Probe
 from leaklab.watcher.core.recorder import Recorder
 from leaklab.watcher.cpython import frames, user_code
-from leaklab.watcher.cpython.user_code import Site
 from leaklab.watcher.steps.clocks import Clocks
-from leaklab.watcher.steps.hooks import input_shapes
+from leaklab.watcher.steps.input_shapes import input_shapes
 
-_LOOK_FROM, _RECORD_FROM = 16 * MB, 64 * MB
-_ALWAYS_RECORDED = 12
+_FOLLOW_FROM = 16 * MB  # From this rise on, the stack is looked at, so that the start is known if it grows large.
+_RECORD_FROM = 64 * MB  # A smaller rise ends no job.
+_ALWAYS_RECORDED = 12  # The first surges of a run. A job that surges at every step must not fill the recording.
+_LARGER_THAN_ALL = 1.2  # A later surge is recorded if it is this many times the largest so far.
+_WRITTEN_AGAIN_AT = 1.1  # Times the rise in its last record.
+_OVER_BELOW = 0.25  # The share of its rise that a surge has left when it is over.
+
+
+class _Place(NamedTuple):
+    """What the stepping thread was doing when memory first rose on one line."""
+
+    stack: list[Site]
+    clock_id: int | None
+    shapes: records.Shapes
 
 
 @dataclass
-class _Surge:
+class _OpenSurge:
+    """A surge that is not over yet."""
+
     start: float
     base: int
     top: int
-    id: int = 0
+    id: int | None = None  # It gets one when it is first recorded.
     written_rise: int = 0
-    rises: Counter[Site | None] = field(default_factory=Counter)
-    context: dict[Site | None, Record] = field(default_factory=dict)
+    rise_by_line: Counter[Site | None] = field(default_factory=Counter)
+    places: dict[Site | None, _Place] = field(default_factory=dict)
+
+    @property
+    def rise(self) -> int:
+        return self.top - self.base
+
+    def is_over_at(self, anon: int) -> bool:
+        return anon < self.base + _OVER_BELOW * self.rise
 
 
-class Surges:
-    def __init__(self, recorder: Recorder, clocks: Clocks) -> None:
-        self._recorder, self._clocks = recorder, clocks
-        self.seen = 0
-        self._surge: _Surge | None = None
-        self._base = self._previous = 0
-        self._ticks = -1
-        self._largest = 0
+class InStepPeaks(Probe):
+    """Reads resident memory at every poll, and records each surge while it is still rising."""
+
+    name = "surges"
+    poll_seconds = 0.0
+
+    def __init__(self, recorder: Recorder, resident: ResidentMemory, clocks: Clocks) -> None:
+        super().__init__(recorder)
+        self._resident = resident
+        self._clocks = clocks
+        self.recorded = 0  # How many surges have been.
+        self.highest_rss = 0  # The sampler takes it, and sets it back.
+        self._surge: _OpenSurge | None = None
+        self._base = 0  # The lowest reading within this step. 0: there has been none.
+        self._previous = 0  # The last reading.
+        self._step = -1
+        self._largest_rise = 0
 
     def start_over(self) -> None:
-        """What has been taken so far, by importing TensorFlow or while suspended, is no part of any spike."""
-        self._surge, self._base, self._previous = None, 0, 0
+        self._surge = None
+        self._base = 0
+        self._previous = 0
 
-    def poll(self, anon: int) -> None:
-        leader = self._clocks.leader
-        ticks = leader.count + leader.id if leader else 0
-        previous, self._previous = self._previous or anon, anon
+    def poll(self) -> None:
+        resident = self._resident.read()
+        self.highest_rss = max(self.highest_rss, resident.rss)
+        anon = resident.anon
+        self._move_the_base(anon)
+        if self._surge is None and anon - self._base > _FOLLOW_FROM:
+            self._surge = _OpenSurge(self._recorder.now(), self._base, self._base)
         surge = self._surge
-        if ticks != self._ticks or (surge and anon < surge.base + (surge.top - surge.base) / 4):
-            was_open = surge is not None
-            self.close()
-            self._ticks, self._base, surge = ticks, anon if was_open else previous, None
-        self._base = min(self._base or anon, anon)
-        if surge is None and anon - self._base > _LOOK_FROM:
-            surge = self._surge = _Surge(self._recorder.now(), self._base, self._base)
         if surge is not None and anon > surge.top:
             self._rose(surge, anon)
 
-    def close(self) -> None:
+    def stop(self) -> None:
+        self._close()
+
+    def _move_the_base(self, anon: int) -> None:
+        """Begin anew when the step or the surge is over, and keep the base at the lowest reading since."""
+        previous = self._previous or anon
+        self._previous = anon
+        step = self._current_step()
+        surge = self._surge
+        if surge is not None and (step != self._step or surge.is_over_at(anon)):
+            self._close()
+            self._base = anon
+        elif step != self._step:
+            self._base = previous  # The new step may have been rising since the last poll.
+        self._step = step
+        self._base = min(self._base or anon, anon)
+
+    def _current_step(self) -> int:
+        """Return a number that changes when the leading clock ticks, or another takes the lead."""
+        leader = self._clocks.leader
+        if leader is None:
+            return 0
+        return leader.count + leader.id
+
+    def _close(self) -> None:
         surge, self._surge = self._surge, None
-        if surge is not None and surge.id:
+        if surge is not None:
             self._write(surge, is_open=False)
 
-    def _rose(self, surge: _Surge, anon: int) -> None:
+    def _rose(self, surge: _OpenSurge, anon: int) -> None:
+        """Charge a new top to the line that is running, and record the surge if it has become notable."""
         thread = self._clocks.stepping_thread
         top = frames.stack_of(thread)
         if user_code.is_importing(top):
-            self._surge, self._base = None, anon
-            self._recorder.write("importing")
+            self._surge = None
+            self._base = anon
+            self._recorder.add(records.Importing())
             return
         stack = user_code.user_stack(top)
-        site = stack[0] if stack else None
-        surge.rises[site] += anon - surge.top
+        line = next(iter(stack), None)
+        surge.rise_by_line[line] += anon - surge.top
         surge.top = anon
-        if site not in surge.context:
-            clock = self._clocks.calling(thread)
-            shapes = self._recorder.guard("input shapes", input_shapes, clock, clock and clock.call, top)
-            surge.context[site] = {"stack": stack, "clock": clock and clock.id, "shapes": shapes or {}}
-        rise = surge.top - surge.base
-        if rise < max(_RECORD_FROM, 1.1 * surge.written_rise):
+        if line not in surge.places:
+            surge.places[line] = self._place(thread, top, stack)
+        if surge.rise < max(_RECORD_FROM, _WRITTEN_AGAIN_AT * surge.written_rise):
             return
-        if not surge.id and (self.seen < _ALWAYS_RECORDED or rise > 1.2 * self._largest):
+        if surge.id is None and self._is_worth_recording(surge):
             surge.id = self._recorder.new_id()
-            self.seen += 1
-        if surge.id:  # At once: the job may not live to see the top.
-            self._write(surge, is_open=True)
+            self.recorded += 1
+        self._write(surge, is_open=True)  # At once: the job may not live to see the top.
 
-    def _write(self, surge: _Surge, is_open: bool) -> None:
-        surge.written_rise = surge.top - surge.base
-        self._largest = max(self._largest, surge.written_rise)
-        site = surge.rises.most_common(1)[0][0]
-        context = surge.context[site]
-        self._recorder.write(
-            "surge",
+    def _is_worth_recording(self, surge: _OpenSurge) -> bool:
+        return self.recorded < _ALWAYS_RECORDED or surge.rise > _LARGER_THAN_ALL * self._largest_rise
+
+    def _place(self, thread: int, top: frames.Frame | None, stack: list[Site]) -> _Place:
+        clock = self._clocks.calling(thread)
+        shapes = self._recorder.guard("input shapes", input_shapes, clock, clock and clock.call, top) or {}
+        if clock is None:
+            return _Place(stack, None, shapes)
+        return _Place(stack, clock.id, shapes)
+
+    def _write(self, surge: _OpenSurge, is_open: bool) -> None:
+        """Record a surge that has an id, at the line where it rose most."""
+        if surge.id is None:
+            return
+        surge.written_rise = surge.rise
+        self._largest_rise = max(self._largest_rise, surge.rise)
+        line, _ = surge.rise_by_line.most_common(1)[0]
+        place = surge.places[line]
+        record = records.Surge(
             id=surge.id,
             start=round(surge.start, 4),
             base=surge.base,
             top=surge.top,
-            site=self._recorder.site(site),
-            stack=[self._recorder.site(outer) for outer in context["stack"]],
-            clock=context["clock"],
-            shapes=context["shapes"],
+            site=self._recorder.site(line),
+            stack=[self._recorder.site(outer) for outer in place.stack],
+            clock=place.clock_id,
+            shapes=place.shapes,
             open=is_open,
         )
+        self._recorder.add(record)

@@ -1,46 +1,54 @@
-"""TensorFlow's queues, each recorded as a pipeline of one stage. Asking one for its size would run an op."""
+"""TensorFlow's queues. Only their capacity is known: asking one for its size would run an op."""
 
 from __future__ import annotations
 
 from typing import Any
 
-from leaklab.watcher.core.patching import Function, Patches
+from leaklab.model.site import Site
+from leaklab.recording import records
+from leaklab.watcher.core.patching import Patches
+from leaklab.watcher.core.probe import Probe
 from leaklab.watcher.core.recorder import Recorder
 from leaklab.watcher.cpython import user_code
-from leaklab.watcher.cpython.user_code import Site
 from leaklab.watcher.tensorflow import objects, targets
 
-_MOST_QUEUES = 20
+_MOST_QUEUES = 20  # Keeps the recording small.
 
 
-class Queues:
-    def __init__(self, recorder: Recorder, patches: Patches) -> None:
-        self._recorder = recorder
-        self._seen: set[Site] = set()
-        if recorder.is_on("queues"):
-            patches.wrap(targets.NEW_QUEUE, self._wrap)
+class Queues(Probe):
+    """Records the first queue of each line as a pipeline of one stage."""
 
-    def _wrap(self, original: Function) -> Function:
-        def construct(queue: Any, /, *arguments: Any, **keywords: Any) -> None:
-            original(queue, *arguments, **keywords)
-            self._recorder.guard("queues", self._made, queue, arguments[0] if arguments else keywords.get("capacity"))
+    name = "queues"
 
-        return construct
+    def __init__(self, recorder: Recorder) -> None:
+        super().__init__(recorder)
+        self._lines_seen: set[Site] = set()
 
-    def _made(self, queue: Any, capacity: Any) -> None:
+    def install(self, patches: Patches) -> None:
+        self.hook(patches, targets.NEW_QUEUE, after_with_arguments=self._made)
+
+    def _made(self, queue: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> None:
+        capacity = keywords.get("capacity")
+        if arguments:
+            capacity = arguments[0]
         site = user_code.caller_site()
-        if site is None or site in self._seen or len(self._seen) >= _MOST_QUEUES or type(capacity) is not int:
+        if site is None or type(capacity) is not int:
             return
-        self._seen.add(site)
-        sizes = [objects.spec_bytes(*pair) for pair in zip(queue.shapes or (), queue.dtypes, strict=False)]
-        stage = {
-            "id": self._recorder.new_id(),
-            "op": "queue",
-            "site": self._recorder.site(site),
-            "inputs": [],
-            "element_bytes": sum(size or 0 for size in sizes) or None,
-            "capacity": capacity if capacity > 0 else None,
-            "on_disk": False,
-            "per_step": 1,
-        }
-        self._recorder.write("pipeline", id=self._recorder.new_id(), site=stage["site"], stages=[stage], measured=False)
+        if site in self._lines_seen or len(self._lines_seen) >= _MOST_QUEUES:
+            return
+        self._lines_seen.add(site)
+        stage = records.Stage(
+            id=self._recorder.new_id(),
+            op="queue",
+            site=self._recorder.site(site),
+            element_bytes=_element_bytes(queue),
+        )
+        if capacity > 0:
+            stage.capacity = capacity
+        self._recorder.add(records.Pipeline(self._recorder.new_id(), stage.site, [stage], measured=False))
+
+
+def _element_bytes(queue: Any) -> int | None:
+    """Add up the components whose shapes are known. Return None if there are none."""
+    components = zip(queue.shapes or (), queue.dtypes)
+    return sum(objects.spec_bytes(shape, dtype) or 0 for shape, dtype in components) or None

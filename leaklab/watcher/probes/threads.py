@@ -2,100 +2,96 @@
 
 from __future__ import annotations
 
-import os
+import dataclasses
 import threading
 import weakref
 from collections import deque
-from pathlib import PosixPath, WindowsPath
 from types import CodeType
-from typing import Any
+from typing import Any, MutableMapping
 
-from leaklab.recording.lines import Record
-from leaklab.watcher.core.patching import Function, Patches, Target
+from leaklab.recording import records
+from leaklab.watcher.core.patching import Patches, Target
+from leaklab.watcher.core.probe import Probe
 from leaklab.watcher.core.recorder import Recorder
-from leaklab.watcher.cpython import frame_locals, user_code
-from leaklab.watcher.cpython.frames import Frame
-from leaklab.watcher.probes.made_objects import afterwards
+from leaklab.watcher.cpython import user_code
+from leaklab.watcher.probes.thread_failures import may_feed, with_failure
 
-_HANDS_OVER = {"put", "put_nowait", "send", "set", "notify", "notify_all", "acquire", "release"}
-_PATH_TYPES = (str, PosixPath, WindowsPath)  # A subclass could run the program's code.
+_MOST_ENDED = 8  # The threads that a stall lists as having ended before it.
 
 
-class Threads:
-    def __init__(self, recorder: Recorder, patches: Patches) -> None:
-        self._recorder = recorder
-        self.started: weakref.WeakKeyDictionary[threading.Thread, Record] = weakref.WeakKeyDictionary()
-        self.ended: deque[Record] = deque(maxlen=8)
-        self._running: dict[int, tuple[weakref.ref[threading.Thread], Record]] = {}
-        if recorder.is_on("threads"):
-            patches.wrap([Target("threading", "Thread.start")], self._wrap_start)
-            patches.wrap([Target("threading", "excepthook")], afterwards(recorder, "threads", self._failed))
+class Threads(Probe):
+    """Follows the threads that the user's lines start. It enters each in `group_ids`, which the census reads."""
 
-    def _wrap_start(self, original: Function) -> Function:
-        def start(thread: threading.Thread) -> None:
-            self._recorder.guard("threads", self._starting, thread)  # First: a short thread forgets its target.
-            original(thread)
+    name = "threads"
 
-        return start
+    def __init__(self, recorder: Recorder, group_ids: MutableMapping[threading.Thread, int]) -> None:
+        super().__init__(recorder)
+        self.group_ids = group_ids
+        self.recently_ended: deque[records.EndedThread] = deque(maxlen=_MOST_ENDED)
+        # What will be said of each thread when it has ended.
+        self._descriptions: MutableMapping[threading.Thread, records.EndedThread] = weakref.WeakKeyDictionary()
+        # Those that run the user's code, by the id of the description, which outlives the thread here.
+        self._running: dict[int, tuple[weakref.ref[threading.Thread], records.EndedThread]] = {}
 
-    def _starting(self, thread: threading.Thread) -> None:
-        site = user_code.caller_site()
-        if site is None or thread.name.startswith("leaklab") or type(thread).__hash__ is not object.__hash__:
-            return
-        target = vars(thread).get("_target") or type(thread).run
-        code = getattr(getattr(target, "__func__", target), "__code__", None)
-        own = code is not None and user_code.USER_FILES[code.co_filename]
-        name = code.co_name if code is not None and own else "a library's worker"
-        runs = self._recorder.site((code.co_filename, code.co_firstlineno)) if code is not None and own else None
-        if group := self._recorder.group("threads", name, site, runs=runs):
-            group.track(thread)
-            record = {"name": name, "group": group.id, "site": group.record["site"], "runs": runs}
-            record["feeds"] = code is not None and own and may_feed(code)
-            self.started[thread] = record
-            if own:
-                self._running[id(record)] = (weakref.ref(thread), record)
+    def install(self, patches: Patches) -> None:
+        # Before the start, since a short thread forgets its target.
+        self.hook(patches, [Target("threading", "Thread.start")], before=self._starting)
+        self.hook(patches, [Target("threading", "excepthook")], after=self._failed)
 
-    def _failed(self, failure: Any) -> None:
-        record = self.started.get(failure.thread)
-        if record is not None and failure.exc_value is not None:
-            record.update(described_failure(self._recorder, failure.exc_value))
+    def sample(self, sample: records.Sample) -> None:
+        self.notice_ended()
 
-    def sample(self) -> None:
+    def notice_ended(self) -> None:
+        """Take the threads that have ended out of their groups, and add the user's to `recently_ended`."""
         for group in self._recorder.groups_of("threads"):
-            for thread in group.members():
-                if _has_ended(thread):
-                    group.forget(id(thread))
-        for key, (reference, record) in list(self._running.items()):
+            for member in group.members():
+                if _has_ended(member):
+                    group.forget(id(member))
+        for key, (reference, description) in list(self._running.items()):
             thread = reference()
             if thread is None or _has_ended(thread):
                 self._running.pop(key, None)
-                self.ended.append({**record, "t": round(self._recorder.now(), 2)})
+                self.recently_ended.append(dataclasses.replace(description, t=round(self._recorder.now(), 2)))
+
+    def _starting(self, thread: threading.Thread) -> None:
+        site = user_code.caller_site()
+        if site is None or thread.name.startswith("leaklab"):
+            return
+        if type(thread).__hash__ is not object.__hash__:  # As a key, it would run the program's code.
+            return
+        description = records.EndedThread("a library's worker")
+        code = _users_code_of(thread)
+        if code is not None:
+            description.name = code.co_name
+            description.runs = self._recorder.site((code.co_filename, code.co_firstlineno))
+            description.feeds = may_feed(code)
+        group = self._recorder.groups.at(site, "threads", description.name, runs=description.runs)
+        if group is None:
+            return
+        group.track(thread)
+        description.group = group.id
+        description.site = group.record.site
+        self.group_ids[thread] = group.id
+        self._descriptions[thread] = description
+        if code is not None:
+            self._running[id(description)] = (weakref.ref(thread), description)
+
+    def _failed(self, failure: Any) -> None:
+        """Note the error that `threading.excepthook` was called with."""
+        description = self._descriptions.get(failure.thread)
+        if description is not None and failure.exc_value is not None:
+            with_failure(self._recorder, description, failure.exc_value)
+
+
+def _users_code_of(thread: threading.Thread) -> CodeType | None:
+    """Return the code that a thread is going to run, if it is the user's."""
+    target = vars(thread).get("_target") or type(thread).run
+    function = getattr(target, "__func__", target)
+    code: CodeType | None = getattr(function, "__code__", None)
+    if code is not None and user_code.USER_FILES[code.co_filename]:
+        return code
+    return None
 
 
 def _has_ended(thread: threading.Thread) -> bool:
     return thread.ident is not None and thread.ident not in threading._active  # type: ignore[attr-defined]
-
-
-def described_failure(recorder: Recorder, error: BaseException) -> Record:
-    record: Record = {"error": f"{type(error).__name__}: {error}"[:300], "files": [], "feeds": False}
-    trace = error.__traceback__
-    while trace is not None:
-        code = trace.tb_frame.f_code
-        if user_code.USER_FILES[code.co_filename]:
-            record["raised"] = recorder.site((code.co_filename, trace.tb_lineno))
-            record["files"] = files_named_in(trace.tb_frame) or record["files"]
-            record["feeds"] = record["feeds"] or may_feed(code)
-        trace = trace.tb_next
-    return record
-
-
-def may_feed(code: CodeType) -> bool:
-    """Whether a function calls something that another thread could be waiting for."""
-    names = (*code.co_names, *code.co_varnames, *code.co_freevars)
-    return not _HANDS_OVER.isdisjoint(code.co_names) or any("enqueue" in name for name in names)
-
-
-def files_named_in(frame: Frame) -> list[str]:
-    """The existing files that a frame's local variables name: most likely the input that it was reading."""
-    paths = [str(value) for value in frame_locals.locals_of(frame).values() if type(value) in _PATH_TYPES][:30]
-    return [path for path in paths if len(path) < 300 and os.path.isfile(path)][:3]

@@ -3,120 +3,123 @@
 from __future__ import annotations
 
 import math
-import sys
 from dataclasses import dataclass
 from threading import get_ident
 from typing import Any
 
-from leaklab.recording.lines import Record
+from leaklab.model.site import Site
+from leaklab.recording import records
+from leaklab.watcher.core.groups import ObjectGroup
 from leaklab.watcher.core.patching import Function, Patches
-from leaklab.watcher.core.recorder import Group, Recorder
+from leaklab.watcher.core.probe import Probe
+from leaklab.watcher.core.recorder import Recorder
 from leaklab.watcher.cpython import user_code
-from leaklab.watcher.probes.live_bytes import Gauge
-from leaklab.watcher.tensorflow import functions, objects, targets
-from leaklab.watcher.tensorflow.functions import Leaf
+from leaklab.watcher.probes.live_bytes import LiveBytes
+from leaklab.watcher.steps.clocks import Clocks
+from leaklab.watcher.tensorflow import functions, objects, signatures, targets
 
-_ALWAYS_RECORDED = 20
+_ALWAYS_RECORDED = 20  # The first traces of a group. Later ones are mostly alike.
+_RECORDED_PER_DOUBLING = 8  # After those, each time that their number doubles.
+_MOST_CHANGES = 6  # The arguments of one trace that are said to differ.
 
 
 @dataclass
-class _Trace:
-    group: Group
-    record: Record
+class _OpenTrace:
+    """A trace whose cost is not known yet."""
+
+    group: ObjectGroup
+    record: records.Trace
     live_before: int
-    earlier: list[dict[str, Leaf]]
-    arguments: tuple[Any, ...]
+    earlier_signatures: list[signatures.Signature]
+    arguments: tuple[Any, ...]  # Those of TensorFlow's function that traces.
 
 
-class Traces:
-    def __init__(self, recorder: Recorder, gauge: Gauge, patches: Patches) -> None:
-        self._recorder, self._gauge = recorder, gauge
-        self.tracing: set[int] = set()  # Threads that are inside a trace.
-        self.unsettled: dict[int, list[_Trace]] = {}  # Traces whose first call is still running, by thread.
-        self.saw_gradient: set[int] = set()
-        self.is_calling = lambda: False
-        patches.wrap(targets.TRACE, self._wrap)
+class Traces(Probe):
+    """Counts the traces of each function, and measures the live bytes that each adds."""
 
-    def _wrap(self, original: Function) -> Function:
+    name = "traces"
+
+    def __init__(self, recorder: Recorder, live_bytes: LiveBytes, clocks: Clocks) -> None:
+        super().__init__(recorder)
+        self._live_bytes = live_bytes
+        self._clocks = clocks
+        self.tracing: set[int] = set()  # The threads that are inside a trace.
+        self.saw_gradient: set[int] = set()  # The threads in whose current trace a gradient was taken.
+        self.unsettled: dict[int, list[_OpenTrace]] = {}  # Traces whose first call is still running, by thread.
+
+    def install(self, patches: Patches) -> None:
+        # Even when the probe is off: the step hooks must know which calls are only being traced.
+        patches.wrap(targets.TRACE, self._around_tracing)
+
+    def settle(self, result: Any) -> None:
+        """Measure and record this thread's traces, once the call that made them has returned `result`.
+
+        About half of a trace's bytes come with its first run.
+        """
+        traces = self.unsettled.pop(get_ident(), [])
+        if not traces:
+            return
+        live_after = self._live_bytes.live() - objects.result_bytes(result)
+        for trace in reversed(traces):
+            trace.record.bytes = max(live_after - trace.live_before, 0)
+            trace.group.bytes += trace.record.bytes
+            live_after = trace.live_before
+        for trace in traces:
+            if is_worth_recording(trace.group.made):
+                self._write(trace)
+
+    def _around_tracing(self, original: Function) -> Function:
         def trace(*arguments: Any, **keywords: Any) -> Any:
             thread = get_ident()
             if thread in self.tracing:  # A nested trace is part of the outer one's cost.
                 return original(*arguments, **keywords)
-            begun = self._recorder.guard("traces", self._begin, arguments)
+            begun = self._recorder.guard(self.name, self._begin, arguments)
             self.tracing.add(thread)
             try:
                 concrete = original(*arguments, **keywords)
             finally:
                 self.tracing.discard(thread)
             if begun is not None:
-                self._recorder.guard("traces", self._traced, begun, concrete)
+                self._recorder.guard(self.name, self._traced, begun, concrete)
             return concrete
 
         return trace
 
-    def _begin(self, arguments: tuple[Any, ...]) -> _Trace | None:
+    def _begin(self, arguments: tuple[Any, ...]) -> _OpenTrace | None:
         request = functions.request(arguments)
-        call, code = user_code.caller_site(), request.code
-        ours = code is not None and user_code.USER_FILES[code.co_filename]
-        site = (code.co_filename, code.co_firstlineno) if code is not None and ours else call
+        call_site = user_code.caller_site()
+        definition = None
+        if request.code is not None and user_code.USER_FILES[request.code.co_filename]:
+            definition = Site(request.code.co_filename, request.code.co_firstlineno)
         number = functions.cached_count(request.cache) + 1
-        kind = "functions" if number == 1 else "traces"
-        group = self._recorder.group(kind, request.name, site, jit=request.jit, defined_by_user=ours)
+        kind: records.GroupKind = "traces"
+        if number == 1:
+            kind = "functions"
+        group = self._recorder.groups.at(
+            definition or call_site, kind, request.name, jit=request.jit, defined_by_user=definition is not None
+        )
         if group is None:
             return None
-        record = {"group": group.id, "name": request.name, "site": self._recorder.site(call), "number": number}
-        return _Trace(group, record, self._gauge.live(), functions.earlier_signatures(request.cache), arguments)
+        record = records.Trace(group.id, request.name, self._recorder.site(call_site), number)
+        live_before = self._live_bytes.live()
+        return _OpenTrace(group, record, live_before, functions.earlier_signatures(request.cache), arguments)
 
-    def _traced(self, trace: _Trace, concrete: Any) -> None:
+    def _traced(self, trace: _OpenTrace, concrete: Any) -> None:
         trace.group.track(functions.graph_of(concrete))
         self.unsettled.setdefault(get_ident(), []).append(trace)
-        if not self.is_calling():
+        if self._clocks.calling(get_ident()) is None:  # No call follows, as after `get_concrete_function`.
             self.settle(None)
 
-    def settle(self, result: Any) -> None:
-        """Called when the call that traced has returned: about half of a trace's bytes come with its first run."""
-        traces = self.unsettled.pop(get_ident(), [])
-        level = self._gauge.live() - _tensor_bytes(result) if traces else 0
-        for trace in reversed(traces):
-            cost, level = max(level - trace.live_before, 0), trace.live_before
-            trace.group.bytes += cost
-            trace.record["bytes"] = cost
-        for trace in traces:
-            made = trace.group.made
-            if made <= _ALWAYS_RECORDED or made % 2 ** int(math.log2(made / 8)) == 0:
-                self._write(trace)
-
-    def _write(self, trace: _Trace) -> None:
+    def _write(self, trace: _OpenTrace) -> None:
         signature = functions.traced_signature(trace.arguments)
-        changes = min((_changes(earlier, signature) for earlier in trace.earlier), key=len, default=[])
-        described = {name: leaf.text for name, leaf in signature.items() if leaf.kind != "structure"}
-        self._recorder.write("trace", **trace.record, signature=described, changes=changes[:6])
+        trace.record.signature = signatures.described(signature)
+        trace.record.changes = signatures.changes_from_closest(trace.earlier_signatures, signature)[:_MOST_CHANGES]
+        self._recorder.add(trace.record)
 
 
-def _tensor_bytes(result: Any) -> int:
-    if result is None:
-        return 0
-    values = sys.modules["tensorflow"].nest.flatten(result)
-    return sum(objects.tensor_bytes(value) for value in values if type(value) is objects.tensor_type())
-
-
-def _changes(before: dict[str, Leaf], after: dict[str, Leaf]) -> list[Record]:
-    changes: list[Record] = []
-    for name, new in after.items():
-        old = before.get(name)
-        if old is None or old == new:
-            continue
-        change: Record = {"argument": name, "how": new.kind, "before": old.text, "after": new.text}
-        if old.kind != new.kind:
-            change["how"] = "type"
-        elif new.kind == "value":
-            change["type"] = new.dtype
-        elif new.kind == "tensor" and old.dtype != new.dtype:
-            change["how"] = "dtype"
-        elif new.kind == "tensor" and old.shape and new.shape and len(old.shape) == len(new.shape):
-            axes = [axis for axis, pair in enumerate(zip(old.shape, new.shape, strict=True)) if pair[0] != pair[1]]
-            change.update(how="shape", axes=axes)
-        elif new.kind == "tensor":
-            change["how"] = "rank"
-        changes.append(change)
-    return changes
+def is_worth_recording(number: int) -> bool:
+    """Tell whether a group's trace with this number gets a record: all the first, then ever fewer."""
+    if number <= _ALWAYS_RECORDED:
+        return True
+    gap: int = 2 ** int(math.log2(number / _RECORDED_PER_DOUBLING))
+    return number % gap == 0

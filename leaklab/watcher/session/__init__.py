@@ -1,1 +1,1 @@
-"""One watching of a process: its start and end, and what is done when."""
+"""One watching from start to end: what is wired to what, what is looked at when, and the launcher of `leaklab run`."""

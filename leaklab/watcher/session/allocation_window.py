@@ -6,71 +6,72 @@ import _tracemalloc  # Not `tracemalloc`: that the program imports it is the sig
 import sys
 import threading
 from collections import Counter
-from collections.abc import Sequence
 from time import perf_counter
+from typing import Any, Iterable
 
-from leaklab.recording.lines import Record
+from leaklab.model.site import Site
+from leaklab.model.units import MB
+from leaklab.recording import records
 from leaklab.watcher.core.recorder import Recorder
-from leaklab.watcher.cpython import frames, pending_calls, user_code
-from leaklab.watcher.cpython.user_code import Site
+from leaklab.watcher.cpython import frames, pending_calls, user_code, versions
 from leaklab.watcher.tensorflow import objects
 
-# Older Pythons crash if tracemalloc stops while another thread allocates without the GIL, as NumPy does.
-_STOPS_SAFELY = sys.version_info >= (3, 13, 2) or (3, 12, 9) <= sys.version_info < (3, 13)
-_FRAMES_KEPT, _MOST_BOOKKEEPING_BYTES = 6, 4_000_000
+_FRAMES_KEPT = 6  # For each block. Enough to get from inside a library to the user's line.
+_MOST_BOOKKEEPING = 4 * MB  # With more, listing the blocks would pause the program for too long.
+_SLOWDOWN = 0.8  # The share of the time that tracemalloc takes while it is on.
+_ENOUGH_STEPS = 12
+_MOST_LINES = 10  # Those with most bytes are recorded.
 
 _is_borrowed = False
 
 
 def give_back() -> None:
+    """Stop tracemalloc, if it was leaklab that started it."""
     global _is_borrowed
     if _is_borrowed:
         _is_borrowed = False
         _tracemalloc.stop()
 
 
+def other_threads_run_user_code() -> bool:
+    stacks = frames.stacks()
+    return any(user_code.user_stack(top, 1) for thread, top in stacks.items() if thread != threading.get_ident())
+
+
 class AllocationWindow:
-    """Which lines made the Python objects and arrays that are still there a few steps later."""
+    """Finds the lines that made the Python objects and arrays that are still there a few steps later."""
 
     def __init__(self, recorder: Recorder, seconds: float) -> None:
-        self._recorder, self._seconds = recorder, seconds
+        self._recorder = recorder
+        self._seconds = seconds
         self.steps = 0
         self._began = perf_counter()
         self._thread: int | None = None  # The one that started tracemalloc, until it is told to stop.
 
+    @property
+    def cost(self) -> float:
+        """The seconds that the window has cost the program so far."""
+        return _SLOWDOWN * (perf_counter() - self._began)
+
     def start(self) -> bool:
-        """On the thread that steps."""
+        """Begin, on the thread that steps. Return False, with a note, if tracemalloc cannot be borrowed."""
         global _is_borrowed
-        if reason := self._reason_not_to():
+        reason = self._reason_not_to_start()
+        if reason is not None:
             self._recorder.note("tracemalloc", f"Allocation lines were not traced: {reason}.")
             return False
-        self._thread, _is_borrowed = threading.get_ident(), True
+        self._thread = threading.get_ident()
+        _is_borrowed = True
         _tracemalloc.start(_FRAMES_KEPT)
         return True
 
-    def _reason_not_to(self) -> str | None:
-        if "tracemalloc" in sys.modules or _tracemalloc.is_tracing():
-            return "the program may use tracemalloc itself"
-        if not _STOPS_SAFELY and self._others_may_allocate():
-            return "this Python cannot stop tracemalloc safely beside other threads"
-        return None
-
-    def _others_may_allocate(self) -> bool:
-        """A program that has started a thread may start the next at any moment."""
-        if self._recorder.groups_of("threads") or objects.calls_back_into_python():
-            return True
-        others = (top for thread, top in frames.stacks().items() if thread != threading.get_ident())
-        return any(user_code.user_stack(top, 1) for top in others)
-
-    @property
-    def cost(self) -> float:
-        return 0.8 * (perf_counter() - self._began)
-
     def stepped(self, steps: int) -> bool:
+        """Count steps that have ended. Return True if the window should close."""
         self.steps += steps
-        return self.steps >= 12 or self.cost > self._seconds
+        return self.steps >= _ENOUGH_STEPS or self.cost > self._seconds
 
     def cancel(self) -> None:
+        """Stop tracemalloc. If the main thread started it, that thread does, since it may be allocating now."""
         thread, self._thread = self._thread, None
         if thread is None:
             return
@@ -79,26 +80,40 @@ class AllocationWindow:
         else:
             give_back()
 
-    def finish(self) -> Record:
-        is_small = _is_borrowed and _tracemalloc.get_tracemalloc_memory() < _MOST_BOOKKEEPING_BYTES
-        blocks = _tracemalloc._get_traces() if is_small else []
+    def finish(self) -> records.Window:
+        """Stop, and return what was seen."""
+        blocks: Iterable[tuple[Any, ...]] = ()
+        if _is_borrowed and _tracemalloc.get_tracemalloc_memory() < _MOST_BOOKKEEPING:
+            blocks = _tracemalloc._get_traces()
         self.cancel()
         sizes: Counter[Site] = Counter()
         counts: Counter[Site] = Counter()
-        for _, size, stack, *_ in blocks:
-            if made_at := _line_of_the_user(stack):
-                sizes[made_at] += size
-                counts[made_at] += 1
-        site = self._recorder.site
-        lines = [{"site": site(at), "bytes": size, "count": counts[at]} for at, size in sizes.most_common(10)]
-        return {"steps": self.steps, "growth": sum(sizes.values()), "lines": [], "adds": {}, "allocations": lines}
+        for _domain, size, stack, *_ in blocks:
+            line = _users_line(stack)
+            if line is not None:
+                sizes[line] += size
+                counts[line] += 1
+        largest = sizes.most_common(_MOST_LINES)
+        allocations = [records.Allocation(self._recorder.site(line), size, counts[line]) for line, size in largest]
+        return records.Window(self.steps, growth=sum(sizes.values()), allocations=allocations)
+
+    def _reason_not_to_start(self) -> str | None:
+        if "tracemalloc" in sys.modules or _tracemalloc.is_tracing():
+            return "the program may use tracemalloc itself"
+        if not versions.TRACEMALLOC_STOPS_SAFELY and self._others_may_allocate():
+            return "this Python cannot stop tracemalloc safely beside other threads"
+        return None
+
+    def _others_may_allocate(self) -> bool:
+        has_started_a_thread = bool(self._recorder.groups_of("threads"))  # It may start the next at any moment.
+        return has_started_a_thread or objects.calls_back_into_python() or other_threads_run_user_code()
 
 
-def _line_of_the_user(stack: Sequence[Site]) -> Site | None:
-    """The innermost, unless leaklab made the block."""
+def _users_line(stack: Iterable[tuple[str, int]]) -> Site | None:
+    """Return the user's innermost line in a block's stack, unless leaklab made the block."""
     for file, line in stack:
         if user_code.is_ours(file):
             return None
         if user_code.USER_FILES[file]:
-            return file, line
+            return Site(file, line)
     return None

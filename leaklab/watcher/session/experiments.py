@@ -6,94 +6,113 @@ Those that free something run only when that can no longer change what the progr
 from __future__ import annotations
 
 import gc
-import threading
-from collections.abc import Callable
-from typing import Any
+from typing import Callable
 
+from leaklab.recording import records
+from leaklab.watcher.core.groups import ObjectGroup
 from leaklab.watcher.core.recorder import Recorder
-from leaklab.watcher.cpython import collector, frames, user_code
+from leaklab.watcher.cpython import collector
 from leaklab.watcher.heap import gc_scan, weighing
-from leaklab.watcher.heap.census import Census
-from leaklab.watcher.probes.live_bytes import Gauge
+from leaklab.watcher.heap.census import CensusTaker
+from leaklab.watcher.probes.live_bytes import LiveBytes
+from leaklab.watcher.session.allocation_window import other_threads_run_user_code
 from leaklab.watcher.tensorflow import functions, objects
 
-_PROBE = "experiments"
-_SHORTEST_WEIGHED, _MOST_WEIGHED = 13, 3
-_MANY_KERNELS = 150
+_SHORTEST_WEIGHED = 13  # Items. A census lists the members of a shorter container one by one.
+_MOST_WEIGHED = 3  # The heaviest containers.
+_FEWEST_TRACES_DROPPED = 4  # Fewer are usual for a function.
+_MOST_FUNCTIONS_DROPPED = 2  # Each costs a full collection.
+_MANY_KERNELS = 150  # Clearing fewer frees too little to measure.
 
 
 class Experiments:
-    def __init__(self, recorder: Recorder, gauge: Gauge, census: Census) -> None:
-        self._recorder, self._gauge, self._census = recorder, gauge, census
+    """Each public method runs its experiments under the guard, and records their results."""
+
+    def __init__(self, recorder: Recorder, live_bytes: LiveBytes, census: CensusTaker) -> None:
+        self._recorder = recorder
+        self._live_bytes = live_bytes
+        self._census = census
 
     def weigh_holders(self, thread: int) -> None:
-        """It frees nothing, and can be done at any time."""
+        """Work out what emptying the heaviest containers would free. It frees nothing, and can be done at any time."""
         if self._recorder.is_on("census"):
-            self._recorder.guard(_PROBE, self._weigh_holders, thread)
+            self._recorder.guard("experiments", self._weigh_holders, thread)
 
     def trim(self) -> None:
-        """It gives the system back memory that is free already."""
-        self._recorder.guard(_PROBE, self._trim)
+        """Give the system back the memory that is free already."""
+        self._recorder.guard("experiments", self._trim)
 
     def collect(self) -> None:
-        """A program that has switched the collector off counts on its garbage to stay, so that is only weighed."""
+        """Collect garbage, or only weigh it if the program has switched the collector off and counts on it to stay."""
         if gc_scan.too_many():
             return
         if collector.is_on():
-            self._recorder.guard(_PROBE, self._measure, "collect", None, gc.collect)
+            self._recorder.guard("experiments", self._measure, "collect", None, gc.collect)
         elif collector.program_stands_still():
-            self._recorder.guard(_PROBE, self._weigh_garbage)
+            self._recorder.guard("experiments", self._weigh_garbage)
 
     def empty_caches(self) -> None:
-        """Only after the program's last line: it would trace again, and its seeded random streams would rewind."""
-        others = (top for thread, top in frames.stacks().items() if thread != threading.get_ident())
-        if any(user_code.user_stack(top, 1) for top in others):
+        """Drop graph traces and cached kernels.
+
+        Only after the program's last line: it would trace again, and its seeded random streams would rewind.
+        """
+        if other_threads_run_user_code():
             return
         if collector.is_on() and not gc_scan.too_many():
-            self._recorder.guard(_PROBE, self._drop_traces)
-        self._recorder.guard(_PROBE, self._clear_kernels)
+            self._recorder.guard("experiments", self._drop_traces)
+        self._recorder.guard("experiments", self._clear_kernels)
 
-    def _record(self, name: str, target: Any, freed: int) -> None:
-        self._recorder.write("experiment", name=name, target=target, freed=freed)
-
-    def _measure(self, name: str, target: Any, action: Callable[[], object]) -> None:
-        before = self._gauge.live()
+    def _measure(self, name: records.ExperimentName, target: int | None, action: Callable[[], object]) -> None:
+        """Record how many live bytes an action frees."""
+        before = self._live_bytes.live()
         action()
-        self._record(name, target, before - self._gauge.live())
+        freed = before - self._live_bytes.live()
+        self._recorder.add(records.Experiment(name, target, freed))
 
     def _weigh_holders(self, thread: int) -> None:
-        holders = self._census.take(thread, False)["holders"]
-        long = [holder for holder in holders if holder.get("length", 0) >= _SHORTEST_WEIGHED]
-        paths = [holder["path"] for holder in sorted(long, key=lambda holder: -holder["bytes"])[:_MOST_WEIGHED]]
+        holders = self._census.take(thread, False).holders
+        long = [holder for holder in holders if (holder.length or 0) >= _SHORTEST_WEIGHED]
+        heaviest = sorted(long, key=lambda holder: -holder.bytes)[:_MOST_WEIGHED]
+        if not heaviest:
+            return
         with collector.collector_paused():
-            for path, container in self._census.find(thread, paths).items() if paths else ():
-                if (freed := weighing.freed_by_emptying(container)) is not None:
-                    self._record("weigh", path, freed)
+            for path, container in self._census.find(thread, [holder.path for holder in heaviest]).items():
+                freed = weighing.freed_by_emptying(container)
+                if freed is not None:
+                    self._recorder.add(records.Experiment("weigh", path, freed))
 
     def _weigh_garbage(self) -> None:
-        self._record("weigh-garbage", None, weighing.freed_by_collecting())
+        self._recorder.add(records.Experiment("weigh-garbage", None, weighing.freed_by_collecting()))
 
     def _trim(self) -> None:
-        if self._gauge.malloc is not None:
-            before = self._gauge.resident.read().anon
-            self._gauge.malloc.trim()
-            self._record("trim", None, before - self._gauge.resident.read().anon)
+        malloc = self._live_bytes.malloc
+        if malloc is None:
+            return
+        resident = self._live_bytes.resident
+        before = resident.read().anon
+        malloc.trim()
+        self._recorder.add(records.Experiment("trim", None, before - resident.read().anon))
 
     def _drop_traces(self) -> None:
-        groups = [group for group in self._recorder.groups_of("traces") if group.alive >= 4]
-        if groups:
-            gc.collect()  # What the program's last functions left is no part of the traces.
-        for group in sorted(groups, key=lambda group: -group.bytes)[:2]:
-            graphs = set(map(id, group.members()))
-            caches = gc_scan.objects_where({functions.cache_type()}.__contains__)
+        groups = [group for group in self._recorder.groups_of("traces") if group.alive >= _FEWEST_TRACES_DROPPED]
+        if not groups:
+            return
+        gc.collect()  # What the program's last functions left is no part of the traces.
+        for group in sorted(groups, key=lambda group: -group.bytes)[:_MOST_FUNCTIONS_DROPPED]:
+            self._drop_traces_of(group)
 
-            def drop(graphs: set[int] = graphs, caches: list[Any] = caches) -> None:
-                functions.drop_traces(graphs, caches)
-                gc.collect()
+    def _drop_traces_of(self, group: ObjectGroup) -> None:
+        graph_ids = set(map(id, group.members()))  # Not the graphs, which this must not keep alive.
+        if not graph_ids:
+            return
+        caches = gc_scan.objects_where({functions.cache_type()}.__contains__)
 
-            if graphs:
-                self._measure("drop-traces", group.id, drop)
+        def drop() -> None:
+            functions.drop_traces(graph_ids, caches)
+            gc.collect()
+
+        self._measure("drop-traces", group.id, drop)
 
     def _clear_kernels(self) -> None:
-        if (self._gauge.allocators.kernels() or 0) > _MANY_KERNELS:
-            self._measure("clear-kernels", None, objects.context().clear_kernel_cache)
+        if (self._live_bytes.allocators.kernels() or 0) > _MANY_KERNELS:
+            self._measure("clear-kernels", None, objects.clear_kernel_cache)

@@ -11,16 +11,50 @@ import signal
 import sys
 import threading
 import time
+from dataclasses import dataclass
 from types import TracebackType
-from typing import Any
 
-from leaklab.system import environment
+from leaklab.recording import records
+from leaklab.system.job_identity import worker_name
 from leaklab.system.job_status import Status
-from leaklab.watcher.cpython import pending_calls, run_script
-from leaklab.watcher.cpython.hidden_thread import Background
-from leaklab.watcher.session.session import Options, Session
+from leaklab.watcher.cpython import frames, pending_calls, run_script, versions
+from leaklab.watcher.cpython.hidden_thread import HiddenThread
+from leaklab.watcher.cpython.tracebacks import remove_our_frames
+from leaklab.watcher.session.options import Options
+from leaklab.watcher.session.session import Session
 from leaklab.watcher.stalls.stack_dump import StackDump
-from leaklab.watcher.steps.clocks import Clock
+from leaklab.watcher.steps.clocks import LiveClock
+
+_FLUSH_SECONDS = 1.0  # A stuck thread may hold a stream's lock for ever.
+_SECONDS_TO_BE_KILLED = 10.0  # After a stall the parent ends this process, together with its children.
+_EXIT_STATUS_OF_A_STALL = 3
+_EXIT_STATUS_OF_AN_INTERRUPT = 130
+_UNSURE_STEPS_SECONDS = 1.0  # A loop that is over sooner may be the loading that comes before training.
+_PR_SET_PDEATHSIG = 1  # From Linux's prctl.h.
+
+# These keep the status within its small file.
+_MOST_THREADS = 16
+_LONGEST_THREAD_NAME = 24
+_LONGEST_FAILURE = 400
+_LONGEST_MESSAGE = 200
+
+
+@dataclass
+class Settings:
+    """What the parent tells the job, as JSON on its command line."""
+
+    target: str  # The script's path, or the module's name.
+    is_module: bool
+    parent: int  # Its pid.
+    recording: str  # These three are paths.
+    status: str
+    stacks: str
+    limit: int | None
+    steps: int | None  # Stop the program after this many.
+    stall_after: float | None
+    on_stall: str  # `stop`, or else the program is let be.
+    without: list[str]
+    redact: bool
 
 
 class StepsDone(SystemExit):
@@ -28,164 +62,226 @@ class StepsDone(SystemExit):
 
 
 class Launcher:
-    def __init__(self, settings: dict[str, Any]) -> None:
+    """Runs the program under a session, and keeps the parent told of its state."""
+
+    def __init__(self, settings: Settings, command: list[str]) -> None:
         self._settings = settings
-        self._status = Status(settings["status"])
+        self._status = Status(settings.status)
         self._pid = os.getpid()
-        self._steps_done = False
-        self._ending: dict[str, Any] = {"how": "exit", "code": 0}
-        options = Options("run", settings["limit"], settings["stall_after"], on_heartbeat=self._beat)
-        self._worker = environment.worker_name(os.environ)
-        options.on_step = self._stop_if_done if settings["steps"] else None
-        options.on_stall = self._stalled
-        options.without, options.redact = frozenset(settings["without"]), settings["redact"]
-        self._session = Session(settings["recording"], options)
+        self._worker = worker_name(os.environ)
+        self._steps_are_done = False
+        self._ending = records.End("exit", code=0)
+        options = Options(
+            mode="run",
+            limit=settings.limit,
+            stall_after=settings.stall_after,
+            command=command,
+            without=frozenset(settings.without),
+            redact=settings.redact,
+            on_stall=self._stalled,
+            on_heartbeat=self._beat,
+        )
+        if settings.steps:
+            options.on_step = self._stop_if_done
+        self._session = Session(settings.recording, options)
 
     def run(self, modules_of_python: set[str]) -> None:
+        """Run the program. What it raises goes on to Python, and the session ends when Python does."""
         atexit.register(self._finish)  # The first to be registered is the last to run.
-        _die_with(self._settings["parent"])
-        self._stack_dump = StackDump(self._settings["stacks"])
+        _die_with(self._settings.parent)
+        self._stack_dump = StackDump(self._settings.stacks)
         self._status.update(**self._stack_dump.status())
+        self._start_watching()
+        try:
+            run_script.run(self._settings.target, self._settings.is_module, modules_of_python)
+        except SystemExit as request:
+            self._ending.code = _exit_status_of(request)
+            raise
+        except BaseException as error:
+            self._ending = _ending_by(error)
+            _print_as_python_would()
+            raise
+        finally:
+            if self._steps_are_done:
+                self._unwound()
+
+    def _start_watching(self) -> None:
+        """Start the session. If that fails, the program runs all the same."""
         try:
             self._session.start()
             self._status.update(origin=self._session.recorder.origin)
         except Exception as error:
             self._session.stopped = True
-            self._status.update(failure=f"the watching could not start ({error!r})"[:400])
-        try:
-            run_script.run(self._settings["target"], self._settings["is_module"], modules_of_python)
-        except SystemExit as request:
-            code = request.code if isinstance(request.code, int) else int(request.code is not None)
-            self._ending["code"] = code & 0xFF if os.name == "posix" else code
-            raise
-        except BaseException as error:
-            with contextlib.suppress(Exception):
-                name = type(error).__name__
-                self._ending = {"how": "exception", "code": 130 if name == "KeyboardInterrupt" else 1, "detail": name}
-                self._ending["detail"] = f"{name}: {str(error).strip().splitlines()[0][:200]}"
-            _print_as_python_would()
-            raise
-        finally:
-            if self._steps_done:
-                self._unwound()
+            self._status.update(failure=f"the watching could not start ({error!r})"[:_LONGEST_FAILURE])
 
     def _beat(self) -> None:
-        session = self._session
-        if (worker := environment.worker_name(os.environ)) not in (self._worker, None):  # The program set TF_CONFIG.
+        """Show the parent that Python still runs, and leave it what it would need to know if that stopped."""
+        parts = self._session.parts
+        worker = worker_name(os.environ)
+        if worker is not None and worker != self._worker:  # The program has set TF_CONFIG.
             self._worker = worker
-            session.recorder.write("worker", name=worker)
-        threads = [[thread.ident, thread.native_id, thread.name[:24]] for thread in threading.enumerate()[:16]]
+            parts.recorder.add(records.Worker(worker))
+        threads = [
+            [thread.ident, versions.native_id_of(thread), thread.name[:_LONGEST_THREAD_NAME]]
+            for thread in threading.enumerate()[:_MOST_THREADS]
+        ]
         self._status.update(
-            beat=session.recorder.now(),
-            patience=session.stalls.patience,
+            beat=parts.recorder.now(),
+            patience=parts.stalls.patience,
             failure=self._failure(),
-            watcher=[threading.get_ident(), threading.get_native_id(), "leaklab"],
+            watcher=[threading.get_ident(), versions.own_native_id(), "leaklab"],
             threads=threads,
-            stepped=session.clocks.leader is not None,
-            rss=session.resident_bytes(),
+            stepped=parts.clocks.leader is not None,
+            rss=parts.live_bytes.resident.read().rss + parts.probes.children.bytes,
             **self._stack_dump.status(),
         )
 
     def _failure(self) -> str | None:
         why = self._session.writer.failure
-        return why and f"cannot write the recording ({why})"
+        if not why:
+            return None
+        return f"cannot write the recording ({why})"
 
-    def _end(self, state: str, look: bool = True, **ending: Any) -> None:
-        self._status.update(state="finishing")
-        self._session.stop(**ending, look=look)
-        self._tell(state, ending)
-
-    def _tell(self, state: str, ending: dict[str, Any]) -> None:
-        if state != "ended":  # The parent may have to kill this process. A stuck thread may hold a stream's lock.
-            Background(_flush).join(1)
-        self._status.update(state=state, ending=ending, failure=self._failure())
-
-    def _unwound(self) -> None:
-        """The main thread's `finally` blocks have run. The parent gives other threads a little time to end."""
-        if os.getpid() == self._pid:
-            self._session.collect_garbage()
-            Background(_flush).join(1)
-            self._status.update(state="unwound")
-            atexit.register(self._status.update, state="stopped")  # The program's own handlers get the full time.
+    def _tell_the_parent(self, state: str, ending: records.End) -> None:
+        fields = {"how": ending.how, "code": ending.code, "detail": ending.detail}
+        self._status.update(state=state, ending=fields, failure=self._failure())
 
     def _finish(self) -> None:
+        """End the session as Python exits."""
         if os.getpid() != self._pid:
             return
         with contextlib.suppress(KeyboardInterrupt):  # It skips the last census, and the program has ended anyway.
-            if self._steps_done:
-                Background(_flush).join(1)
+            if self._steps_are_done:
+                _flush_streams()
                 self._session.empty_caches()
                 self._session.close()
                 self._status.update(state="unwound")
             elif not self._session.stopped:
-                self._end("ended", **self._ending)
+                ending = self._ending
+                self._status.update(state="finishing")
+                self._session.stop(ending.how, ending.detail, ending.code)
+                self._tell_the_parent("ended", ending)
 
     def _stalled(self, is_outside: bool) -> None:
-        if self._settings["on_stall"] == "stop" and not is_outside:
-            self._end("stalled", look=False, how="stopped", detail="it had stalled")
-            time.sleep(10)  # The parent ends this process together with its workers.
-            os._exit(3)  # No signal handler runs while the main thread waits inside TensorFlow.
+        if self._settings.on_stall == "stop" and not is_outside:
+            ending = records.End("stopped", detail="it had stalled")
+            self._status.update(state="finishing")
+            self._session.stop(ending.how, ending.detail, look=False)
+            _flush_streams()
+            self._tell_the_parent("stalled", ending)
+            time.sleep(_SECONDS_TO_BE_KILLED)
+            os._exit(_EXIT_STATUS_OF_A_STALL)  # No signal handler runs while the main thread waits inside TensorFlow.
         self._status.update(stalls=self._session.recorder.now(), stall_is_outside=is_outside)
 
-    def _stop_if_done(self, clock: Clock) -> None:
-        wanted, site = self._settings["steps"], clock.record["site"]
-        others = list(self._session.clocks.by_key.values())
-        if any(o.rank > clock.rank and o.record["phase"] == "train" and o.record["site"] == site for o in others):
-            return  # It leads while a fit validates, and the fit's own steps are the ones to count.
-        # A loop that ranks below training may be the loading that comes before it, and gets a second's grace.
-        unsure = clock.record["phase"] != "train" and clock.record["kind"] != "marked"
-        if clock.count < wanted or (unsure and clock.last - clock.first < 1):
+    def _stop_if_done(self, clock: LiveClock) -> None:
+        """Stop the program if the leading clock has made the steps that `--steps` asks for."""
+        wanted = self._settings.steps or 0
+        if self._is_the_validation_of_a_fit(clock):
+            return
+        if clock.count < wanted or _may_be_loading(clock):
             clock.due_count = min(clock.due_count, max(wanted, clock.count + 1))
             return
         self._status.update(state="finishing")
         self._session.stop_watching()
-        ending = {"how": "stopped", "detail": f"it had made {clock.count:,} steps", "code": 0}
-        self._session.recorder.write("end", **ending)
-        self._steps_done = True
-        self._tell("stopped", ending)
-        if threading.get_ident() != threading.main_thread().ident:
+        ending = records.End("stopped", code=0, detail=f"it had made {clock.count:,} steps")
+        self._session.recorder.add(ending)
+        self._steps_are_done = True
+        _flush_streams()
+        self._tell_the_parent("stopped", ending)
+        if threading.get_ident() != frames.main_thread_id():
             pending_calls.on_main_thread(_unwind)
         _unwind()
+
+    def _is_the_validation_of_a_fit(self, clock: LiveClock) -> bool:
+        """Tell whether a clock leads only while a fit validates. The fit's own steps are the ones to count."""
+        others = self._session.parts.clocks.all()
+        return any(other.rank > clock.rank and other.phase == "train" and other.site == clock.site for other in others)
+
+    def _unwound(self) -> None:
+        """Say that the main thread's `finally` blocks have run. The parent gives other threads a little time to end."""
+        if os.getpid() != self._pid:
+            return
+        self._session.collect_garbage()
+        _flush_streams()
+        self._status.update(state="unwound")
+        atexit.register(self._status.update, state="stopped")  # The program's own handlers get the full time.
+
+
+def _may_be_loading(clock: LiveClock) -> bool:
+    is_surely_steps = clock.phase == "train" or clock.kind == "marked"
+    return not is_surely_steps and clock.last - clock.first < _UNSURE_STEPS_SECONDS
 
 
 def _unwind() -> None:
     raise StepsDone
 
 
+def _exit_status_of(request: SystemExit) -> int:
+    """Return the status with which Python exits for a SystemExit."""
+    if request.code is None:
+        return 0
+    if not isinstance(request.code, int):
+        return 1
+    if os.name == "posix":
+        return request.code & 0xFF
+    return request.code
+
+
+def _ending_by(error: BaseException) -> records.End:
+    """Describe the end of a program that an exception has ended."""
+    name = type(error).__name__
+    ending = records.End("exception", code=1, detail=name)
+    if name == "KeyboardInterrupt":
+        ending.code = _EXIT_STATUS_OF_AN_INTERRUPT
+    with contextlib.suppress(Exception):  # It may have no message, or one that cannot be made.
+        first_line = str(error).strip().splitlines()[0]
+        ending.detail = f"{name}: {first_line[:_LONGEST_MESSAGE]}"
+    return ending
+
+
 def _die_with(parent: int) -> None:
-    """`kill -9` on the process that the user started must end the job, as it would without leaklab."""
+    """Have `kill -9` on the process that the user started end the job, as it would without leaklab."""
     if sys.platform == "linux":
-        set_parent_death_signal = 1
-        ctypes.CDLL(None).prctl(set_parent_death_signal, ctypes.c_ulong(signal.SIGKILL))
-        if os.getppid() != parent:
+        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
+        if os.getppid() != parent:  # It died before that call.
             os.kill(os.getpid(), signal.SIGKILL)
 
 
-def _flush() -> None:
-    for stream in (sys.stdout, sys.stderr):
-        with contextlib.suppress(Exception):
-            stream.flush()
+def _flush_streams() -> None:
+    """Write out what the program has printed, since the parent may have to kill this process."""
+
+    def flush() -> None:
+        for stream in (sys.stdout, sys.stderr):
+            with contextlib.suppress(Exception):
+                stream.flush()
+
+    HiddenThread(flush).join(_FLUSH_SECONDS)
 
 
 def _print_as_python_would() -> None:
-    """Python prints the error and sets the exit status itself; only leaklab's frames are taken out first."""
+    """Have leaklab's frames taken out of the traceback. Python prints the error and sets the exit status itself."""
     hook = sys.excepthook
 
     def without_leaklab(kind: type[BaseException], error: BaseException, _: TracebackType | None) -> None:
         sys.excepthook = hook
-        run_script.without_leaklab(error)
+        remove_our_frames(error)
         hook(kind, error, error.__traceback__)
 
     sys.excepthook = without_leaklab
 
 
 def main(modules_of_python: set[str]) -> None:
-    """Called with the settings as JSON, followed by the program's own arguments.
+    """Run the job. The command line has the settings as JSON, followed by the program's own arguments.
 
     `modules_of_python` are those that were there before leaklab imported any.
     """
-    settings = json.loads(sys.argv[1])
-    program = ["-m", settings["target"]] if settings["is_module"] else [settings["target"]]
-    sys.orig_argv = [sys.executable, *program, *sys.argv[2:]]
-    sys.argv = [program[0], *sys.argv[2:]]
-    Launcher(settings).run(modules_of_python)
+    settings = Settings(**json.loads(sys.argv[1]))
+    arguments = sys.argv[2:]
+    program = [settings.target]
+    if settings.is_module:
+        program = ["-m", settings.target]
+    command = [*program, *arguments]
+    if hasattr(sys, "orig_argv"):
+        sys.orig_argv = [sys.executable, *command]
+    sys.argv = [program[0], *arguments]
+    Launcher(settings, command).run(modules_of_python)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import sys
 import threading
 from collections import Counter, defaultdict
@@ -9,27 +10,44 @@ from time import perf_counter
 from types import FrameType
 from typing import Any
 
-from leaklab.recording.lines import Record
+from leaklab.model.site import Site
+from leaklab.model.units import MB
+from leaklab.recording import records
 from leaklab.watcher.core.recorder import Recorder
 from leaklab.watcher.cpython import user_code
-from leaklab.watcher.cpython.settrace import Tracer
-from leaklab.watcher.cpython.user_code import Site
+from leaklab.watcher.cpython.settrace import LineHook
 from leaklab.watcher.heap import object_types
-from leaklab.watcher.probes.live_bytes import Gauge
+from leaklab.watcher.probes.live_bytes import LiveBytes
 
-_READINGS_PER_LINE_AND_STEP = 8
-_MOST_LINES = 40
+_READINGS_PER_LINE_AND_STEP = 8  # An inner loop's lines run too often to be read each time.
+_MOST_LINES = 40  # Those that changed most are recorded.
+_SLOWDOWN = 0.25  # The share of its time that settrace costs even in the code that it leaves alone.
+_HARD_LIMIT = 4  # Times its seconds, at which a window gives up in the middle of a step.
+_FEWEST_STEPS = 2  # Before it ends for its cost.
+
+# A window has seen enough after this many steps, of which some reached a new height, with this much growth in all.
+_ENOUGH_STEPS = 10
+_ENOUGH_RISES = 4
+_ENOUGH_GROWTH = 2 * MB
+_LEAST_RISE = 2000  # Bytes. Less is bookkeeping.
+
+_OWN_REFERENCES = 2  # To a suspect that the program has dropped: the window's, and the argument of `getrefcount`.
 
 
-class _Swing:
+class Swing:
     """How far a total has moved both up and down. It is zero for one that only rises or only falls."""
 
     def __init__(self) -> None:
-        self._least = self._most = self._rise = self._fall = 0
+        self._least = 0
+        self._most = 0
+        self._rise = 0
+        self._fall = 0
 
     def see(self, total: int) -> None:
-        self._least, self._most = min(self._least, total), max(self._most, total)
-        self._rise, self._fall = max(self._rise, total - self._least), max(self._fall, self._most - total)
+        self._least = min(self._least, total)
+        self._most = max(self._most, total)
+        self._rise = max(self._rise, total - self._least)
+        self._fall = max(self._fall, self._most - total)
 
     @property
     def size(self) -> int:
@@ -37,128 +55,176 @@ class _Swing:
 
 
 class LineWindow:
-    """Charges each change in native bytes, kernels and the suspects' lengths to the line of the user's that ran."""
+    """Charges each change in native bytes, kernels and the suspects' lengths to the line of the user's that ran.
 
-    def __init__(self, recorder: Recorder, gauge: Gauge, suspects: dict[str, Any], seconds: float) -> None:
-        self._recorder, self._gauge, self._suspects = recorder, gauge, suspects
-        self._lengths = {path: _length(container) for path, container in suspects.items()}
-        self._adds: dict[str, Counter[Site]] = {path: Counter() for path in suspects}
-        self._bytes: Counter[Site] = Counter()
-        self._swings: defaultdict[Site, _Swing] = defaultdict(_Swing)
-        self._kernels: Counter[Site] = Counter()
-        self._primitives: Counter[Site] = Counter()
-        self._mapped: Counter[Site] = Counter()
-        self._mapped_level = gauge.resident.read().mapped
-        self._hits: Counter[Site] = Counter()
+    `suspects` are containers by their paths. `seconds` is what the window may cost.
+    """
+
+    def __init__(self, recorder: Recorder, live_bytes: LiveBytes, suspects: dict[str, Any], seconds: float) -> None:
+        self._recorder = recorder
+        self._live_bytes = live_bytes
+        self._seconds = seconds
+        self._suspects = suspects
+        self._lengths = _lengths_of(suspects)
+        self._adds: dict[str, Counter[Site]] = {path: Counter() for path in suspects}  # How often each line added.
+        self._totals: dict[Site, records.WindowLine] = {}
+        self._swings: defaultdict[Site, Swing] = defaultdict(Swing)
         self._hits_in_step: Counter[Site] = Counter()
-        self._tracer = Tracer(self._on_event)
-        self._line = next(iter(user_code.user_stack(sys._getframe())), None)
-        self._level = self._first_level = self._step_level = gauge.native()
-        self._cached = self._read_caches()
-        self._steps = self._rises = 0
-        self._began, self._seconds = perf_counter(), seconds
-        self._reading_seconds = 0.0
+        self._hook = LineHook(self._on_event)
+        self._line = _innermost_line(sys._getframe())  # The one that is running.
+
+        # The last readings.
+        self._mapped = live_bytes.resident.read().mapped
+        self._level = live_bytes.native()
+        self._kernels, self._primitives = self._read_caches()
+
+        self._first_level = self._level
+        self._highest_level = self._level  # At the end of a step.
+        self._steps = 0
+        self._rises = 0
+        self._began = perf_counter()
         self._paused_at: float | None = None
-        self._finished = False
+        self._reading_seconds = 0.0
+
+    @property
+    def cost(self) -> float:
+        """The seconds that the window has cost the program so far."""
+        open_seconds = (self._paused_at or perf_counter()) - self._began
+        return self._reading_seconds + _SLOWDOWN * open_seconds
 
     def start(self) -> bool:
-        return self._tracer.start()
+        """Begin on this thread. Return False if it cannot be followed, as under a debugger."""
+        return self._hook.start()
 
     def pause(self) -> None:
-        """It lets go of the suspects, so that a notebook's other cells can free them."""
+        """Stop for now, and let go of the suspects, so that a notebook's other cells can free them."""
         if self._paused_at is None:
             self.cancel()
             self._paused_at = perf_counter()
 
     def resume(self, suspects: dict[str, Any]) -> bool:
-        """Whatever changed during the pause is charged to no line."""
-        self._began += perf_counter() - (self._paused_at or perf_counter())
-        self._paused_at = self._line = None
+        """Begin again, as `start` does. Whatever changed during the pause is charged to no line."""
+        if self._paused_at is not None:
+            self._began += perf_counter() - self._paused_at
+        self._paused_at = None
+        self._line = None
         self._suspects = {path: container for path, container in suspects.items() if path in self._adds}
-        self._lengths = {path: _length(container) for path, container in self._suspects.items()}
-        self._tracer = Tracer(self._on_event)
-        shift = self._gauge.native() - self._level
+        self._lengths = _lengths_of(self._suspects)
+        self._hook = LineHook(self._on_event)
+        shift = self._live_bytes.native() - self._level
         self._level += shift
         self._first_level += shift
-        self._step_level += shift
-        self._cached = self._read_caches()
+        self._highest_level += shift
+        self._kernels, self._primitives = self._read_caches()
         return self.start()
 
-    @property
-    def cost(self) -> float:
-        """Tracing slows even the code that it leaves alone."""
-        return self._reading_seconds + 0.25 * ((self._paused_at or perf_counter()) - self._began)
-
     def stepped(self, steps: int) -> bool:
-        """True when it has seen enough."""
+        """Count steps that have ended. Return True if the window should close."""
         self._steps += steps
         self._hits_in_step.clear()
-        if threading.get_ident() == self._tracer.thread:
+        if threading.get_ident() == self._hook.thread:
             self._charge()
-        for line, total in self._bytes.copy().items():
-            self._swings[line].see(total)
-        self._rises += self._level - self._step_level > 2000
-        self._step_level = max(self._level, self._step_level)
-        enough = self._steps >= 10 and self._rises >= 4 and self._level - self._first_level > 2_000_000
-        return enough or not self._tracer.active or (self.cost > self._seconds and self._steps >= 2)
+        for line, totals in self._totals.copy().items():
+            self._swings[line].see(totals.bytes)
+        if self._level - self._highest_level > _LEAST_RISE:
+            self._rises += 1
+        self._highest_level = max(self._level, self._highest_level)
+        if self._steps >= _ENOUGH_STEPS and self._rises >= _ENOUGH_RISES and self._growth > _ENOUGH_GROWTH:
+            return True
+        return not self._hook.active or (self.cost > self._seconds and self._steps >= _FEWEST_STEPS)
 
     def cancel(self) -> None:
-        self._tracer.cancel()
+        self._hook.cancel()
         self._suspects.clear()
 
-    def finish(self) -> Record:
+    def finish(self) -> records.Window:
+        """Stop, and return what was seen."""
         self.cancel()
         site = self._recorder.site
-        counters = {"bytes": self._bytes, "mapped": self._mapped, "hits": self._hits}
-        counters |= {"kernels": self._kernels, "primitives": self._primitives}
-        counters["swing"] = Counter({at: swing.size for at, swing in self._swings.copy().items()})
-        lines = sorted(list(self._hits), key=lambda at: -abs(self._bytes[at]) - abs(self._mapped[at]))[:_MOST_LINES]  # noqa: C414
-        return {
-            "steps": self._steps,
-            "growth": self._level - self._first_level,
-            "lines": [{"site": site(at), **{name: counter[at] for name, counter in counters.items()}} for at in lines],
-            "adds": {path: site(seen.most_common(1)[0][0]) for path, seen in self._adds.items() if seen},
-        }
+        record = records.Window(self._steps, self._growth)
+        most_changed = sorted(self._totals.copy().values(), key=lambda line: -abs(line.bytes) - abs(line.mapped))
+        for line in most_changed[:_MOST_LINES]:
+            record.lines.append(dataclasses.replace(line, site=site(line.site), swing=self._swings[line.site].size))
+        for path, adds in self._adds.items():
+            for commonest, _ in adds.most_common(1):
+                record.adds[path] = site(commonest)
+        return record
+
+    @property
+    def _growth(self) -> int:
+        return self._level - self._first_level
 
     def _on_event(self, frame: FrameType, event: str) -> None:
+        """Charge the line that has just ended, as a new one begins or a function returns to its caller's."""
         self._let_go_of_the_dropped()
-        line = user_code.site_of(frame) if event == "line" else next(iter(user_code.user_stack(frame.f_back, 1)), None)
+        if event == "line":
+            next_line: Site | None = user_code.site_of(frame)
+        else:
+            next_line = _innermost_line(frame.f_back)
         if self._line is not None:
             self._hits_in_step[self._line] += 1
             if self._hits_in_step[self._line] <= _READINGS_PER_LINE_AND_STEP:
                 self._recorder.guard("line windows", self._charge)
-                if self.cost > 4 * self._seconds and (self._steps or self._reading_seconds > self._seconds):
-                    self.cancel()
-        self._line = line
+                self._give_up_if_far_too_costly()
+        self._line = next_line
+
+    def _give_up_if_far_too_costly(self) -> None:
+        """Stop in mid-step. A first step that is merely long is let finish, unless the readings are what costs."""
+        if self.cost > _HARD_LIMIT * self._seconds and (self._steps or self._reading_seconds > self._seconds):
+            self.cancel()
 
     def _let_go_of_the_dropped(self) -> None:
-        """Before the program's next line, which may count on their being gone."""
+        """Drop the suspects that the program has dropped, before its next line, which may count on their being gone."""
         for path in list(self._suspects):
-            if sys.getrefcount(self._suspects.get(path)) <= 2:
+            if sys.getrefcount(self._suspects.get(path)) <= _OWN_REFERENCES:
                 self._suspects.pop(path, None)
 
     def _charge(self) -> None:
-        began, line = perf_counter(), self._line
-        level, cached = self._gauge.native(), self._read_caches()
-        mapped = self._gauge.resident.read().mapped
+        """Charge all that has changed since the last reading to the line that is running."""
+        began = perf_counter()
+        line = self._line
+        level = self._live_bytes.native()
+        kernels, primitives = self._read_caches()
+        mapped = self._live_bytes.resident.read().mapped
         if line is not None:
-            self._hits[line] += 1
-            self._mapped[line] += mapped - self._mapped_level
-            self._bytes[line] += level - self._level
-            self._kernels[line] += cached[0] - self._cached[0]
-            self._primitives[line] += cached[1] - self._cached[1]
-            for path, container in list(self._suspects.items()):
-                if (length := _length(container)) != self._lengths[path]:
-                    self._adds[path][line] += length > self._lengths[path]
-                    self._lengths[path] = length
-        self._level, self._cached, self._mapped_level = level, cached, mapped
+            if line not in self._totals:
+                self._totals[line] = records.WindowLine(line, bytes=0)
+            totals = self._totals[line]
+            totals.hits += 1
+            totals.bytes += level - self._level
+            totals.mapped += mapped - self._mapped
+            totals.kernels += kernels - self._kernels
+            totals.primitives += primitives - self._primitives
+            self._notice_additions(line)
+        self._level = level
+        self._mapped = mapped
+        self._kernels = kernels
+        self._primitives = primitives
         self._reading_seconds += perf_counter() - began
 
+    def _notice_additions(self, line: Site) -> None:
+        for path, container in list(self._suspects.items()):
+            length = _length_of(container)
+            if length != self._lengths[path]:
+                self._adds[path][line] += int(length > self._lengths[path])
+                self._lengths[path] = length
+
     def _read_caches(self) -> tuple[int, int]:
-        return self._gauge.allocators.kernels() or 0, self._gauge.allocators.primitives() or 0
+        """Return the entries in the kernel cache, and in oneDNN's."""
+        allocators = self._live_bytes.allocators
+        return allocators.kernels() or 0, allocators.primitives() or 0
 
 
-def _length(container: Any) -> int:
+def _innermost_line(frame: FrameType | None) -> Site | None:
+    return next(iter(user_code.user_stack(frame, 1)), None)
+
+
+def _lengths_of(containers: dict[str, Any]) -> dict[str, int]:
+    return {path: _length_of(container) for path, container in containers.items()}
+
+
+def _length_of(container: Any) -> int:
+    """Return the length of a container, or of an `lru_cache`."""
     if issubclass(type(container), object_types.CONTAINERS):
         return object_types.length_of(container)
     return int(container.cache_info().currsize)

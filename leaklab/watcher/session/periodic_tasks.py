@@ -1,95 +1,92 @@
-"""What the watcher's thread does between and inside the steps, and how often."""
+"""What the background thread does beside polling the probes, and how often."""
 
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable
 from dataclasses import dataclass
 from time import perf_counter
+from typing import Callable
 
 from leaklab.recording.writer import Writer
-from leaklab.watcher.cpython.hidden_thread import Background
-from leaklab.watcher.probes.child_processes import Children
-from leaklab.watcher.probes.in_step_peaks import Surges
-from leaklab.watcher.probes.live_bytes import Gauge
+from leaklab.watcher.core.background_thread import PeriodicTask
+from leaklab.watcher.cpython import frames
+from leaklab.watcher.cpython.hidden_thread import HiddenThread
 from leaklab.watcher.probes.threads import Threads
-from leaklab.watcher.session.background_thread import Duty
-from leaklab.watcher.session.escalation import Investigation
+from leaklab.watcher.session.options import Options
 from leaklab.watcher.session.sampler import Sampler
 from leaklab.watcher.session.stepless_census import SteplessCensuses
+from leaklab.watcher.session.windows import Windows
 from leaklab.watcher.stalls.detection import Stalls
 from leaklab.watcher.steps.clocks import Clocks
-from leaklab.watcher.steps.plain_loops import Loops
+from leaklab.watcher.steps.plain_loops import PlainLoops
 
-_HEARTBEAT_SECONDS = 0.5
+_HEARTBEAT_SECONDS = 0.5  # The longest gap between samples, and so the most that a kill can hide.
+_HEARTBEAT_SECONDS_WITHOUT_STEPS = 0.2  # Samples by time are then the only ones.
+_GENEROSITY_WITHOUT_STEPS = 5  # Times the sampler's budget, while no step is being slowed.
+_MOST_THREADS_SEARCHED = 4  # For plain loops, beside the main thread.
 
 
 @dataclass
-class Duties:
-    gauge: Gauge
-    sampler: Sampler
+class PeriodicTasks:
+    """The tasks, with the parts of the session that they work on."""
+
+    options: Options
+    writer: Writer
     clocks: Clocks
-    surges: Surges
-    loops: Loops
+    sampler: Sampler
+    loops: PlainLoops
     stalls: Stalls
-    investigation: Investigation
+    windows: Windows
     stepless: SteplessCensuses
     threads: Threads
-    children: Children
-    writer: Writer
-    runs_freely: Callable[[], bool]  # False in a Lab, and while another session has taken over.
-    on_stall: Callable[[bool], None] | None
-    on_heartbeat: Callable[[], None] | None
+    is_active: Callable[[], bool]  # False while another session has taken over.
 
-    def schedule(self) -> list[Duty]:
+    def schedule(self) -> list[PeriodicTask]:
         return [
-            Duty("surges", self._look_inside_the_step),
-            Duty("hot loops", self._look_for_loops),
-            Duty("working set", self._measure_inside_the_step, every=0.06, share=0.005),
-            Duty("child processes", self.measure_children, every=0.1, share=0.01),
-            Duty("heartbeat", self._heartbeat, every=_HEARTBEAT_SECONDS / 2),
-            Duty("stepless census", self._count_without_steps, every=0.25, share=0.005),
-            Duty("sign of life", self.on_heartbeat or (lambda: None), every=_HEARTBEAT_SECONDS),
-            Duty("stalls", self._look_for_a_stall, every=0.25),
-            Duty("cards", self.gauge.allocators.look_at_cards, every=1, share=0.001),
-            Duty("thinning", lambda: self.writer.thin_if_large(Background), every=2),
+            PeriodicTask("hot loops", self._look_for_loops),
+            PeriodicTask("heartbeat", self._sample_if_overdue, every=_HEARTBEAT_SECONDS / 2),
+            PeriodicTask("stepless census", self._count_without_steps, every=0.25, share=0.005),
+            PeriodicTask("sign of life", self._give_a_sign_of_life, every=_HEARTBEAT_SECONDS),
+            PeriodicTask("stalls", self._look_for_a_stall, every=0.25),
+            PeriodicTask("thinning", lambda: self.writer.thin_if_large(HiddenThread), every=2.0),
         ]
 
-    def measure_children(self) -> None:
-        if self.children.worth_measuring():
-            self.children.measure()
-            self.sampler.children = self.children.bytes
-
-    def _look_inside_the_step(self) -> None:
-        resident = self.gauge.resident.read()
-        self.sampler.peak = max(self.sampler.peak, resident.rss)
-        self.surges.poll(resident.anon)
-
-    def _measure_inside_the_step(self) -> None:
-        """After a surge, resident memory may stay up, and only live bytes show whether every step needs as much."""
-        if self.surges.seen and not self.gauge.is_slow:
-            self.sampler.busy = max(self.sampler.busy, self.gauge.live())
+    def _runs_freely(self) -> bool:
+        """Tell whether the program sets its own pace, and is this session's to watch."""
+        return self.options.mode != "lab" and self.is_active()
 
     def _look_for_loops(self) -> None:
         leader = self.clocks.leader
         if self.loops.is_needless(leader):
             self.loops.cancel()
-        elif self.runs_freely() and self.investigation.window is None:
-            started = [thread.ident for thread in list(self.threads.started)[:4] if thread.ident]
-            self.loops.poll([threading.main_thread().ident or 0, *started])
-        elif leader is not None and leader.record["kind"] == "loop":
+        elif self._runs_freely() and not self.windows.is_open:
+            self.loops.poll(self._threads_to_search())
+        elif leader is not None and leader.kind == "loop":  # It must still be counted.
             self.loops.poll([leader.thread])
 
-    def _heartbeat(self) -> None:
-        sampler, now = self.sampler, perf_counter()
-        stepping = now - self.clocks.last_tick() < _HEARTBEAT_SECONDS
-        if now - sampler.written_at > (_HEARTBEAT_SECONDS if self.clocks.leader else 0.2):
-            sampler.take(measure=not stepping and sampler.budget.allows(5))
+    def _threads_to_search(self) -> list[int]:
+        started: list[threading.Thread] = list(self.threads.group_ids)[:_MOST_THREADS_SEARCHED]
+        return [frames.main_thread_id(), *(thread.ident for thread in started if thread.ident)]
+
+    def _sample_if_overdue(self) -> None:
+        """Write a sample if none has come for a while. Amid steps it measures nothing: it would see one half done."""
+        now = perf_counter()
+        longest_gap = _HEARTBEAT_SECONDS
+        if self.clocks.leader is None:
+            longest_gap = _HEARTBEAT_SECONDS_WITHOUT_STEPS
+        if now - self.sampler.written_at > longest_gap:
+            is_stepping = now - self.clocks.last_tick() < _HEARTBEAT_SECONDS
+            self.sampler.take(measure=not is_stepping and self.sampler.budget.allows(_GENEROSITY_WITHOUT_STEPS))
 
     def _count_without_steps(self) -> None:
-        if self.clocks.leader is None and self.runs_freely():
+        if self.clocks.leader is None and self._runs_freely():
             self.stepless.poll()
 
+    def _give_a_sign_of_life(self) -> None:
+        if self.options.on_heartbeat is not None:
+            self.options.on_heartbeat()
+
     def _look_for_a_stall(self) -> None:
-        if self.runs_freely() and self.stalls.poll() and self.on_stall:
-            self.on_stall(self.stalls.is_outside)
+        has_stalled = self._runs_freely() and self.stalls.poll()
+        if has_stalled and self.options.on_stall is not None:
+            self.options.on_stall(self.stalls.is_outside)

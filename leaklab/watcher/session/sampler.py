@@ -2,83 +2,129 @@
 
 from __future__ import annotations
 
+import _tracemalloc
+import copy
 import gc
 import threading
-from collections.abc import Callable
 from time import perf_counter
+from typing import NamedTuple
 
-from leaklab.recording.lines import Record, live_bytes
+from leaklab.model.units import MB
+from leaklab.recording import records
 from leaklab.system import process_memory
 from leaklab.system.budget import Budget
 from leaklab.watcher.core.recorder import Recorder
-from leaklab.watcher.probes.live_bytes import Gauge
-from leaklab.watcher.steps.clocks import Clock, Clocks
+from leaklab.watcher.probes.all_probes import AllProbes
+from leaklab.watcher.steps.clocks import Clocks, LiveClock
 
-_MOST_GROUPS = 40
+_MOST_GROUPS = 40  # In one sample, which keeps it small.
+_NOTICEABLE_COLLECTION = 1 * MB  # The least that a full collection must free to be recorded.
+_EARLY_SHARE = 0.025  # Of the time, for measuring in the first seconds.
+_LASTING_SHARE = 0.002  # Of the time, in the long run.
+
+
+class _GroupState(NamedTuple):
+    counts: records.GroupCounts
+    changed_at: float
 
 
 class Sampler:
-    def __init__(self, recorder: Recorder, gauge: Gauge, clocks: Clocks) -> None:
-        self._recorder, self._gauge, self._clocks = recorder, gauge, clocks
-        self.probes: dict[str, Callable[[Record], None]] = {}
-        self.own = 0  # Live bytes that leaklab's drawing added.
-        self.children = 0
-        self.peak = self.busy = 0  # The highest resident and live bytes seen since the last sample.
-        self.written_at = self.measured_at = 0.0
+    """Takes and writes samples, from any thread."""
+
+    def __init__(
+        self, recorder: Recorder, probes: AllProbes, resident: process_memory.ResidentMemory, clocks: Clocks
+    ) -> None:
+        self._recorder = recorder
+        self._probes = probes
+        self._resident = resident
+        self._clocks = clocks
+        self.budget = Budget(_EARLY_SHARE, _LASTING_SHARE)
+        self.own_bytes = 0  # Live bytes that are not the program's, such as those of a Lab's drawing.
+        self.written_at = 0.0
+        self.measured_at = 0.0
         self._lock = threading.RLock()
-        self._measured: Record = {}
-        self._collected = (0, 0)  # Full collections and live bytes, at the last measurement.
+        self._measured = records.Sample(rss=0)  # Only the probes' figures are filled in.
+        self._groups: dict[int, _GroupState] = {}  # By id.
         self._highest_rss = process_memory.highest_rss()
-        self.budget = Budget(early_share=0.025, lasting_share=0.002)
-        self._written_groups: dict[int, tuple[list[int], float]] = {}
+        # As of the last exact measurement.
+        self._full_collections = 0
+        self._live_bytes = 0
 
-    def forget_peaks(self) -> None:
-        self.peak, self.busy, self._highest_rss = 0, 0, process_memory.highest_rss()
+    def take(self, at: LiveClock | None = None, measure: bool = True) -> records.Sample:
+        """Write a sample, and return it. `at` is the clock that has just ticked.
 
-    def take(self, at: Clock | None = None, measure: bool = True) -> Record:
-        """Without `measure`, only resident memory and the clocks are new; the rest is as last measured."""
+        Without `measure`, only resident memory, the peaks and the clocks are new. The rest is as last measured.
+        """
         with self._lock:
             now = perf_counter()
             if measure:
                 with self.budget:
                     self._measure(now)
-            record = {**self._resident(), "clocks": self._clocks.counts(), **self._measured}
-            optional = {"at": at and at.id, "stale": not measure, "children": self.children, "busy": self.busy}
-            record.update({name: value for name, value in optional.items() if value})
-            self.busy = 0
-            self._recorder.write("sample", **record)
+            sample = copy.copy(self._measured)
+            self._add_resident_memory(sample)
+            sample.clocks = self._clocks.counts()
+            sample.stale = sample.stale or not measure
+            if at is not None:
+                sample.at = at.id
+            self._recorder.add(sample)
             self.written_at = now
-            return record
+            return sample
+
+    def forget_peaks(self) -> None:
+        """Leave the peaks so far out of the next sample."""
+        self._probes.peaks.highest_rss = 0
+        self._probes.working_set.highest = 0
+        self._highest_rss = process_memory.highest_rss()
 
     def _measure(self, now: float) -> None:
-        measured: Record = {}
-        self._recorder.guard("process memory", self._gauge.sample, measured)
-        for name, probe in self.probes.items():
-            self._recorder.guard(name, probe, measured)
-        extras = {"own": self.own + self._gauge.tracemalloc_overhead(), "groups": self._groups(now)}
-        self._measured = {**measured, **{name: value for name, value in extras.items() if value}}
+        measured = records.Sample(rss=0)
+        self._probes.sample(measured)
+        measured.own = self.own_bytes + _tracemalloc_bytes()
+        measured.groups = self._groups_changed_last(now)
+        self._measured = measured
         self.measured_at = now
-        self._notice_collection()
+        self._notice_a_collection(measured)
 
-    def _notice_collection(self) -> None:
-        """Not by `gc.callbacks`: Python code in every collection would let threads switch where they could not."""
-        if "malloc_used" not in self._measured or "stale" in self._measured:
+    def _add_resident_memory(self, sample: records.Sample) -> None:
+        """Add the resident memory of now, and what the polls have seen since the last sample."""
+        probes = self._probes
+        sample.rss, sample.anon, sample.mapped = self._resident.read()
+        sample.children = probes.children.bytes
+        sample.busy, probes.working_set.highest = probes.working_set.highest, 0
+        polled_peak, probes.peaks.highest_rss = probes.peaks.highest_rss, 0
+        sample.peak = max(polled_peak, sample.rss)
+        highest = process_memory.highest_rss()
+        if highest > self._highest_rss:  # The kernel's figure is for the whole run, so only a new one says anything.
+            sample.peak = max(sample.peak, highest)
+        self._highest_rss = highest
+
+    def _groups_changed_last(self, now: float) -> dict[int, records.GroupCounts]:
+        """Return the counts of the groups that changed last. A reader carries the others forward."""
+        for group in self._recorder.groups.all():
+            counts = (group.made, group.alive, group.bytes)
+            known = self._groups.get(group.id)
+            if known is None or known.counts != counts:
+                self._groups[group.id] = _GroupState(records.GroupCounts(*counts), now)
+        latest_first = sorted(self._groups.items(), key=lambda item: -item[1].changed_at)
+        return {group_id: state.counts for group_id, state in latest_first[:_MOST_GROUPS]}
+
+    def _notice_a_collection(self, measured: records.Sample) -> None:
+        """Record a full collection that has freed much since the last measurement.
+
+        Not by `gc.callbacks`: Python code in every collection would let threads switch where they could not.
+        """
+        if measured.malloc_used is None or measured.stale:
             return
-        before, self._collected = self._collected, (gc.get_stats()[-1]["collections"], live_bytes(self._measured))
-        if self._collected[0] > before[0] and before[1] - self._collected[1] > 1_000_000 and self._clocks.leader:
-            self._recorder.write("collection", freed=before[1] - self._collected[1])
+        full_collections = gc.get_stats()[-1]["collections"]
+        has_collected = full_collections > self._full_collections
+        freed = self._live_bytes - measured.live_bytes
+        self._full_collections = full_collections
+        self._live_bytes = measured.live_bytes
+        if has_collected and freed > _NOTICEABLE_COLLECTION and self._clocks.leader is not None:
+            self._recorder.add(records.Collection(freed))
 
-    def _resident(self) -> Record:
-        resident, highest = self._gauge.resident.read(), process_memory.highest_rss()
-        peak = max(self.peak, resident.rss, highest if highest > self._highest_rss else 0)
-        self.peak, self._highest_rss = 0, highest
-        return {**resident._asdict(), "peak": peak}
 
-    def _groups(self, now: float) -> dict[int, list[int]]:
-        """Those that changed most lately. A reader carries the others forward."""
-        for group in list(self._recorder.groups.values()):
-            counts = [group.made, group.alive, group.bytes]
-            if self._written_groups.get(group.id, (None, 0))[0] != counts:
-                self._written_groups[group.id] = (counts, now)
-        latest = sorted(self._written_groups.items(), key=lambda item: -item[1][1])[:_MOST_GROUPS]
-        return {number: counts for number, (counts, _) in latest}
+def _tracemalloc_bytes() -> int:
+    if not _tracemalloc.is_tracing():
+        return 0
+    return _tracemalloc.get_tracemalloc_memory()

@@ -7,45 +7,63 @@ import threading
 
 from leaklab.model.units import MB
 from leaklab.watcher.core.recorder import Recorder
-from leaklab.watcher.cpython import pending_calls, user_code
-from leaklab.watcher.heap.census import Census
-from leaklab.watcher.probes.live_bytes import Gauge
+from leaklab.watcher.cpython import pending_calls
+from leaklab.watcher.heap.census import CensusTaker
+from leaklab.watcher.probes.live_bytes import LiveBytes
 
-_QUIET_POLLS, _MODULES_OF_A_LIBRARY = 3, 50
-_NOTICEABLE, _NOTICEABLE_SHARE = 1 * MB, 0.3
+_QUIET_POLLS = 3  # Without an import, before memory is looked at.
+_MODULES_OF_A_LIBRARY = 50  # With more new modules than this, growth is counted anew.
+# A census is taken when memory has risen by both of these since the last.
+_LEAST_RISE = 1 * MB
+_LEAST_SHARE_OF_THE_GROWTH = 0.3
+_CENSUSES_THAT_SHOW_GROWTH = 2
 
 
 class SteplessCensuses:
-    """One each time that memory has risen by a share of its growth so far, and none while modules are imported."""
+    """Takes a census each time that memory has risen by a share of its growth so far, and none during imports."""
 
-    def __init__(self, recorder: Recorder, gauge: Gauge, census: Census) -> None:
-        self._recorder, self._gauge, self._census = recorder, gauge, census
-        self._modules = self._quiet_polls = self._base = self._highest = 0
+    def __init__(self, recorder: Recorder, live_bytes: LiveBytes, census: CensusTaker) -> None:
+        self._recorder = recorder
+        self._live_bytes = live_bytes
+        self._census = census
         self.taken = 0
+        self._modules = 0
+        self._quiet_polls = 0
+        self._base = 0  # The live bytes after the last library's import. 0: not read yet.
+        self._highest = 0  # The live bytes at the last census.
 
     def poll(self) -> None:
+        """Ask the main thread for a census if one is due. If it has not answered by the next poll, take it here."""
         if pending_calls.withdraw(self._take_guarded):  # The main thread waits, so it will drop nothing meanwhile.
             self.take()
-        modules, self._modules = self._modules, len(sys.modules)
-        self._quiet_polls = self._quiet_polls + 1 if modules == self._modules else 0
-        if self._modules - modules > _MODULES_OF_A_LIBRARY:  # What it takes is no growth.
-            self._base = 0
+        self._notice_imports()
         if self._quiet_polls < _QUIET_POLLS:
             return
-        level = self._gauge.live()
+        level = self._live_bytes.live()
         if not self._base:
-            self._base = self._highest = level
-        elif level - self._highest > max(_NOTICEABLE, _NOTICEABLE_SHARE * (self._highest - self._base)):
+            self._base = level
+            self._highest = level
+        elif level - self._highest > max(_LEAST_RISE, _LEAST_SHARE_OF_THE_GROWTH * (self._highest - self._base)):
             self._highest = level
             pending_calls.on_main_thread(self._take_guarded)
+
+    def take(self) -> None:
+        self.taken += 1
+        if self.taken == _CENSUSES_THAT_SHOW_GROWTH:
+            self._recorder.sources.record_all()
+        census = self._recorder.guard("census", self._census.take, threading.main_thread().ident, False)
+        if census is not None:
+            census.stepless = True
+            self._recorder.add(census)
 
     def _take_guarded(self) -> None:
         self._recorder.guard("census", self.take)
 
-    def take(self) -> None:
-        self.taken += 1
-        if self.taken == 2:  # The line that adds to a holder is sought in the source.
-            for file in user_code.user_files():
-                self._recorder.site((file, 0))
-        if record := self._recorder.guard("census", self._census.take, threading.main_thread().ident, False):
-            self._recorder.write("census", stepless=True, **record)
+    def _notice_imports(self) -> None:
+        new_modules = len(sys.modules) - self._modules
+        self._modules += new_modules
+        self._quiet_polls += 1
+        if new_modules:
+            self._quiet_polls = 0
+        if new_modules > _MODULES_OF_A_LIBRARY:
+            self._base = 0

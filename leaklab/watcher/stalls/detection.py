@@ -8,11 +8,12 @@ from collections import deque
 from time import perf_counter
 
 from leaklab.recording.lines import Record
+from leaklab.recording.records.writing import _plain
 from leaklab.recording.wait_graph import chain_from
 from leaklab.system.activity import Effort, effort_of_other_threads, total
 from leaklab.watcher.core.recorder import Recorder
 from leaklab.watcher.cpython import frames
-from leaklab.watcher.probes.child_processes import Children
+from leaklab.watcher.probes.child_processes import ChildProcesses
 from leaklab.watcher.probes.datasets import Datasets
 from leaklab.watcher.probes.threads import Threads
 from leaklab.watcher.stalls import outside_waits, waits
@@ -29,7 +30,7 @@ _MAY_ACT = (None, "function", "session", "iterator", "pipe", "network", *outside
 
 class Stalls:
     def __init__(
-        self, recorder: Recorder, clocks: Clocks, sources: tuple[Threads, Datasets, Children], after: float | None
+        self, recorder: Recorder, clocks: Clocks, sources: tuple[Threads, Datasets, ChildProcesses], after: float | None
     ) -> None:
         self._recorder, self._clocks, self._after = recorder, clocks, after
         self._threads, self._datasets, self._children = sources
@@ -68,7 +69,7 @@ class Stalls:
         if now < self._look_at:
             return False
         self._look_at = now + self.patience / 16
-        self._efforts.append((now, total([effort_of_other_threads(), self._children.effort])))
+        self._efforts.append((now, total([effort_of_other_threads(), self._children.activity])))
         while len(self._efforts) > 2 and now - self._efforts[0][0] > 0.8 * self.patience:
             self._efforts.popleft()
         quiet = now - self._quiet_since
@@ -111,13 +112,13 @@ class Stalls:
         idle = self._stands_still(threads[0], now) and not effort.is_busy and self._idle(threads, quiet)
         if not (starved or proven or idle):
             return False
-        self._recorder.guard("threads", self._threads.sample)
-        ended = [*self._threads.ended, *waits.failed_tasks(self._recorder)]
-        children = self._recorder.guard("child processes", self._children.failures) or []
+        self._recorder.guard("threads", self._threads.notice_ended)
+        ended = [*map(_plain, self._threads.recently_ended), *waits.failed_tasks(self._recorder)]
+        children = _plain(self._recorder.guard("child processes", self._children.failures) or [])
         waiting = Waiting.STUCK
         if not starved and chain_from(threads, 0)[1] is None:
             failed = bool(children) or any(thread.get("error") and thread.get("feeds") for thread in ended)
-            waiting = outside_waits.judge(states, list(self._threads.started), failed)
+            waiting = outside_waits.judge(states, list(self._threads.group_ids), failed)
         if waiting is Waiting.IDLE:
             self._recorder.note("idle", "For a while the program was idle: it waited for input or for requests.")
             self._look_at = now + self.patience / 2

@@ -12,10 +12,12 @@ from typing import Any
 
 from leaklab.recording.lines import Record
 from leaklab.recording.wait_graph import chain_from
+from leaklab.recording.records import EndedThread
+from leaklab.recording.records.writing import _plain
 from leaklab.watcher.core.recorder import Recorder
 from leaklab.watcher.cpython import frame_locals, frames, syntax, user_code
 from leaklab.watcher.cpython.frames import Frame
-from leaklab.watcher.probes.threads import described_failure, files_named_in, may_feed
+from leaklab.watcher.probes.thread_failures import files_named_in, may_feed, with_failure
 from leaklab.watcher.stalls import locks
 from leaklab.watcher.tensorflow import targets
 
@@ -97,8 +99,8 @@ def failed_tasks(recorder: Recorder) -> list[Record]:
             for value in _members([*frame_locals.locals_of(frame).values(), *list(frame.f_globals.values())[:1000]]):
                 if type(value) is future and (error := vars(value).get("_exception")) is not None:
                     errors[id(error)] = error
-    failures = [described_failure(recorder, error) for error in list(errors.values())[:4]]
-    return [{"name": "of a pool", "t": recorder.now(), **failure} for failure in failures]
+    failures = [with_failure(recorder, EndedThread("of a pool", t=recorder.now()), error) for error in list(errors.values())[:4]]
+    return [_plain(failure) for failure in failures]
 
 
 def _members(values: list[Any]) -> Iterator[Any]:

@@ -80,15 +80,9 @@ class StepHooks:
         self._devices = devices
         self._on_session = on_session
         self._on_iterator = on_iterator
-        setattr(traces, "is_calling", lambda: clocks.calling(get_ident()) is not None)  # noqa: B010  # OLD
         for counted in COUNTED_CALLS:
             patches.wrap(counted.targets, self._counting(counted))
         patches.wrap(targets.GRADIENT, self._noting_gradients)
-
-    def _set(self, calls: Any) -> None:  # OLD
-        self._on_session, self._on_iterator = calls["session"], calls["dataset"]
-
-    on_first_ticks: Any = property(None, _set)  # OLD
 
     def mark(self, frame: FrameType | None) -> None:
         """Count a step that the user has marked in this frame."""

@@ -5,7 +5,7 @@ import subprocess
 import sys
 
 import leaklab
-from leaklab.watcher.heap.census import Census
+from leaklab.watcher.heap.census import CensusTaker
 from tests.support.recordings import records
 from tests.support.running import run_program, write_program
 
@@ -89,7 +89,7 @@ def test_a_failing_probe_switches_itself_off_and_says_so(monkeypatch):
         calls.append(1)
         raise ZeroDivisionError("a fault in the probe")
 
-    monkeypatch.setattr(Census, "take", fail)
+    monkeypatch.setattr(CensusTaker, "take", fail)
     with leaklab.watch() as run:
         for _ in range(100):
             leaklab.step()

@@ -6,7 +6,7 @@ import pytest
 
 from leaklab.analysis.kinds.remainder import _traced_line
 from leaklab.analysis.source import Code
-from leaklab.watcher.session.line_window import _Swing
+from leaklab.watcher.session.line_window import Swing
 
 STEPS, RATE = 12, 130_000
 
@@ -15,7 +15,7 @@ def blamed(totals):
     """`totals` has, for each line, the bytes charged to it up to the end of each step."""
     lines = []
     for number, series in totals.items():
-        swing = _Swing()
+        swing = Swing()
         for total in series:
             swing.see(total)
         lines.append({"site": ["train.py", number], "bytes": series[-1], "swing": swing.size})

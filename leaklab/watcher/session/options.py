@@ -1,0 +1,28 @@
+"""What the caller of a session can choose."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Callable
+
+from leaklab.recording import records
+from leaklab.system import switches
+from leaklab.watcher.steps.clocks import LiveClock
+
+
+@dataclass
+class Options:
+    """They may be changed until the session starts."""
+
+    mode: records.Mode = "watch"
+    limit: int | None = None  # The bytes that the job may use. None: ask the system.
+    stall_after: float | None = None  # Seconds without a step. None: judge by the run's pace.
+    command: list[str] = field(default_factory=list)  # For the header.
+    experiments_at_end: bool = False  # `run` has them anyway.
+    without: frozenset[str] = field(default_factory=switches.from_the_environment)
+    redact: bool = False
+
+    on_step: Callable[[LiveClock], None] | None = None  # Not at every step: see the clock's `due_count`.
+    on_stall: Callable[[bool], None] | None = None  # Told whether the job may only be waiting for its input.
+    on_heartbeat: Callable[[], None] | None = None  # Twice a second, on the background thread.
+    on_rival: Callable[[], None] | None = None  # Another session wants to start, and this one may be over.

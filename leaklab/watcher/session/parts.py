@@ -1,0 +1,129 @@
+"""Makes the parts of a session, and hands each the others that it needs."""
+
+from __future__ import annotations
+
+import threading
+import weakref
+from typing import Any, Callable, Mapping
+
+from leaklab.recording.writer import Writer
+from leaklab.watcher.core.background_thread import BackgroundThread
+from leaklab.watcher.core.patching import Patches
+from leaklab.watcher.core.recorder import Recorder
+from leaklab.watcher.heap.census import CensusTaker
+from leaklab.watcher.probes.all_probes import AllProbes
+from leaklab.watcher.probes.live_bytes import LiveBytes
+from leaklab.watcher.session import allocation_window
+from leaklab.watcher.session.censuses import Censuses
+from leaklab.watcher.session.escalation import Escalation
+from leaklab.watcher.session.experiments import Experiments
+from leaklab.watcher.session.lab_pause import LabPauses
+from leaklab.watcher.session.opening import Libraries
+from leaklab.watcher.session.options import Options
+from leaklab.watcher.session.periodic_tasks import PeriodicTasks
+from leaklab.watcher.session.sampler import Sampler
+from leaklab.watcher.session.step_follower import StepFollower
+from leaklab.watcher.session.stepless_census import SteplessCensuses
+from leaklab.watcher.session.windows import Windows
+from leaklab.watcher.stalls.detection import Stalls
+from leaklab.watcher.steps.clocks import Clocks, LiveClock
+from leaklab.watcher.steps.hooks import StepHooks
+from leaklab.watcher.steps.plain_loops import PlainLoops
+
+
+class Parts:
+    """All that a started session consists of. Nothing is wrapped, and no thread runs, until it is switched on.
+
+    `given_roots` names objects for the census. `is_active` and `is_stopped` tell the session's state.
+    """
+
+    def __init__(
+        self,
+        path: str,
+        options: Options,
+        writer: Writer,
+        recorder: Recorder,
+        *,
+        given_roots: Mapping[str, Any],
+        is_active: Callable[[], bool],
+        is_stopped: Callable[[], bool],
+    ) -> None:
+        self.writer = writer
+        self.recorder = recorder
+        self.patches = Patches(recorder.guard)
+        self.live_bytes = LiveBytes(recorder, is_paced=options.mode != "lab")
+        self.clocks = Clocks(recorder, self._stepped)
+
+        # Closer looks.
+        thread_groups: weakref.WeakKeyDictionary[threading.Thread, int] = weakref.WeakKeyDictionary()
+        census = CensusTaker(recorder, thread_groups, given_roots)
+        self.censuses = Censuses(recorder, census)
+        self.stepless = SteplessCensuses(recorder, self.live_bytes, census)
+        self.windows = Windows(recorder, self.live_bytes, census)
+        self.escalation = Escalation(recorder, self.censuses, self.windows)
+        self.experiments = Experiments(recorder, self.live_bytes, census)
+
+        # Samples.
+        probes = AllProbes(
+            recorder,
+            live_bytes=self.live_bytes,
+            clocks=self.clocks,
+            census=census,
+            thread_groups=thread_groups,
+            close_window=self.windows.close,
+            path=path,
+            redact=options.redact,
+        )
+        self.probes = probes
+        self.sampler = Sampler(recorder, probes, self.live_bytes.resident, self.clocks)
+        self.pauses = LabPauses(recorder, self.live_bytes, self.sampler)
+
+        # Steps, and their absence.
+        device_usage = self.live_bytes.allocators.device_usage
+        self.step_hooks = StepHooks(
+            recorder, self.clocks, probes.traces, self.patches, device_usage, self._saw_session, self._saw_iterator
+        )
+        self.loops = PlainLoops(recorder, self.clocks)
+        sources = (probes.threads, probes.datasets, probes.children)
+        self.stalls = Stalls(recorder, self.clocks, sources, options.stall_after)
+
+        # What drives them all: time on the background thread, and steps on the program's.
+        tasks = PeriodicTasks(
+            options=options,
+            writer=writer,
+            clocks=self.clocks,
+            sampler=self.sampler,
+            loops=self.loops,
+            stalls=self.stalls,
+            windows=self.windows,
+            stepless=self.stepless,
+            threads=probes.threads,
+            is_active=is_active,
+        )
+        self.background = BackgroundThread(recorder, probes.polls() + tasks.schedule(), self.clocks.last_hooked_step)
+        self.step_follower = StepFollower(
+            recorder, options, self.clocks, self.sampler, self.escalation, self.background, is_stopped
+        )
+
+        self._libraries = Libraries(recorder)
+        probes.install(self.patches)
+        for module in Libraries.MODULES:
+            self.patches.after_import(module, self._imported_a_library)
+        self.patches.after_import("tracemalloc", allocation_window.give_back)
+
+    def _stepped(self, clock: LiveClock) -> None:
+        """Pass a step on to the follower, which needs the clocks and so is made after them."""
+        self.step_follower.stepped(clock)
+
+    def _saw_session(self, session: Any) -> None:
+        self.live_bytes.allocators.session_has_run = True
+        graph_ops = self.probes.graph_ops
+        self.recorder.guard(graph_ops.name, graph_ops.follow, session)
+
+    def _saw_iterator(self, iterator: Any) -> None:
+        datasets = self.probes.datasets
+        self.recorder.guard(datasets.name, datasets.follow_if_new, iterator)
+
+    def _imported_a_library(self) -> None:
+        self.probes.start_over()
+        self._libraries.notice_import()
