@@ -32,7 +32,9 @@ class OwnFile:
             if error.errno is None:  # The program's own signal handler raised it.
                 raise
             return None
-        return status if self.is_same_as(status) else None
+        if not self.is_same_as(status):
+            return None
+        return status
 
     def close(self) -> None:
         if self.status() is not None:

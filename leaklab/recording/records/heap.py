@@ -9,10 +9,7 @@ from typing import NamedTuple
 
 from leaklab.model.site import Site
 from leaklab.recording.records.base import Record, optional
-from leaklab.recording.records.words import (
-    LeftoverKind,
-    Role,
-)
+from leaklab.recording.records.words import LeftoverKind, Role
 
 
 @dataclass
@@ -75,8 +72,8 @@ class Census(Record):
 
     TAG = "census"
 
-    pid: int | None = optional(None)  # Only a worker process gives it.
-    anon: int | None = optional(None)  # That worker's anonymous bytes.
+    pid: int | None = optional(None)  # Only a child process gives it.
+    anon: int | None = optional(None)  # That child's anonymous bytes.
     stepless: bool = optional(False)  # No step had been found yet.
     holders: list[Holder] = field(default_factory=list)
     held_tensors: int | None = optional(None)  # The bytes of the tensors that the holders lead to.

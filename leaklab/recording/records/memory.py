@@ -9,9 +9,7 @@ from typing import NamedTuple
 
 from leaklab.model.site import Site
 from leaklab.recording.records.base import Record, Shapes, optional
-from leaklab.recording.records.words import (
-    ExperimentName,
-)
+from leaklab.recording.records.words import ExperimentName
 
 
 class GroupCounts(NamedTuple):

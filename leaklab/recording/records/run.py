@@ -7,10 +7,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 from leaklab.recording.records.base import Record, optional
-from leaklab.recording.records.words import (
-    Ending,
-    Mode,
-)
+from leaklab.recording.records.words import Ending, Mode
 
 FORMAT = "leaklab-recording"
 VERSION = 1

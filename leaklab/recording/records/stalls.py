@@ -8,9 +8,7 @@ from dataclasses import dataclass, field
 
 from leaklab.model.site import Site
 from leaklab.recording.records.base import Record, optional
-from leaklab.recording.records.words import (
-    Wait,
-)
+from leaklab.recording.records.words import Wait
 
 
 @dataclass

@@ -8,12 +8,7 @@ from dataclasses import dataclass, field
 
 from leaklab.model.site import Site
 from leaklab.recording.records.base import Record, Shapes, optional
-from leaklab.recording.records.words import (
-    ChangeKind,
-    ClockKind,
-    GroupKind,
-    Phase,
-)
+from leaklab.recording.records.words import ChangeKind, ClockKind, GroupKind, Phase
 
 
 @dataclass

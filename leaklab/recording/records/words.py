@@ -27,7 +27,14 @@ if TYPE_CHECKING:
         "seeds",
     ]
     ChangeKind = Literal["shape", "dtype", "rank", "value", "object", "structure", "type"]
-    Role = Literal["memo", "thread", "library", "stray", "notebook", "hidden"]
+    Role = Literal[
+        "memo",  # A function under `lru_cache`.
+        "thread",  # The locals of a group of threads.
+        "library",  # A container that only a library has a name for.
+        "stray",  # An object of the user's that no name leads to.
+        "notebook",  # A cell's output, or the last error.
+        "hidden",  # A local variable of a library. It is recorded only as the parent of another holder.
+    ]
     LeftoverKind = Literal["outputs", "traceback", "models"]
     ExperimentName = Literal["weigh", "weigh-garbage", "collect", "release", "drop-traces", "clear-kernels", "trim"]
     Wait = Literal[
