@@ -13,8 +13,8 @@ _FIRST_NUMBER = 900
 class OwnFile:
     """An open descriptor that is used or closed only while it still leads to the file that was opened.
 
-    A program may close every descriptor, and then get the same number for a file of its own. A high number makes that
-    unlikely as well.
+    A program may close every descriptor, and then get the same number for a file of its own. A high
+    number makes that unlikely as well.
     """
 
     def __init__(self, path: str, flags: int) -> None:
@@ -44,7 +44,10 @@ class OwnFile:
 
 
 def _moved_up(descriptor: int) -> int:
-    """Exchange a descriptor for one with a high number. Where none is to be had, it stays as it is."""
+    """Exchange a descriptor for one with a high number.
+
+    Where none is to be had, it stays as it is.
+    """
     try:
         import fcntl  # Windows has none.
 

@@ -77,10 +77,12 @@ class Entries:
 
 
 class Fields:
-    """The rule for a record, or a part of one. A field that has no rule, or breaks it, is left out.
+    """The rule for a record, or a part of one.
 
-    `numbers` names the fields that hold a number or a truth value. `left_out` names those that are known and never
-    stay, so that a test can tell them from one that was forgotten.
+    A field that has no rule, or breaks it, is left out.
+
+    `numbers` names the fields that hold a number or a truth value. `left_out` names those that are
+    known and never stay, so that a test can tell them from one that was forgotten.
     """
 
     def __init__(self, numbers: str = "", left_out: str = "", **others: Rule) -> None:
@@ -103,7 +105,10 @@ class Fields:
 
 
 class Together:
-    """The rule for a record whose fields cannot be judged one by one. If `judge` raises, nothing of it stays."""
+    """The rule for a record whose fields cannot be judged one by one.
+
+    If `judge` raises, nothing of it stays.
+    """
 
     def __init__(self, names: str, judge: Callable[[Json], Json]) -> None:
         self.names = set(names.split())

@@ -37,7 +37,8 @@ MPROF = Limit("mprof files", 500 * MB, 20_000_000)
 class MemoryAllowance:
     """Bounds the memory that reading one file takes.
 
-    A line of brackets takes forty times its size once it is read, so each line is weighed before that.
+    A line of brackets takes forty times its size once it is read, so each line is weighed before
+    that.
     """
 
     def __init__(self, name: str) -> None:
@@ -45,7 +46,10 @@ class MemoryAllowance:
         self._left = _MOST_MEMORY
 
     def spend_on(self, line: bytes) -> None:
-        """Charge for a line that is about to be decoded. Raises LeaklabError when the allowance is used up."""
+        """Charge for a line that is about to be decoded.
+
+        Raises LeaklabError when the allowance is used up.
+        """
         self._left -= len(line) + sum(cost * line.count(sign) for sign, cost in _BYTES_OF_SIGN.items())
         if self._left < 0:
             raise LeaklabError(f"{self._name} is too large: its records would take over {size(_MOST_MEMORY)} of memory")

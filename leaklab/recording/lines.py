@@ -11,7 +11,8 @@ from leaklab.recording.records import FORMAT as FORMAT  # OLD
 from leaklab.recording.records import VERSION as VERSION  # OLD
 from leaklab.recording.records import Json as Json
 
-CUT_SHORT = "cut short"  # The id of the note with which a recording ends when the job goes on without it.
+# The id of the note with which a recording ends when the job goes on without it.
+CUT_SHORT = "cut short"
 CUT_SHORT_WORDS = "The recording could not be written after"
 THINNED = records.Thinned.TAG  # OLD
 

@@ -44,7 +44,10 @@ def create_first_free(paths: Iterable[str]) -> str:
 
 
 def move_aside(path: str) -> str:
-    """Give an earlier recording the name NAME.1, or NAME.2 and so on. A link to it stays, for the next one."""
+    """Give an earlier recording the name NAME.1, or NAME.2 and so on.
+
+    A link to it stays, for the next one.
+    """
     real = os.path.realpath(path)
     aside = create_first_free(f"{real}.{number}" for number in itertools.count(1))
     try:

@@ -9,7 +9,9 @@ import signal
 import stat
 import threading
 from collections.abc import Callable
-from os import ftruncate as _ftruncate  # These are bound here, out of reach of a program that mocks them.
+
+# These are bound here, out of reach of a program that mocks them.
+from os import ftruncate as _ftruncate
 from os import stat as _stat
 from os import write as _write
 from typing import Any
@@ -25,7 +27,8 @@ _LONGEST_FIRST_LINE = 4_000_000  # Bytes. A header holds the command line, which
 
 def raise_if_the_programs(error: OSError) -> None:
     """Raise an error again if a signal handler raised it in the middle of a write, as an alarm's TimeoutError."""
-    if error.errno is None or _came_from_a_handler(error):  # The system's own errors always have a number.
+    if error.errno is None or _came_from_a_handler(error):
+        # The system's own errors always have a number.
         raise error
 
 
@@ -45,7 +48,8 @@ class OpenFile(io.RawIOBase):
     Each use first checks that the descriptor still leads to the file that was opened.
     """
 
-    _file: OwnFile | None = None  # `close` is called also on an instance whose file could not be opened.
+    # `close` is called also on an instance whose file could not be opened.
+    _file: OwnFile | None = None
 
     def __init__(self, path: str, flags: int = 0) -> None:
         self._position = 0

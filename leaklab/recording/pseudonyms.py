@@ -10,7 +10,8 @@ from leaklab.recording.vocabulary import LIBRARY_NAMES, STAGES, WORD
 
 _MOST_REMEMBERED = 50_000  # It bounds the memory. Later texts get a new number each time.
 
-# A key is written unescaped, so it may be cut at the wrong place. Each piece is judged alone, which makes that safe.
+# A key is written unescaped, so it may be cut at the wrong place. Each piece is judged alone, which
+# makes that safe.
 _PIECE = re.compile(
     r"""
       \["(?P<key>.*?)"\](?=$|[.\[ ])
@@ -38,7 +39,8 @@ class Pseudonyms:
 
     def __init__(self) -> None:
         self._identifiers: set[str] = set()
-        self._numbers: dict[int, int] = {}  # By hash, so that none of the program's strings is kept.
+        # By hash, so that none of the program's strings is kept.
+        self._numbers: dict[int, int] = {}
         self._counters: dict[str, Iterator[int]] = {}
 
     def learn(self, skeleton: str) -> None:
@@ -71,13 +73,19 @@ class Pseudonyms:
         return stand_in
 
     def type_name(self, text: str) -> str:
-        """As `name`, for a class. The stand-in tells whether it is a dict, since advice depends on that."""
+        """As `name`, for a class.
+
+        The stand-in tells whether it is a dict, since advice depends on that.
+        """
         if "dict" in text.lower():
             return self.name(text, "dict")
         return self.name(text, "type")
 
     def path(self, text: str, vouched: Collection[str] = ()) -> str:
-        """Return `trainer.history["key 1"]` for `trainer.history["val"]`. Names that are `vouched` for stay too."""
+        """Return `trainer.history["key 1"]` for `trainer.history["val"]`.
+
+        Names that are `vouched` for stay too.
+        """
 
         def replaced(piece: re.Match[str]) -> str:
             if piece["fixed"] or piece["name"] in vouched:

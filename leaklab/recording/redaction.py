@@ -1,6 +1,7 @@
 """Makes a recording fit to be shared, one record at a time.
 
-It works on decoded JSON, and trusts none of it: a recording that is redacted afterwards may be damaged, or newer.
+It works on decoded JSON, and trusts none of it: a recording that is redacted afterwards may be
+damaged, or newer.
 """
 
 from __future__ import annotations
@@ -23,7 +24,10 @@ class Redactor:
         self._rules = redaction_table.rules_by_type(self._text)
 
     def header(self, header: Json) -> Json:
-        """Return what may stay of the header. It says `redacted`, and such a recording is never redacted again."""
+        """Return what may stay of the header.
+
+        It says `redacted`, and such a recording is never redacted again.
+        """
         self._text.use_plain_file_names()
         kept = redaction_table.header_rule(self._text)(header)
         mark = machine.mark(header.get("host"), header.get("started"))

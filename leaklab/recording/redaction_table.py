@@ -54,7 +54,10 @@ def header_rule(text: TextRules) -> Fields:
 
 
 def rules_by_type(text: TextRules) -> dict[str, Rule]:
-    """Return the rule for each type of record that may stay. The groups are the modules of `records`."""
+    """Return the rule for each type of record that may stay.
+
+    The groups are the modules of `records`.
+    """
     return {
         **_run_rules(text),
         **_step_rules(text),

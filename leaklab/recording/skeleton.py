@@ -1,7 +1,8 @@
 """The structure of a source file without what is written in it: no text, no comments, and no figures.
 
-It is put together from tokens alone, so that nothing is copied unseen. Whatever this Python's tokenizer or parser does
-not know, as an old one does not know newer syntax, leaves no skeleton at all.
+It is put together from tokens alone, so that nothing is copied unseen. Whatever this Python's
+tokenizer or parser does not know, as an old one does not know newer syntax, leaves no skeleton at
+all.
 """
 
 from __future__ import annotations
@@ -13,7 +14,8 @@ import tokenize
 from collections.abc import Callable, Iterator
 
 _MAGIC = re.compile(r"(?m)^([ \t]*)[%!].*$")
-# From Python 3.12 on, the tokenizer warns of these in an f-string. No string ends elsewhere without them.
+# From Python 3.12 on, the tokenizer warns of these in an f-string. No string ends elsewhere without
+# them.
 _ESCAPED_BRACE = re.compile(r"\\+(?=[{}])")
 _PLAIN_STRING = re.compile(r"""(?P<quote>["'])(?P<text>[^\\"']*)(?P=quote)""")
 _BEFORE_A_KEY = (["["], ["get", "("], ["setdefault", "("])
@@ -28,8 +30,8 @@ _NOT_PYTHON = (tokenize.TokenError, SyntaxError, ValueError, RecursionError, Sys
 def skeleton(text: str, is_cell: bool, rename_key: Callable[[str], str]) -> str | None:
     """Return the skeleton of a file or a notebook's cell, with each name on the line where it was.
 
-    `rename_key` replaces a string that picks from a container. The result is None if the text is not Python, such as a
-    template, in which every word would pass for a name.
+    `rename_key` replaces a string that picks from a container. The result is None if the text is
+    not Python, such as a template, in which every word would pass for a name.
     """
     if is_cell and text.lstrip().startswith("%%"):
         return None
@@ -62,7 +64,8 @@ def _pieces(text: str, rename_key: Callable[[str], str]) -> Iterator[str]:
             column = 0
         yield " " * (start_column - column)
         if token.type == tokenize.STRING:
-            if token.start == end_of_last_string:  # Two empty strings that touch would open a long one.
+            if token.start == end_of_last_string:
+                # Two empty strings that touch would open a long one.
                 yield " "
             yield _emptied(token, last_two, rename_key)
             end_of_last_string = token.end
@@ -73,7 +76,10 @@ def _pieces(text: str, rename_key: Callable[[str], str]) -> Iterator[str]:
 
 
 def _tokens(text: str) -> Iterator[tokenize.TokenInfo]:
-    """Yield the tokens that are not mere layout. An f-string comes as one token, as it did up to Python 3.11."""
+    """Yield the tokens that are not mere layout.
+
+    An f-string comes as one token, as it did up to Python 3.11.
+    """
     open_strings = []  # Where each of the f-strings began that this token lies in.
     for token in tokenize.generate_tokens(io.StringIO(text).readline):
         kind = tokenize.tok_name[token.type]
@@ -125,7 +131,10 @@ def _without_figures(bare: str) -> str:
 
 
 def _places_of_loop_bounds(bare: str) -> set[int]:
-    """Return the offsets at which a number bounds a `range`, itself or as a constant. It tells how long the job is."""
+    """Return the offsets at which a number bounds a `range`, itself or as a constant.
+
+    It tells how long the job is.
+    """
     places: set[int] = set()
     names: set[str] = set()
     for call in _RANGE.finditer(bare):

@@ -18,7 +18,8 @@ _PYTHON_FILE = re.compile(r".+\.(?:py|pyw|ipynb)")
 _INTERPRETER = re.compile(r"i?python[\d.]*(?:\.exe)?")
 _INTERPRETER_FLAG = re.compile(r"-[BEIOSsu]+")
 _VERSION = re.compile(r"\d{1,4}(?:\.\d{1,4}){1,2}(?:[.-]?(?:a|b|rc|dev|post)\d{1,10})?")
-_FIGURE = re.compile(r"\d{1,9}(?:(?:a|b|rc)\d)?t?")  # A number, or a piece of a version such as `3.14.0rc1t`.
+# A number, or a piece of a version such as `3.14.0rc1t`.
+_FIGURE = re.compile(r"\d{1,9}(?:(?:a|b|rc)\d)?t?")
 _TENSOR_OR_STRUCTURE = re.compile(
     rf"(?:{'|'.join(sorted(vocabulary.DTYPES))})\[(?:\d+|None|, |…)*\]|(?:list|tuple|dict) of \d+|…",
 )
@@ -49,7 +50,8 @@ class TextRules:
         # Paths are known by their hashes, so that none of the program's strings is kept.
         self._file_names: dict[int, str] = {}
         self._file_name_owners: dict[str, int] = {}
-        # Each process numbers keys in its own way, so a child's sources must not replace those of the job.
+        # Each process numbers keys in its own way, so a child's sources must not replace those of
+        # the job.
         self._file_prefix = "./"
 
     def use_plain_file_names(self) -> None:
@@ -77,7 +79,10 @@ class TextRules:
         return "…"
 
     def note(self, text: str) -> str:
-        """Keep leaklab's words of a note. Of a probe's failure, keep the place and never the message."""
+        """Keep leaklab's words of a note.
+
+        Of a probe's failure, keep the place and never the message.
+        """
         switched_off = _SWITCHED_OFF.fullmatch(text)
         if not switched_off:
             return self.own_words(text)
@@ -86,7 +91,8 @@ class TextRules:
             file = _python_file(failure["file"]) or "line"
             reason = f"{self.error(failure['error'])} at {file}:{failure['line']}"
         else:
-            reason = self.own_words(switched_off["reason"].partition(": ")[0])  # A message follows the colon.
+            # A message follows the colon.
+            reason = self.own_words(switched_off["reason"].partition(": ")[0])
         return f"{self.own_words(switched_off['fact'])} ({reason})."
 
     def error(self, text: str) -> str:
@@ -94,7 +100,10 @@ class TextRules:
         return self._pseudonyms.name(text.partition(":")[0], "Error")
 
     def source(self, path: str, text: str) -> tuple[str, str]:
-        """Return the name and the skeleton of a source file. The names in both may stay from now on."""
+        """Return the name and the skeleton of a source file.
+
+        The names in both may stay from now on.
+        """
         bare = skeleton(text, bool(_CELL.fullmatch(path)), self._pseudonyms.key)
         if bare is None:
             raise ValueError
@@ -109,7 +118,10 @@ class TextRules:
         return [self._file(site[0]), number(site[1])]
 
     def _file(self, path: str, is_python: bool = False) -> str:
-        """Keep a file's base name. Of two files that share one, the later becomes `utils (2).py`."""
+        """Keep a file's base name.
+
+        Of two files that share one, the later becomes `utils (2).py`.
+        """
         if _CELL.fullmatch(path):
             return path
         path_hash = hash(path)
@@ -122,7 +134,10 @@ class TextRules:
         return self._file_names[path_hash]
 
     def _claim_file_name(self, base_name: str, path_hash: int) -> str:
-        """Take the first name that no other path has. `setdefault` is atomic, so threads need no lock."""
+        """Take the first name that no other path has.
+
+        `setdefault` is atomic, so threads need no lock.
+        """
         owners = self._file_name_owners
         return next(name for name in _numbered(base_name) if owners.setdefault(name, path_hash) == path_hash)
 
@@ -198,7 +213,8 @@ def program(command: list[str]) -> list[str]:
     if len(words) > 1 and words[0] == "-m" and re.fullmatch(r"[\w.]+", words[1]):
         return words[:2]
     script = _python_file(words[0])
-    if script is None or re.search(r"\s", script):  # With a space, it may be a title that the process gave itself.
+    if script is None or re.search(r"\s", script):
+        # With a space, it may be a title that the process gave itself.
         return []
     return [script]
 
@@ -217,7 +233,10 @@ def _base_name(path: str) -> str:
 
 
 def _python_file(path: str) -> str | None:
-    """Return the base name of a Python file. None for any other path: code can be compiled under any name at all."""
+    """Return the base name of a Python file.
+
+    None for any other path: code can be compiled under any name at all.
+    """
     name = _base_name(path)
     if _PYTHON_FILE.fullmatch(name):
         return name

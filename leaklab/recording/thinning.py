@@ -1,6 +1,7 @@
 """Rewrites a long recording with fewer old records, keeping its peaks.
 
-It works on decoded JSON and copies lines as they are, so that records and fields which it does not know live on.
+It works on decoded JSON and copies lines as they are, so that records and fields which it does not
+know live on.
 """
 
 from __future__ import annotations
@@ -28,13 +29,15 @@ _SAMPLES = _Quota(1500, 100)
 _OTHERS = _Quota(30, 10)
 _HIGHEST_SURGES = 100
 _LATEST_SURGES = 10
-_MOST_CHILDREN = 8  # The censuses of this many child processes stay for having grown most, and as many for being last.
+# The censuses of this many child processes stay for having grown most, and as many for being last.
+_MOST_CHILDREN = 8
 _IDLE_CLOCKS_AT_EACH_END = 200
 _SAMPLES_ON_EACH_SIDE = 2  # Of a record that stays.
 
 _FEWEST_TICKS = 3  # A clock with fewer was tried and given up.
 _SHORTEST_RUN_SECONDS = 1e-3  # It keeps a logarithm from failing.
-# Types of record of which a later one replaces an earlier one that has the same value in this field.
+# Types of record of which a later one replaces an earlier one that has the same value in this
+# field.
 _DEFINED_BY = {"clock": "id", "group": "id", "pipeline": "id", "note": "id", "source": "file"}
 
 
@@ -70,7 +73,10 @@ def _complete_lines(file: IO[bytes], offset: int, end: float) -> Iterator[tuple[
 
 
 def _lines_that_stay(lines: Iterable[tuple[int, bytes]], index: _Index) -> Iterator[bytes]:
-    """Yield the chosen lines. Each sample that is dropped is merged into the next one that stays."""
+    """Yield the chosen lines.
+
+    Each sample that is dropped is merged into the next one that stays.
+    """
     kept = index.kept_offsets()
     samples = {entry.offset for entry in index.samples}
     dropped: Json | None = None  # The samples since the last that stayed, as one.
@@ -94,7 +100,8 @@ def _lines_that_stay(lines: Iterable[tuple[int, bytes]], index: _Index) -> Itera
 def _merged(earlier: Json, later: Json, ticking_clocks: set[str]) -> Json:
     """Return the later sample, with the highs of the earlier and the counts that only the earlier has."""
     merged = dict(later)
-    merged["peak"] = max(_peak_with_children(earlier), _peak_with_children(later)) - later.get("children", 0)
+    highest = max(_peak_with_children(earlier), _peak_with_children(later))
+    merged["peak"] = highest - later.get("children", 0)
     merged["merged"] = earlier.get("merged", 1) + later.get("merged", 1)
     if "busy" in earlier:
         merged["busy"] = max(earlier["busy"], later.get("busy", 0))
@@ -128,11 +135,14 @@ class _Index:
 
     def __init__(self) -> None:
         self.samples: list[_Entry] = []
-        self.ticking_clocks: set[str] = set()  # The others were tried and given up, and may be countless.
-        self._definitions: dict[str, dict[str, int]] = defaultdict(dict)  # By type and id, the offset of the latest.
+        # The others were tried and given up, and may be countless.
+        self.ticking_clocks: set[str] = set()
+        # By type and id, the offset of the latest.
+        self._definitions: dict[str, dict[str, int]] = defaultdict(dict)
         self._surges: dict[int, _Entry] = {}  # By id. A surge is worth its height.
         self._surge_starts: dict[int, float] = {}  # By offset.
-        self._child_censuses: dict[int, list[_Entry]] = defaultdict(list)  # By pid. One is worth the child's memory.
+        # By pid. One is worth the child's memory.
+        self._child_censuses: dict[int, list[_Entry]] = defaultdict(list)
         self._others: dict[tuple[str, Any], list[_Entry]] = defaultdict(list)  # By type and group.
 
     def add(self, offset: int, record: Json) -> None:
@@ -175,7 +185,7 @@ class _Index:
 
     def _kept_child_censuses(self) -> list[_Entry]:
         children = list(self._child_censuses.values())
-        grown = heapq.nlargest(_MOST_CHILDREN, children, key=lambda censuses: censuses[-1].worth - censuses[0].worth)
+        grown = heapq.nlargest(_MOST_CHILDREN, children, key=_growth)
         kept = []
         for censuses in grown + children[-_MOST_CHILDREN:]:
             kept += _spread(censuses, *_OTHERS)
@@ -196,12 +206,17 @@ class _Index:
         offsets: set[int] = set()
         for latest in self._definitions.values():
             offsets.update(latest.values())
-        idle = [offset for clock, offset in self._definitions["clock"].items() if clock not in self.ticking_clocks]
+        clocks = self._definitions["clock"]
+        idle = [offset for clock, offset in clocks.items() if clock not in self.ticking_clocks]
         return offsets.difference(idle[_IDLE_CLOCKS_AT_EACH_END:-_IDLE_CLOCKS_AT_EACH_END])
 
 
+def _growth(censuses: list[_Entry]) -> int:
+    return censuses[-1].worth - censuses[0].worth
+
+
 def _worth_of_sample(sample: Json) -> int:
-    """A sample taken between steps says more than one taken by time, and one with old figures says less."""
+    """Rate a sample: higher if it was taken between steps, lower if its figures are old."""
     worth = 0
     if "at" in sample:
         worth += 1
@@ -215,7 +230,8 @@ def _spread(entries: list[_Entry], count: int, at_each_end: int) -> list[_Entry]
     if len(entries) <= count + 2 * at_each_end:
         return entries
     duration = max(_SHORTEST_RUN_SECONDS, max(entry.time for entry in entries))
-    # Each stretch is two of an earlier thinning or the same, so that thinning again leaves no uneven gaps.
+    # Each stretch is two of an earlier thinning or the same, so that thinning again leaves no
+    # uneven gaps.
     stretch_seconds = 2.0 ** math.ceil(math.log2(duration / count))
     worthiest: dict[int, _Entry] = {}
     for entry in entries:

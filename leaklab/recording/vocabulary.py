@@ -91,7 +91,8 @@ def own_source(*folders: str) -> str:
     for folder in folders:
         for parent, _, names in os.walk(os.path.join(_PACKAGE, folder)):
             files += [os.path.join(parent, name) for name in names if name.endswith(".py")]
-    files.append(os.path.join(_PACKAGE, "model", "units.py"))  # Any part may state a size or a duration.
+    # Any part may state a size or a duration.
+    files.append(os.path.join(_PACKAGE, "model", "units.py"))
     return "\n".join(map(_text_of, files))
 
 
@@ -103,7 +104,10 @@ def words_of_the_recorder() -> frozenset[str]:
 
 @functools.lru_cache(maxsize=64)
 def words_of_library(path: str) -> frozenset[str]:
-    """Return those words of a dotted path that the installed modules along it have. Nothing is imported."""
+    """Return those words of a dotted path that the installed modules along it have.
+
+    Nothing is imported.
+    """
     words: set[str] = set()
     folders = [folder for folder in sys.path if isinstance(folder, str) and _is_installed(folder + os.sep)]
     for name in path.split("."):

@@ -11,7 +11,8 @@ from leaklab.recording.records import ThreadState
 def follow_waits(threads: Sequence[ThreadState], start: int | None) -> tuple[list[int], int | None]:
     """Go from the thread at `start` to the one that it waits for, and so on.
 
-    Returns the indices of the threads that were passed, and that of the one which was met again, if any was.
+    Returns the indices of the threads that were passed, and that of the one which was met again, if
+    any was.
     """
     path: list[int] = []
     index = start

@@ -21,12 +21,16 @@ THIN_AFTER_BYTES = 4_000_000  # Written since the last thinning.
 
 _BUFFER_BYTES = 1 << 16
 
-# By path: the header of the recording that this process has written to there. A forked child inherits it.
+# By path: the header of the recording that this process has written to there. A forked child
+# inherits it.
 _first_lines: dict[str, bytes] = {}
 
 
 def append(path: str, record: Json) -> None:
-    """Add one record from a process that does not own the file. The newline ends any torn line before it."""
+    """Add one record from a process that does not own the file.
+
+    The newline ends any torn line before it.
+    """
     try:
         with OpenFile(path) as file:
             if _is_the_recording(file, path) and file.size() < LARGEST_WRITTEN:
@@ -63,7 +67,8 @@ class Writer:
         self._pid = os.getpid()
         self._first_line = encode({"format": FORMAT, "version": VERSION, **header})
         _first_lines[path] = self._first_line
-        self._lock = threading.RLock()  # A garbage collection can write a record in the middle of another.
+        # A garbage collection can write a record in the middle of another.
+        self._lock = threading.RLock()
         self._thinning = threading.Lock()
         self._file: OpenFile | None = None
         self._size = 0
@@ -80,7 +85,10 @@ class Writer:
         return self._size - self._thinned_size > THIN_AFTER_BYTES
 
     def write(self, record: Json) -> None:
-        """Append a record. If that fails, the recording ends with a note, and `failure` says why."""
+        """Append a record.
+
+        If that fails, the recording ends with a note, and `failure` says why.
+        """
         line = encode(record)
         with self._lock:
             if self._file is None or self.failure:
@@ -104,7 +112,8 @@ class Writer:
     def thin(self) -> None:
         """Replace the recording with a thinned copy.
 
-        If that fails, the recording stays as it is, and the next try comes when it has grown as much again.
+        If that fails, the recording stays as it is, and the next try comes when it has grown as
+        much again.
         """
         with self._thinning, contextlib.suppress(Exception):
             self._thinned_size = self._size
@@ -121,7 +130,10 @@ class Writer:
                     os.unlink(path)
 
     def close(self) -> None:
-        """Close the file. A recording that was deleted meanwhile is first written anew, if that was asked for."""
+        """Close the file.
+
+        A recording that was deleted meanwhile is first written anew, if that was asked for.
+        """
         with self._lock:
             try:
                 if self._file is not None and os.getpid() == self._pid:
@@ -150,7 +162,10 @@ class Writer:
         self.write(to_json(Note(name, text, t=self._time)))
 
     def _checked_file(self) -> OpenFile:
-        """Return the file, reopened if the program has closed it. Raises OSError if the program has overwritten it."""
+        """Return the file, reopened if the program has closed it.
+
+        Raises OSError if the program has overwritten it.
+        """
         file = self._file
         if file is None:
             return self._reopen()
@@ -194,14 +209,16 @@ class Writer:
             reading.detach()  # Otherwise each buffer would close its file.
             writing.detach()
         os.fsync(new.fileno())  # Otherwise a machine that goes down may be left with an empty file.
-        with self._lock:  # Steps go on while the bulk is copied; only what they added meanwhile needs it.
+        with self._lock:
+            # Steps go on while the bulk is copied; only what they added meanwhile needs it.
             new.write(old.read_from(copied))
             in_place = old.is_at(self._real_path) and new.is_at(new_path)
             if in_place and old.starts_with(self._first_line) and not self.failure:
                 self._replace(old, new, new_path)
 
     def _replace(self, old: OpenFile, new: OpenFile, new_path: str) -> None:
-        with contextlib.suppress(OSError):  # It tells the parent process, which holds the old file, to follow.
+        with contextlib.suppress(OSError):
+            # It tells the parent process, which holds the old file, to follow.
             old.write(encode(to_json(Thinned(t=self._time))))
         old.close()  # Windows cannot replace an open file.
         new.close()

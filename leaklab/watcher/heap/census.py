@@ -23,7 +23,8 @@ _WALK_SECONDS = 0.09  # Of processor time, during which the program is held up.
 _CYCLE_SECONDS = _WALK_SECONDS / 2
 _MOST_RECORDED = 70  # Holders, not counting the ancestors of the last.
 _SMALLEST_RECORDED_BYTES = 8_000
-_NOMINAL_BYTES = 20_000  # What an object that is not sized is taken to weigh, in choosing which holders to record.
+# What an object that is not sized is taken to weigh, in choosing which holders to record.
+_NOMINAL_BYTES = 20_000
 _DOMINANT_SHARE = 0.5  # A member with this much of its list's bytes is worth a record of its own.
 
 _UNSIZED_KINDS = (*sorted(object_types.SEALED - {kinds.VARIABLE}), kinds.FOREIGN)
@@ -36,8 +37,8 @@ _RECORDED_KINDS = (
 class CensusTaker:
     """Finds out which of the program's names hold how many bytes.
 
-    `thread_groups` gives the id of each started thread's group. `given_roots` names objects that the program has no
-    name for, such as a Lab's step. The caller may go on changing both.
+    `thread_groups` gives the id of each started thread's group. `given_roots` names objects that
+    the program has no name for, such as a Lab's step. The caller may go on changing both.
     """
 
     def __init__(self, recorder: Recorder, thread_groups: Mapping[Thread, int], given_roots: Mapping[str, Any]) -> None:
@@ -48,7 +49,10 @@ class CensusTaker:
         self._unnamed = UnnamedRoots()
 
     def take(self, stepping_thread: int, deep: bool) -> records.Census:
-        """Walk the heap and return the record, unwritten. A deep census also counts all tensors and garbage."""
+        """Walk the heap and return the record, unwritten.
+
+        A deep census also counts all tensors and garbage.
+        """
         with collector_paused():
             sizer = Sizer(_WALK_SECONDS)
             census = self._census_of_holders(stepping_thread, sizer)
@@ -60,7 +64,8 @@ class CensusTaker:
         """Return the objects at these paths. The caller must not keep them."""
         with collector_paused():
             sizer = Sizer(_WALK_SECONDS)
-            return {each.path: each.value for each in self._survey(stepping_thread, sizer) if each.path in paths}
+            # No variable keeps the holders, so that they are gone before the collector is back.
+            return _values_at(paths, self._survey(stepping_thread, sizer))
 
     def heap_is_small(self) -> bool:
         """Whether all objects can be listed in a short pause. If not, the recording gets a note."""
@@ -79,7 +84,10 @@ class CensusTaker:
         return holders.survey(tiers, sizer)
 
     def _census_of_holders(self, stepping_thread: int, sizer: Sizer) -> records.Census:
-        """Walk from the roots. It is a call of its own so that no holder is left when references are counted."""
+        """Walk from the roots.
+
+        It is a call of its own so that no holder is left when references are counted.
+        """
         found = self._survey(stepping_thread, sizer)
         return records.Census(
             holders=[self._record_of(holder) for holder in _worth_recording(found)],
@@ -139,6 +147,10 @@ def holders_on(device: str, census: records.Census) -> list[records.DeviceHolder
     return found
 
 
+def _values_at(paths: Collection[str], found: list[LiveHolder]) -> dict[str, Any]:
+    return {holder.path: holder.value for holder in found if holder.path in paths}
+
+
 def _classes_to_search() -> set[type]:
     """Return the user's classes whose instances may be held for a moment."""
     classes = gc_scan.user_classes()
@@ -149,7 +161,10 @@ def _classes_to_search() -> set[type]:
 
 
 def _instances_by_type(classes: set[Any]) -> dict[Any, list[Any]]:
-    """List the instances of each class. The search for garbage counts on one list being all that holds them here."""
+    """List the instances of each class.
+
+    The search for garbage counts on one list being all that holds them here.
+    """
     by_type = defaultdict(list)
     for thing in gc_scan.objects_where(classes.__contains__):
         by_type[type(thing)].append(thing)
@@ -165,7 +180,10 @@ def _type_name(holder: LiveHolder) -> str:
 
 
 def _capacity(holder: LiveHolder) -> int | None:
-    """Return the length that a holder cannot exceed. The deque inside a queue has the queue's limit."""
+    """Return the length that a holder cannot exceed.
+
+    The deque inside a queue has the queue's limit.
+    """
     if holder.capacity:
         return holder.capacity
     if holder.parent is not None and holder.parent.length is None:
@@ -191,13 +209,17 @@ def _worth_recording(found: list[LiveHolder]) -> list[LiveHolder]:
 def _may_be_recorded(holder: LiveHolder) -> bool:
     if holder.role == "hidden":
         return False
-    if holder.role == "thread" and holder.parent is not None:  # The locals of a group of threads count as one.
+    if holder.role == "thread" and holder.parent is not None:
+        # The locals of a group of threads count as one.
         return False
     return _weight(holder) >= _SMALLEST_RECORDED_BYTES and not _is_a_plain_member(holder)
 
 
 def _weight(holder: LiveHolder) -> float:
-    """Return a holder's bytes. For a container, add a guess for what it keeps that the walk does not size."""
+    """Return a holder's bytes.
+
+    For a container, add a guess for what it keeps that the walk does not size.
+    """
     tally = holder.tally
     if not holder.length:
         return tally.bytes
@@ -206,7 +228,10 @@ def _weight(holder: LiveHolder) -> float:
 
 
 def _is_a_plain_member(holder: LiveHolder) -> bool:
-    """Whether it is one of many in a list. The members of a list that is still short would crowd the others out."""
+    """Whether it is one of many in a list.
+
+    The members of a list that is still short would crowd the others out.
+    """
     parent = holder.parent
     if parent is None or parent.length is None or holder.path.endswith('"]'):
         return False

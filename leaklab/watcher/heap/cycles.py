@@ -1,6 +1,9 @@
-"""Finds cycles that nothing refers to, by arithmetic on reference counts. A collection would erase the evidence.
+"""Finds cycles that nothing refers to, by arithmetic on reference counts.
 
-A local variable that holds one of the objects would make it look alive, so they are passed by list and index.
+A collection would erase the evidence.
+
+A local variable that holds one of the objects would make it look alive, so they are passed by list
+and index.
 """
 
 from __future__ import annotations
@@ -29,11 +32,13 @@ _MOST_BACK_REFERENCES = 4
 def find_garbage(instances: dict[type, list[Any]], sizer: Sizer) -> list[Garbage]:
     """Describe the garbage among these instances. The sites in it have the files' real names.
 
-    The lists must be the only references that leaklab has to them. `sizer` must have seen what is known to be alive.
+    The lists must be the only references that leaklab has to them. `sizer` must have seen what is
+    known to be alive.
     """
     found = []
     explained: set[type] = set()
-    # Classes with few instances go first, so that a cycle is named after its owner and not after its parts.
+    # Classes with few instances go first, so that a cycle is named after its owner and not after
+    # its parts.
     for cls in sorted(instances, key=lambda cls: len(instances[cls])):
         if cls in explained or len(instances[cls]) < _FEWEST_INSTANCES or sizer.out_of_time():
             continue
@@ -44,7 +49,10 @@ def find_garbage(instances: dict[type, list[Any]], sizer: Sizer) -> list[Garbage
 
 
 def _garbage_of(cls: type, instances: dict[type, list[Any]], explained: set[type], sizer: Sizer) -> Garbage | None:
-    """Estimate the dead instances of one class from a few. The classes in their cycles are added to `explained`."""
+    """Estimate the dead instances of one class from a few.
+
+    The classes in their cycles are added to `explained`.
+    """
     things = instances[cls]
     tried = range(0, len(things), len(things) // _INSTANCES_TRIED + 1)
     dead = 0
@@ -73,7 +81,9 @@ def _garbage_of(cls: type, instances: dict[type, list[Any]], explained: set[type
 
 
 def _garbage_from(things: list[Any], index: int, listed: Collection[type], sizer: Sizer) -> list[Any]:
-    """Return what `things[index]` leads to and nothing outside keeps. It is empty if that object is itself alive.
+    """Return what `things[index]` leads to and nothing outside keeps.
+
+    It is empty if that object is itself alive.
 
     Each instance of the `listed` classes has one reference from a list of leaklab's.
     """
@@ -81,7 +91,8 @@ def _garbage_from(things: list[Any], index: int, listed: Collection[type], sizer
         return []
     found = [things[index]]
     positions = {id(found[0]): 0}
-    edges: list[list[int]] = []  # For each object that was found, the positions of those that it refers to.
+    # For each object that was found, the positions of those that it refers to.
+    edges: list[list[int]] = []
     while len(edges) < len(found):
         if len(found) > _LARGEST_CYCLE:
             return []
@@ -94,11 +105,16 @@ def _garbage_from(things: list[Any], index: int, listed: Collection[type], sizer
 
 
 def _follow(thing: Any, found: list[Any], positions: dict[int, int], sizer: Sizer) -> list[int]:
-    """Return the positions in `found` of what an object refers to. Those that are new are added to it."""
+    """Return the positions in `found` of what an object refers to.
+
+    Those that are new are added to it.
+    """
     targets = []
     for referent in gc.get_referents(thing)[: _LARGEST_CYCLE + 1]:
         kind = sizer.kinds[type(referent)]
-        if not gc.is_tracked(referent) or id(referent) in sizer.seen or kind == OPAQUE or kind in object_types.SEALED:
+        if kind == OPAQUE or kind in object_types.SEALED:
+            continue
+        if not gc.is_tracked(referent) or id(referent) in sizer.seen:
             continue
         if id(referent) not in positions:
             positions[id(referent)] = len(found)

@@ -48,8 +48,8 @@ def too_many() -> bool:
 def objects_where(is_wanted: Callable[[type], object]) -> list[Any]:
     """Return the objects whose type is wanted.
 
-    `is_wanted` must be written in C, so that no other thread runs while all objects are held. A thread that is filling
-    a tuple fails with SystemError if it finds a second reference to it.
+    `is_wanted` must be written in C, so that no other thread runs while all objects are held. A
+    thread that is filling a tuple fails with SystemError if it finds a second reference to it.
     """
     everything: list[Any] = []
     fill: Iterator[Any] = filter(None, map(everything.extend, result_of(gc.get_objects)))
@@ -59,7 +59,10 @@ def objects_where(is_wanted: Callable[[type], object]) -> list[Any]:
 
 
 def type_counts() -> dict[str, int]:
-    """Count the objects of each type. It holds only their types, so no thread's object outlives its turn."""
+    """Count the objects of each type.
+
+    It holds only their types, so no thread's object outlives its turn.
+    """
     every_object = itertools.chain.from_iterable(result_of(gc.get_objects))
     classes = at_once(map(type, every_object))
     by_id = dict(zip(map(id, classes), classes))  # A metaclass may refuse to hash its classes.

@@ -40,13 +40,16 @@ class Root:
     path: str
     value: Any
     role: Role | None = None
-    scope: Site | None = None  # The function whose local it is, or line 0 of the module whose global it is.
+    # The function whose local it is, or line 0 of the module whose global it is.
+    scope: Site | None = None
     times: float = 1  # How many of its like it stands for.
 
 
 @dataclass
 class LiveHolder:
-    """An object that a walk has reached by a path. It keeps the object alive, so it must not outlast the walk.
+    """An object that a walk has reached by a path.
+
+    It keeps the object alive, so it must not outlast the walk.
 
     The fields mean what they do in `records.Holder`.
     """
@@ -65,7 +68,9 @@ class LiveHolder:
 
 
 def survey(tiers: Iterable[list[Root]], sizer: Sizer) -> list[LiveHolder]:
-    """Find and size all the holders below the roots. Each one's tally includes those of the holders below it.
+    """Find and size all the holders below the roots.
+
+    Each one's tally includes those of the holders below it.
 
     An object is charged to its shortest path, and to an earlier tier before a later one.
     """
@@ -90,7 +95,10 @@ def survey(tiers: Iterable[list[Root]], sizer: Sizer) -> list[LiveHolder]:
 
 
 def _walk_breadth_first(waiting: deque[LiveHolder], holders: list[LiveHolder], sizer: Sizer) -> list[LiveHolder]:
-    """Add the waiting holders and all below them to `holders`. Return those that were not entered."""
+    """Add the waiting holders and all below them to `holders`.
+
+    Return those that were not entered.
+    """
     leaves = []
     while waiting:
         holder = waiting.popleft()
@@ -109,7 +117,10 @@ def _walk_breadth_first(waiting: deque[LiveHolder], holders: list[LiveHolder], s
 
 
 def _size_as_wholes(leaves: list[LiveHolder], sizer: Sizer) -> None:
-    """Measure each holder with all that it leads to. The longest go first, in case time runs out."""
+    """Measure each holder with all that it leads to.
+
+    The longest go first, in case time runs out.
+    """
     for holder in sorted(leaves, key=lambda holder: -(holder.length or 0)):
         if sizer.ran_out:
             holder.tally = Tally()
@@ -154,7 +165,8 @@ def _enter(holder: LiveHolder, sizer: Sizer, may_go_on: bool) -> list[LiveHolder
         return None
 
     own_class = _site_of_its_class(value, kind)
-    if own_class is not None and holder.role == "hidden":  # At last something that the user has a name for.
+    if own_class is not None and holder.role == "hidden":
+        # At last something that the user has a name for.
         holder.path = type(value).__name__
         holder.role = None
         holder.parent = None

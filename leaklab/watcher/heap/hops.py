@@ -29,7 +29,8 @@ def hops_from(thing: Any, kind: Kind) -> list[Hop] | None:
     if kind == CONTAINER:
         return _members(thing)
     if kind == CLOSURE:
-        is_a_wrapper = "__wrapped__" in vars(thing)  # It may be a library's, around a function of the user's.
+        # It may be a library's, around a function of the user's.
+        is_a_wrapper = "__wrapped__" in vars(thing)
         if is_a_wrapper or object_types.function_site(thing):
             return list(_kept_by_function(thing))
         return []
@@ -105,7 +106,8 @@ def _instance_attributes(instance: Any) -> list[Hop] | None:
     if not attributes or len(attributes) > _MOST_ATTRIBUTES:
         return None
     names = [name for name in attributes if type(name) is str]
-    names.sort(key=_is_private)  # Public names first: Keras keeps private lists of the same objects.
+    # Public names first: Keras keeps private lists of the same objects.
+    names.sort(key=_is_private)
     return [(f".{name}", attributes[name]) for name in names]
 
 

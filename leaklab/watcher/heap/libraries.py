@@ -37,7 +37,10 @@ class LibraryContainers:
         self._scan: _Scan | None = None
 
     def scan(self) -> bool:
-        """Start a search for containers, or go on with one, for the time of one pause. True if it needs another."""
+        """Start a search for containers, or go on with one, for the time of one pause.
+
+        True if it needs another.
+        """
         deadline = thread_time() + _PAUSE_SECONDS
         scan = self._scan or _Scan()
         for path, length in scan.containers_until(deadline):
@@ -49,7 +52,10 @@ class LibraryContainers:
         return False
 
     def compare(self) -> None:
-        """Suspect the containers that have grown since they were last read. It costs far less than a scan."""
+        """Suspect the containers that have grown since they were last read.
+
+        It costs far less than a scan.
+        """
         grown = []
         for path, before in self._lengths.items():
             length = _length(_at(path)) or 0
@@ -89,7 +95,8 @@ def _namespace(thing: Any) -> Any:
         return vars(thing)
     try:
         found = object.__getattribute__(thing, "__dict__")
-    except Exception as error:  # Any object at all may come by, proxies whose every attribute raises among them.
+    except Exception as error:
+        # Any object at all may come by, proxies whose every attribute raises among them.
         interrupts.raise_if_the_programs(error)
         return {}
     if type(found) is not dict:
@@ -98,20 +105,24 @@ def _namespace(thing: Any) -> Any:
 
 
 class _Scan:
-    """One pass over the libraries. Between pauses it keeps only names and numbers, and so nothing of the program's."""
+    """One pass over the libraries.
+
+    Between pauses it keeps only names and numbers, and so nothing of the program's.
+    """
 
     def __init__(self) -> None:
         users = user_code.user_modules()
-        names = [name for name in list(sys.modules) if name not in users and name.partition(".")[0] not in _LEFT_OUT]
+        names = [name for name in list(sys.modules) if name not in users and _is_searched(name)]
         # They are taken from the end, so the latest imports come first and TensorFlow's last.
         names.sort(key=_is_tensorflows, reverse=True)
-        self._waiting: list[_Path] = [(name,) for name in names if type(sys.modules.get(name)) is types.ModuleType]
+        self._waiting: list[_Path] = [(name,) for name in names]
         self._seen: set[int] = set()
 
     def is_unfinished(self) -> bool:
         """Whether another pause is needed.
 
-        TensorFlow's thousands of modules are the least likely, and get only what the first pause leaves.
+        TensorFlow's thousands of modules are the least likely, and get only what the first pause
+        leaves.
         """
         return bool(self._waiting) and not _is_tensorflows(self._waiting[-1][0])
 
@@ -124,7 +135,10 @@ class _Scan:
                 return
 
     def _containers_in(self, path: _Path) -> Iterator[tuple[_Path, int]]:
-        """Yield the containers among one object's attributes. The other attributes wait for their turn."""
+        """Yield the containers among one object's attributes.
+
+        The other attributes wait for their turn.
+        """
         attributes = list(_namespace(_at(path)).items())
         attributes = [(key, value) for key, value in attributes if type(value) not in _SKIPPED_TYPES]
         for key, value in attributes:
@@ -138,6 +152,11 @@ class _Scan:
                 yield (*path, key), length
             elif len(path) < _LONGEST_SEARCHED_PATH:
                 self._waiting.append((*path, key))
+
+
+def _is_searched(module: str) -> bool:
+    package = module.partition(".")[0]
+    return package not in _LEFT_OUT and type(sys.modules.get(module)) is types.ModuleType
 
 
 def _is_tensorflows(module: str) -> bool:

@@ -1,7 +1,8 @@
 """Which local variables a census may hold while it walks.
 
-Another thread goes on meanwhile, and what it drops must end at once: a temporary folder, or an object that writes its
-file as it goes. Such things are small, and a census has no use for small ones.
+Another thread goes on meanwhile, and what it drops must end at once: a temporary folder, or an
+object that writes its file as it goes. Such things are small, and a census has no use for small
+ones.
 """
 
 from __future__ import annotations

@@ -31,7 +31,8 @@ SEALED = {
 }
 # Counted, and entered.
 NOTABLE = {kinds.FIGURE, kinds.GENERATOR, kinds.MODEL, kinds.THREAD, kinds.TRACEBACK}
-# What a proxy, a half-built object or a container that another thread is changing raises. One must not end a walk.
+# What a proxy, a half-built object or a container that another thread is changing raises. One must
+# not end a walk.
 ODD_OBJECT_ERRORS = (AttributeError, LookupError, ReferenceError, RuntimeError, TypeError, ValueError)
 
 _CONTAINER_TYPES = frozenset(CONTAINERS)
@@ -64,7 +65,10 @@ _KIND_BY_NAME = {
 
 
 class KindCache(Dict[type, Kind]):
-    """Gives the kind of any type. It holds the types that it was asked about, so it serves only one walk."""
+    """Gives the kind of any type.
+
+    It holds the types that it was asked about, so it serves only one walk.
+    """
 
     def __missing__(self, cls: type) -> Kind:
         kind = _kind_of(cls)
@@ -87,7 +91,8 @@ def _kind_of(cls: type) -> Kind:
 
 def _package(cls: type) -> str:
     """Return the name of the top package that defines a class, or an empty one if it does not tell."""
-    if cls.__flags__ & _HEAP_TYPE_FLAG:  # Its metaclass could run code, or lie, if it were asked for the attribute.
+    if cls.__flags__ & _HEAP_TYPE_FLAG:
+        # Its metaclass could run code, or lie, if it were asked for the attribute.
         module = vars(cls).get("__module__")
     else:
         module = cls.__module__
@@ -97,7 +102,10 @@ def _package(cls: type) -> str:
 
 
 def is_open_file(thing: object) -> bool:
-    """Whether it is a file. A walk must not hold one: another thread may drop it, and count on its being closed."""
+    """Whether it is a file.
+
+    A walk must not hold one: another thread may drop it, and count on its being closed.
+    """
     cls = type(thing)
     return issubclass(cls, _io._IOBase) and not issubclass(cls, (_io.StringIO, _io.BytesIO))
 

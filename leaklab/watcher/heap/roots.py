@@ -19,7 +19,8 @@ from leaklab.watcher.heap.locals_to_hold import locals_to_hold
 _NOTEBOOK_OUTPUTS = re.compile(r"_{1,3}|_\d+|_oh|Out")
 _NOTEBOOK_INPUTS = re.compile(r"_i{1,3}|_i\d+|_ih|_dh|In|exit|quit|get_ipython")
 _LIBRARY_FRAMES_READ = 6  # Those nearest to the user's call.
-_FEW_THREADS = 4  # Beyond this, threads matter as a group, and their locals are not named one by one.
+# Beyond this, threads matter as a group, and their locals are not named one by one.
+_FEW_THREADS = 4
 _MOST_THREADS_READ = 12  # Of one group. They stand for all.
 
 
@@ -49,7 +50,10 @@ def _pop_main_stacks(stacks: dict[int, Frame], stepping_thread: int) -> list[Fra
 
 
 def _globals() -> list[Root]:
-    """Return the names in the user's modules and notebook. Of the several names for an output, `Out` comes first."""
+    """Return the names in the user's modules and notebook.
+
+    Of the several names for an output, `Out` comes first.
+    """
     shell: Any = notebook_cells.shell()
     namespaces = [(name, vars(module)) for name, module in user_code.user_modules().items()]
     if shell is not None and not any(namespace is shell.user_ns for _, namespace in namespaces):
@@ -77,7 +81,10 @@ def _globals_of(module: str, namespace: dict[str, Any], in_notebook: bool) -> It
 
 
 def _given(given: Mapping[str, Any]) -> Iterator[Root]:
-    """Yield the given objects. A generator that takes the steps is a loop like any other, whose locals have names."""
+    """Yield the given objects.
+
+    A generator that takes the steps is a loop like any other, whose locals have names.
+    """
     for name, value in given.items():
         if type(value) is GeneratorType:
             yield from _locals(value.gi_frame)
@@ -96,7 +103,10 @@ def _locals_of_all(stacks: list[Frame]) -> list[Root]:
 
 
 def _locals(top: Frame | None) -> Iterator[Root]:
-    """Yield the locals of the user's frames on a stack, outermost first. `self` goes by the name of its class."""
+    """Yield the locals of the user's frames on a stack, outermost first.
+
+    `self` goes by the name of its class.
+    """
     for frame in reversed(list(user_code.user_frames(top))):
         scope = Site(frame.f_code.co_filename, frame.f_code.co_firstlineno)
         for name, value in locals_to_hold(frame).items():
@@ -114,7 +124,10 @@ def _library_locals(top: Frame) -> Iterator[Root]:
 
 
 def _frames_called_by_the_user(top: Frame) -> list[Frame]:
-    """Return the library frames above the user's innermost line, innermost first. Empty if the user has no line."""
+    """Return the library frames above the user's innermost line, innermost first.
+
+    Empty if the user has no line.
+    """
     called: list[Frame] = []
     frame: Frame | None = top
     while frame is not None:

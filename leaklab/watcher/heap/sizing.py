@@ -1,4 +1,7 @@
-"""The bytes that are first reached through an object. Large containers are sampled, so the time is bounded."""
+"""The bytes that are first reached through an object.
+
+Large containers are sampled, so the time is bounded.
+"""
 
 from __future__ import annotations
 
@@ -30,7 +33,8 @@ from leaklab.watcher.tensorflow.object_kinds import (
 
 # When a container is sampled, and how. All are numbers of members.
 _SAMPLED_ABOVE = 4
-_SAMPLED_ABOVE_IN_A_SAMPLE = 48  # There the cost of sampling is paid for each member of the outer container.
+# There the cost of sampling is paid for each member of the outer container.
+_SAMPLED_ABOVE_IN_A_SAMPLE = 48
 _FEWEST_SAMPLES = 4  # They are measured even if time has run out.
 _ENOUGH_IF_ALIKE = 24
 _MOST_SAMPLES = 300
@@ -47,7 +51,8 @@ _COLLECTOR_HEADER = 16
 _INSTANCE_DICT = 64
 _ARRAY_OBJECT = 128
 
-_SMALL_TENSOR_BYTES = 64  # TensorFlow aligns slices to this, so no smaller tensor shares another's buffer.
+# TensorFlow aligns slices to this, so no smaller tensor shares another's buffer.
+_SMALL_TENSOR_BYTES = 64
 _MUCH_LARGER = 4  # An array of this many times the size of a view is kept for the view's sake.
 _GOLDEN_RATIO = 0.6180339887
 
@@ -70,7 +75,9 @@ class Sizer:
         return self.ran_out
 
     def measure(self, root: Any, depth: int = 0) -> Tally:
-        """Add up `root` and all the unseen objects that it leads to. `root` is counted even if it was seen.
+        """Add up `root` and all the unseen objects that it leads to.
+
+        `root` is counted even if it was seen.
 
         `depth` is the number of samples that it lies in.
         """
@@ -126,7 +133,10 @@ class Sizer:
         return gc.get_referents(thing)[:_MOST_LISTED]
 
     def _count_array(self, array: Any, tally: Tally, depth: int) -> list[Any]:
-        """As `_count`. It asks `ndarray` itself, since a subclass may do anything in its properties."""
+        """As `_count`.
+
+        It asks `ndarray` itself, since a subclass may do anything in its properties.
+        """
         ndarray = sys.modules["numpy"].ndarray
         base = ndarray.base.__get__(array)
         size = ndarray.nbytes.__get__(array)
@@ -135,7 +145,8 @@ class Sizer:
             tally.bytes += size
             tally.array_bytes += size
             tally.count(ARRAY)
-            holds_objects = ndarray.dtype.__get__(array).kind == "O"  # As pandas keeps text and lists.
+            # As pandas keeps text and lists.
+            holds_objects = ndarray.dtype.__get__(array).kind == "O"
             if holds_objects and depth < _DEEPEST_SAMPLE:
                 elements = ndarray.view(array, ndarray).flat
                 stride = len(elements) // _MOST_LISTED + 1
@@ -150,10 +161,12 @@ class Sizer:
     def _claim_bare_owner(self, base: Any) -> bool:
         """Mark an array's base as seen if it is a C object that only keeps a buffer alive, and say if it was.
 
-        The results of `Session.run` have such a base. The first array that leads to it is charged with the buffer.
+        The results of `Session.run` have such a base. The first array that leads to it is charged
+        with the buffer.
         """
         cls = type(base)
-        if self.kinds[cls] != INSTANCE or gc.is_tracked(base) or cls.__module__ == "array" or id(base) in self.seen:
+        is_bare = self.kinds[cls] == INSTANCE and not gc.is_tracked(base)
+        if not is_bare or cls.__module__ == "array" or id(base) in self.seen:
             return False
         self.seen.add(id(base))
         return True
@@ -161,7 +174,8 @@ class Sizer:
     def _sample(self, container: Any, depth: int) -> Tally:
         """Measure some members of a container, and estimate all from them."""
         members, population = self._unseen_members(container)
-        last_visit = self._visits + _VISITS_PER_CONTAINER // (1 + 3 * depth)  # Inner containers get far fewer.
+        # Inner containers get far fewer.
+        last_visit = self._visits + _VISITS_PER_CONTAINER // (1 + 3 * depth)
         measured: list[Tally] = []
         for index in spread_order(len(members), _MOST_SAMPLES):
             if len(measured) >= _FEWEST_SAMPLES and (self._visits > last_visit or self.out_of_time()):
@@ -184,7 +198,8 @@ class Sizer:
             return members, len(members)
 
         if base in (list, tuple):
-            stride = length // _MOST_SAMPLES | 1  # An odd one, in case two kinds of member take turns.
+            # An odd one, in case two kinds of member take turns.
+            stride = length // _MOST_SAMPLES | 1
             some = list(base.__getitem__(container, slice(None, None, stride)))
         else:
             some = _first_members(container, base, _MOST_SAMPLES)
@@ -195,7 +210,10 @@ class Sizer:
 
 
 def _first_members(container: Any, base: Any, most: int | None) -> list[Any]:
-    """List the first members of a container by its built-in type's methods. Of a dict, first keys and then values."""
+    """List the first members of a container by its built-in type's methods.
+
+    Of a dict, first keys and then values.
+    """
     if base is dict:
         keys = list(itertools.islice(dict.keys(container), most))
         return keys + list(itertools.islice(dict.values(container), most))
@@ -255,7 +273,8 @@ def shallow_size(thing: Any, kind: Kind) -> int:
         base = object_types.container_base(thing)
         return _aligned(base.__sizeof__(thing) + _COLLECTOR_HEADER)
     cls = type(thing)
-    if issubclass(cls, io.StringIO):  # It does not tell its size. Each character written takes a byte or more.
+    if issubclass(cls, io.StringIO):
+        # It does not tell its size. Each character written takes a byte or more.
         return cls.__basicsize__ + io.StringIO.tell(thing)
     if cls.__module__ == "_io" or cls.__module__ == "array":
         return sys.getsizeof(thing)

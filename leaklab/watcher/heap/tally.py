@@ -13,10 +13,12 @@ _NOTHING: Mapping[Any, float] = {}
 
 
 class Tally:
-    """Bytes and numbers of objects. They are estimates where a container was sampled, and so not whole numbers.
+    """Bytes and numbers of objects.
 
-    A walk makes thousands, most of which have only `bytes`. So the two mappings are replaced and never changed, which
-    lets all empty ones be one object.
+    They are estimates where a container was sampled, and so not whole numbers.
+
+    A walk makes thousands, most of which have only `bytes`. So the two mappings are replaced and
+    never changed, which lets all empty ones be one object.
     """
 
     __slots__ = ("array_bytes", "bytes", "counts", "device_bytes", "tensor_bytes", "unmeasured", "viewed_bytes")
@@ -26,7 +28,8 @@ class Tally:
         self.array_bytes: float = 0  # The part of `bytes` that is the values of arrays.
         self.tensor_bytes: float = 0  # The part of `bytes` that is the values of tensors.
         self.viewed_bytes: float = 0  # Arrays that are kept alive by much smaller views.
-        self.device_bytes: Mapping[str, float] = _NOTHING  # `tensor_bytes`, by the name of the device.
+        # `tensor_bytes`, by the name of the device.
+        self.device_bytes: Mapping[str, float] = _NOTHING
         self.counts: Mapping[Kind, float] = _NOTHING  # Only some kinds are counted.
         self.unmeasured = False  # Time ran out before some of it was sized.
 

@@ -17,7 +17,10 @@ _MOST_ROOTS = 12
 
 
 class UnnamedRoots:
-    """Remembers such objects, weakly. A deep census finds them, and later censuses start from them too."""
+    """Remembers such objects, weakly.
+
+    A deep census finds them, and later censuses start from them too.
+    """
 
     def __init__(self) -> None:
         self._by_name: dict[str, weakref.ref[Any]] = {}
@@ -29,7 +32,8 @@ class UnnamedRoots:
         for name, thing in unreached:
             has_room = name in self._by_name or len(self._by_name) < _MOST_ROOTS
             if has_room and counts[name] <= _MOST_OF_A_NAME:
-                with contextlib.suppress(TypeError):  # A class with slots may allow no weak reference.
+                with contextlib.suppress(TypeError):
+                    # A class with slots may allow no weak reference.
                     self._by_name[name] = weakref.ref(thing)
 
     def roots(self) -> list[Root]:

@@ -1,6 +1,7 @@
 """Weighs what would be freed, and frees nothing: no finalizer, callback or destructor runs.
 
-It does on paper what Python would do. An object goes when as many references to it were dropped as it has.
+It does on paper what Python would do. An object goes when as many references to it were dropped as
+it has.
 """
 
 from __future__ import annotations
@@ -18,14 +19,18 @@ from leaklab.watcher.heap.sizing import Sizer, shallow_size, spread_order
 from leaklab.watcher.tensorflow.object_kinds import ARRAY, ATOM, OPAQUE, TENSOR
 
 _SECONDS = 0.4  # Of processor time, for one weighing.
-_MOST_MEMBERS = 20_000  # Of a longer container, this many neighbours stand for all: neighbours share the most.
+# Of a longer container, this many neighbours stand for all: neighbours share the most.
+_MOST_MEMBERS = 20_000
 _FEWEST_MEMBERS = 8  # Fewer cannot stand for the others.
 _OUR_REFERENCES = 2  # A local variable, and the argument of `getrefcount`.
 _DATA_KINDS = (ARRAY, ATOM, TENSOR)
 
 
 def freed_by_emptying(container: Any) -> int | None:
-    """Return the bytes that nothing but this container keeps alive. None if too few members could be weighed."""
+    """Return the bytes that nothing but this container keeps alive.
+
+    None if too few members could be weighed.
+    """
     simulation = _SimulatedFreeing()
     members, times = _referents(container)
     count = len(members)
@@ -39,7 +44,10 @@ def freed_by_emptying(container: Any) -> int | None:
 
 
 def freed_by_collecting() -> int:
-    """Return the bytes of the garbage that was made since the last collection. No other thread may run meanwhile."""
+    """Return the bytes of the garbage that was made since the last collection.
+
+    No other thread may run meanwhile.
+    """
     sizer, garbage = _young_garbage()
     sample = spread_order(len(garbage), _MOST_MEMBERS)
     measured = sum(sizer.measure(garbage[index]).bytes for index in sample)
@@ -71,7 +79,8 @@ def _young_objects() -> list[Any]:
 
 def _referents(thing: Any) -> tuple[list[Any], float]:
     """Return what an object refers to, or some of that, and how many each stands for."""
-    if not issubclass(type(thing), object_types.CONTAINERS) or object_types.length_of(thing) <= _MOST_MEMBERS:
+    is_container = issubclass(type(thing), object_types.CONTAINERS)
+    if not is_container or object_types.length_of(thing) <= _MOST_MEMBERS:
         return gc.get_referents(thing), 1
     base = object_types.container_base(thing)
     if base is dict:
@@ -89,7 +98,10 @@ class _SimulatedFreeing:
         self._dropped: Counter[int] = Counter()
 
     def drop_last_of(self, members: list[Any]) -> float:
-        """Take the last member off the list. Return the bytes that go with that reference, and all that follow."""
+        """Take the last member off the list.
+
+        Return the bytes that go with that reference, and all that follow.
+        """
         total = 0.0
         waiting = [([members.pop()], 1.0)]  # References to drop, and how many each stands for.
         while waiting and not self.sizer.out_of_time():

@@ -23,7 +23,8 @@ _IN_PLACE = {
     *("Relu", "Relu6", "LeakyRelu", "Elu", "Selu", "Tanh", "Sigmoid", "Softplus", "Softmax", "LogSoftmax", "Erf"),
     *("ReluGrad", "TanhGrad", "SigmoidGrad", "SquaredDifference", "Maximum", "Minimum", "Abs", "SelectV2"),
 }
-_HIDES_OPS = ("Call", "While", "If", "Case")  # The endings of the ops that run a graph of their own.
+# The endings of the ops that run a graph of their own.
+_HIDES_OPS = ("Call", "While", "If", "Case")
 
 _VIEW_LAYERS = {"Flatten", "Reshape", "Dropout", "Identity"}
 _OPS_IN_A_LAYER = 3  # The product, the bias and the activation.
@@ -49,7 +50,10 @@ def site_of_op(graph: Any, name: str | None) -> Site | None:
 
 
 def graph_buffers(graph: Any) -> list[Buffer] | None:
-    """Return the buffers that one run of a graph makes from its inputs. None if the graph hides some."""
+    """Return the buffers that one run of a graph makes from its inputs.
+
+    None if the graph hides some.
+    """
     operations = graph.get_operations()
     if len(operations) > _MOST_OPS:
         return None
@@ -77,7 +81,10 @@ class _GraphRun:
             self._last_use[tensor.name] = self._end
 
     def add_outputs_of(self, op: Any, number: int) -> bool:
-        """Give each output of an op a buffer, if it comes from the graph's inputs. False if that cannot be done."""
+        """Give each output of an op a buffer, if it comes from the graph's inputs.
+
+        False if that cannot be done.
+        """
         sources = [self._buffer_of[tensor.name] for tensor in op.inputs if tensor.name in self._buffer_of]
         if not sources and op.type not in _INPUTS:
             return True
@@ -115,7 +122,10 @@ class _GraphRun:
 
 
 def _shape_of(tensor: Any, sources: list[Buffer]) -> list[int | None]:
-    """Return a tensor's shape. The gradient of a broadcast loses all its lengths, so a source's shape stands in."""
+    """Return a tensor's shape.
+
+    The gradient of a broadcast loses all its lengths, so a source's shape stands in.
+    """
     shape: list[int | None] = tensor.shape.as_list()
     if len(shape) > 1 and not any(shape) and sources:
         return max((source.shape for source in sources), key=len)
@@ -164,7 +174,10 @@ def _outermost_running_model(frame: FrameType | None) -> Any:
 
 
 def _layer_buffers(node: Any, first_op: int, end_of_call: int) -> list[Buffer]:
-    """Return the buffers of one layer. Eagerly, each of its ops makes a tensor and drops the one before."""
+    """Return the buffers of one layer.
+
+    Eagerly, each of its ops makes a tensor and drops the one before.
+    """
     last_op = first_op + _ops_after_the_product(node.operation)
     buffers = []
     for output in node.outputs:

@@ -25,7 +25,10 @@ _MEBIBYTE = 1 << 20
 
 
 def short_name(name: str) -> str | None:
-    """Return `GPU:1` for any way to write that device. Logical CPUs share one allocator, and so one name."""
+    """Return `GPU:1` for any way to write that device.
+
+    Logical CPUs share one allocator, and so one name.
+    """
     match = _NAME.search(name)
     if match is None:
         return None
@@ -84,7 +87,10 @@ def listed(context: Any) -> dict[str, int]:
 
 
 def limits(context: Any) -> dict[str, int]:
-    """Return what each allocator with statistics may hand out. TensorFlow's figure for a CPU is only nominal."""
+    """Return what each allocator with statistics may hand out.
+
+    TensorFlow's figure for a CPU is only nominal.
+    """
     found = {name: limit for name, limit in listed(context).items() if name.startswith("GPU:")}
     limit_of_cpu = cpu_limit()
     if limit_of_cpu:

@@ -86,7 +86,10 @@ def earlier_signatures(cache: Any, most: int = _EARLIER_TRACES_COMPARED) -> list
 
 
 def traced_signature(arguments: tuple[Any, ...]) -> Signature:
-    """Return the signature for which `_create_concrete_function` was called. That call must have returned."""
+    """Return the signature for which `_create_concrete_function` was called.
+
+    That call must have returned.
+    """
     if not _is_a_method_call(arguments):
         return signatures.of_function_type(arguments[0])
     # The method is not told the type, but the cache has it by now.

@@ -42,7 +42,10 @@ def trains(arguments: tuple[Any, ...], keywords: dict[str, Any]) -> bool:
 
 
 def _flat(fetches: Any) -> Iterator[Any]:
-    """Yield each single fetch. `nest.flatten` sorts keys, and a MonitoredSession keys its fetches by hook."""
+    """Yield each single fetch.
+
+    `nest.flatten` sorts keys, and a MonitoredSession keys its fetches by hook.
+    """
     if isinstance(fetches, Mapping):
         for part in fetches.values():
             yield from _flat(part)

@@ -1,6 +1,7 @@
 """Counters inside TensorFlow's C++ libraries that Python has no door to.
 
-This is private ABI. It is used only on Linux x86-64, on the versions below, and after checking the object's vtable.
+This is private ABI. It is used only on Linux x86-64, on the versions below, and after checking the
+object's vtable.
 """
 
 from __future__ import annotations
@@ -37,7 +38,8 @@ _GET_PRIMITIVE_CACHE_SIZE = "_Z34dnnl_test_get_primitive_cache_sizePi"
 _WORD_BYTES = 8
 _VTABLE_HEADER_BYTES = 2 * _WORD_BYTES  # An object points behind these.
 _ANY_NUMA_NODE = -1
-_SMALLEST_CHUNK_BYTES = 256  # A pool's regions are multiples of it, and have a handle of one word for each.
+# A pool's regions are multiples of it, and have a handle of one word for each.
+_SMALLEST_CHUNK_BYTES = 256
 
 # The places of AllocatorStats's fields, in words.
 _IN_USE = 1
@@ -63,14 +65,18 @@ def version() -> tuple[int, ...]:
 def is_known(version_text: str) -> bool:
     """Whether this is a plain release that was checked.
 
-    A nightly build or a vendor's own may lay its objects out differently from the release of that number.
+    A nightly build or a vendor's own may lay its objects out differently from the release of that
+    number.
     """
     release, _, patch = version_text.rpartition(".")
     return release in KNOWN_VERSIONS and patch.isdecimal()
 
 
 def _library(name: str) -> ctypes.CDLL:
-    """Return a library that TensorFlow has loaded already. Raises Unsupported where it is not safe to use."""
+    """Return a library that TensorFlow has loaded already.
+
+    Raises Unsupported where it is not safe to use.
+    """
     if sys.platform != "linux":
         raise Unsupported("it needs Linux")
     if platform.machine() != "x86_64":
@@ -108,12 +114,16 @@ def _is_a(address: int, library: ctypes.CDLL, vtable: str) -> bool:
 
 
 def cpu_pool() -> Callable[[], tuple[int, int, int]] | None:
-    """Return a reader of (in use, peak in use, reserved) for the CPU's BFC pool. None if tensors go to malloc."""
+    """Return a reader of (in use, peak in use, reserved) for the CPU's BFC pool.
+
+    None if tensors go to malloc.
+    """
     library = _library(_FRAMEWORK)
     cpu_allocator = _function(library, _CPU_ALLOCATOR, ctypes.c_size_t, ctypes.c_int)
     allocator = cpu_allocator(_ANY_NUMA_NODE)
     if _is_a(allocator, library, _ONEDNN_ALLOCATOR):
-        allocator = _word_at(allocator + _WORD_BYTES)  # It hands large tensors to a pool, its first member.
+        # It hands large tensors to a pool, its first member.
+        allocator = _word_at(allocator + _WORD_BYTES)
     if not _is_a(allocator, library, _BFC_ALLOCATOR):
         return None
     get_stats = _function(library, _GET_ALLOCATOR_STATS, _ReturnedStruct, ctypes.c_size_t)
@@ -131,7 +141,8 @@ def cpu_pool() -> Callable[[], tuple[int, int, int]] | None:
 def _place_of_pool_bytes(words: list[int]) -> int:
     """Find `pool_bytes` in an optional AllocatorStats, by what it and its neighbours must look like.
 
-    It and `peak_pool_bytes` are the last two fields. Both are optionals: a value, and then a byte that says it is set.
+    It and `peak_pool_bytes` are the last two fields. Both are optionals: a value, and then a byte
+    that says it is set.
     """
     for place in _POOL_BYTES_CANDIDATES:
         pool, has_pool, peak, has_peak, has_stats = words[place : place + 5]
@@ -147,7 +158,8 @@ def kernel_cache() -> Callable[[], int]:
     name_of = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(("PyCapsule_GetName", ctypes.pythonapi))
     get_pointer_type = ctypes.PYFUNCTYPE(ctypes.c_size_t, ctypes.py_object, ctypes.c_char_p)
     pointer_in = get_pointer_type(("PyCapsule_GetPointer", ctypes.pythonapi))
-    # The struct holds a std::map, which points into itself, so it must be built in place and never copied.
+    # The struct holds a std::map, which points into itself, so it must be built in place and never
+    # copied.
     get_stats = _function(library, _GET_CACHE_STATS, None, ctypes.c_void_p, ctypes.c_size_t)
     destroy_stats = _function(library, _DESTROY_CACHE_STATS, None, ctypes.c_void_p)
 

@@ -1,6 +1,7 @@
 """The kinds of object that a walk of the heap tells apart.
 
-They stand here because TensorFlow's own classes are sorted into them too. A census records some of these words.
+They stand here because TensorFlow's own classes are sorted into them too. A census records some of
+these words.
 """
 
 from __future__ import annotations
@@ -19,7 +20,8 @@ TRACEBACK = Kind("traceback")
 FRAME = Kind("frame")
 THREAD = Kind("thread")
 PROCESS = Kind("process")
-OPAQUE = Kind("opaque")  # A module, a class or the like, through which a walk would reach everything.
+# A module, a class or the like, through which a walk would reach everything.
+OPAQUE = Kind("opaque")
 INSTANCE = Kind("instance")  # Of any other class.
 
 # NumPy's and Matplotlib's.

@@ -8,7 +8,8 @@ from typing import Any
 from leaklab.watcher.tensorflow import object_kinds as kinds
 from leaklab.watcher.tensorflow.object_kinds import Kind
 
-TENSOR_OVERHEAD = 650  # Bytes, measured: what a kept scalar costs in malloc, beside its Python object.
+# Bytes, measured: what a kept scalar costs in malloc, beside its Python object.
+TENSOR_OVERHEAD = 650
 UNSIZED_DTYPES = ("string", "resource", "variant")  # Their size is not in their shape.
 
 _KIND_BY_CLASS_NAME = {
@@ -30,7 +31,10 @@ _KIND_BY_CLASS_NAME = {
 
 
 def kind_of(cls: type) -> Kind | None:
-    """Return the kind of a class that is or extends one of TensorFlow's or a Keras model. None for any other."""
+    """Return the kind of a class that is or extends one of TensorFlow's or a Keras model.
+
+    None for any other.
+    """
     for base in cls.__mro__:
         package = str(vars(base).get("__module__", "")).partition(".")[0]
         if base.__name__ == "EagerTensor":
@@ -53,7 +57,10 @@ def iterator_type() -> type | None:
 
 
 def tensor_bytes(tensor: Any) -> int:
-    """Return the bytes of an eager tensor's values. Strings, resources and variants count as nothing."""
+    """Return the bytes of an eager tensor's values.
+
+    Strings, resources and variants count as nothing.
+    """
     dtype = tensor.dtype
     if dtype.name in UNSIZED_DTYPES:
         return 0
@@ -88,7 +95,10 @@ def spec_bytes(shape: Any, dtype: Any) -> int | None:
 
 
 def tape_is_recording(tape: Any) -> bool:
-    """Whether a tape still holds what it recorded. `gradient()` releases that, unless the tape is persistent."""
+    """Whether a tape still holds what it recorded.
+
+    `gradient()` releases that, unless the tape is persistent.
+    """
     return tape._tape is not None
 
 
@@ -105,7 +115,10 @@ def replicas(value: Any) -> tuple[Any, ...] | None:
 
 
 def context() -> Any:
-    """Return the eager context once it is initialised. Asking it anything earlier would freeze the device settings."""
+    """Return the eager context once it is initialised.
+
+    Asking it anything earlier would freeze the device settings.
+    """
     module = sys.modules.get("tensorflow.python.eager.context")
     if module is None or not hasattr(module, "context_safe"):
         return None

@@ -1,4 +1,7 @@
-"""The stages of a tf.data pipeline, as its Python objects describe them. No op is run, so graph mode works too."""
+"""The stages of a tf.data pipeline, as its Python objects describe them.
+
+No op is run, so graph mode works too.
+"""
 
 from __future__ import annotations
 
@@ -102,7 +105,10 @@ def graph_of_opener(dataset: Any) -> Any:
 
 
 def is_generator(dataset: Any) -> bool:
-    """Whether `from_generator` made it. That is a flat_map whose function makes the generator's dataset."""
+    """Whether `from_generator` made it.
+
+    That is a flat_map whose function makes the generator's dataset.
+    """
     function = getattr(vars(dataset).get("_map_func"), "_func", None)
     return "from_generator" in getattr(function, "__qualname__", "")
 
@@ -121,7 +127,10 @@ def is_unwritten(cache: Any) -> bool:
 
 
 def element_bytes(dataset: Any) -> int | None:
-    """Return the bytes of the dense tensors in one element. None if it has none, or if a shape is not fixed."""
+    """Return the bytes of the dense tensors in one element.
+
+    None if it has none, or if a shape is not fixed.
+    """
     specs = sys.modules["tensorflow.python.util.nest"].flatten(dataset.element_spec)
     dense = [spec for spec in specs if type(spec).__name__ == "TensorSpec" and spec.dtype.name != "string"]
     if not dense:
@@ -151,7 +160,10 @@ def _capacity(dataset: Any, op: str) -> int | None:
 
 
 def buffer_size(dataset: Any) -> int | None:
-    """Return the size that the program gave to a buffer. None for AUTOTUNE and the like, which are negative."""
+    """Return the size that the program gave to a buffer.
+
+    None for AUTOTUNE and the like, which are negative.
+    """
     size = _whole_number(dataset, "_buffer_size")
     if size is None or size <= 0:
         return None

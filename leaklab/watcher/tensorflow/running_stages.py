@@ -8,9 +8,11 @@ from typing import Any
 
 from leaklab.recording.records import Stage, StageContents
 
-BUFFERING = ("cache", "shuffle", "prefetch")  # The stages that are there to hold elements, likeliest largest first.
+# The stages that are there to hold elements, likeliest largest first.
+BUFFERING = ("cache", "shuffle", "prefetch")
 
-_MAKING = ("map", "batch", "padded_batch")  # The stages that make new elements, and hold some if they are parallel.
+# The stages that make new elements, and hold some if they are parallel.
+_MAKING = ("map", "batch", "padded_batch")
 _MODEL_MODULE = "tensorflow.python.data.experimental.ops.iterator_model_ops"
 # A part of the name in the model, to the kind. The first that fits counts.
 _KINDS = {
@@ -36,7 +38,8 @@ class RunningStage:
     elements: int
     produced: int  # The elements that it has given out so far.
     consumed: int  # The elements that it has taken in so far.
-    inner: list[RunningStage] = field(default_factory=list)  # Those of the pipelines that an interleave has opened.
+    # Those of the pipelines that an interleave has opened.
+    inner: list[RunningStage] = field(default_factory=list)
 
 
 def can_read_models() -> bool:
@@ -51,7 +54,10 @@ def has_model(dataset: Any) -> bool:
 
 
 def of_iterator(iterator: Any) -> list[RunningStage] | None:
-    """Return its stages from the consumer to the source. None where it has no model, or none yet."""
+    """Return its stages from the consumer to the source.
+
+    None where it has no model, or none yet.
+    """
     try:
         model = sys.modules[_MODEL_MODULE].get_model_proto(iterator)
     except (sys.modules["tensorflow.python.framework.errors_impl"].OpError, ValueError):
@@ -94,7 +100,8 @@ def _kind_of(node: Any) -> str:
 def contents_by_stage(stages: list[Stage], running: list[RunningStage]) -> dict[int, StageContents]:
     """Say what the stages that the program wrote hold, by their ids.
 
-    They are paired with the running ones by kind and order: those have no names, and the optimiser adds and fuses them.
+    They are paired with the running ones by kind and order: those have no names, and the optimiser
+    adds and fuses them.
     """
     contents: dict[int, StageContents] = {}
     added_prefetch = _added_prefetch(stages, running)
@@ -141,7 +148,10 @@ def _first_of(ops: tuple[str, ...], stages: list[Stage]) -> Stage | None:
 
 
 def _first_that_runs_as(kind: str, stages: list[Stage]) -> tuple[Stage | None, list[Stage]]:
-    """Return the first stage of a kind and those after it. If there is none, all the stages remain."""
+    """Return the first stage of a kind and those after it.
+
+    If there is none, all the stages remain.
+    """
     for index, stage in enumerate(stages):
         if _running_kind(stage.op) == kind:
             return stage, stages[index + 1 :]

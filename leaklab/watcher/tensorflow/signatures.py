@@ -95,7 +95,10 @@ def _leaves(name: str, constraint: Any) -> Iterator[tuple[str, Leaf]]:
 
 
 def _parts_of(constraint: Any) -> dict[str, Any] | None:
-    """Return the parts of a compound type, by what each adds to the name. None if the type is not compound."""
+    """Return the parts of a compound type, by what each adds to the name.
+
+    None if the type is not compound.
+    """
     class_name = type(constraint).__name__
     if class_name in ("List", "Tuple"):
         items = _items_of(constraint)[:_MOST_ITEMS]

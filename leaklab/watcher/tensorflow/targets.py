@@ -37,7 +37,8 @@ KERAS_BATCH_END: dict[Phase, list[Target]] = {
 # Calls that make something which takes memory.
 TRACE = [
     Target(_FUNCTIONS + "tracing_compilation", "_create_concrete_function"),
-    Target(_FUNCTIONS + "tracing_compiler", "TracingCompiler._create_concrete_function"),  # Up to 2.13.
+    # Up to 2.13.
+    Target(_FUNCTIONS + "tracing_compiler", "TracingCompiler._create_concrete_function"),
 ]
 NEW_DATASET = [Target(_DATASETS, "DatasetV2.__init__")]
 NEW_ITERATOR = [Target(_ITERATORS, "OwnedIterator._create_iterator")]
@@ -59,7 +60,8 @@ NEW_ERROR = [
 ]
 OPERATION_SEED = [Target(_TF + "eager.context", "Context._internal_operation_seed")]
 
-# The frames in which a thread waits for TensorFlow: a file's name and the start of a function's, to the kind of wait.
+# The frames in which a thread waits for TensorFlow: a file's name and the start of a function's, to
+# the kind of wait.
 WAITS: dict[tuple[str, str], Wait] = {
     ("gen_dataset_ops.py", "iterator_get_next"): "iterator",
     ("gen_data_flow_ops.py", "queue_dequeue"): "tf-queue",
