@@ -86,6 +86,8 @@ def read_oom_message(message: str, is_users_file: Callable[[str], bool]) -> Fail
     if not failures and re.search(_OTHER_RESOURCES, _main_statement(statements)):
         return None
     request = _best_of(failures)
+    if request.shape is not None and request.dtype is None:
+        _take_the_type_from_the_node(request, request.shape, message)
     # A traceback within the message is that of a Python function which the op called.
     about_the_op = message.partition(_CHAINED_TRACEBACK)[0].splitlines()
     request.op = request.op or _op_in(about_the_op)
@@ -191,6 +193,14 @@ def _best_of(failures: list[FailedRequest]) -> FailedRequest:
     return best
 
 
+def _take_the_type_from_the_node(request: FailedRequest, shape: list[int], message: str) -> None:
+    """Fill in the type and the size. Early versions of TensorFlow give the type only among the op's attributes."""
+    match = re.search(r"\b(?:T|dtype)=DT_(\w+)", message)
+    if match:
+        request.dtype = match[1].lower()
+        request.bytes = tensor_bytes(shape, request.dtype) or request.bytes
+
+
 def _op_in(lines: list[str]) -> str | None:
     for line in lines:
         for pattern in _OP_NAMES:
@@ -201,21 +211,27 @@ def _op_in(lines: list[str]) -> str | None:
 
 
 def _ops_line(lines: list[str], is_users_file: Callable[[str], bool]) -> Site | None:
-    """Return the user's innermost line in the first stack that has one."""
+    """Return the line that the message gives for the op, or the user's innermost in the first stack that has one."""
     innermost = None
     for line in lines:
         if innermost is not None and re.search(_STACK_OF_THE_OP, line):
             break
-        match = re.search(_FRAME, line) or re.search(_DEFINED_AT, line)
-        if match and is_users_file(match[1]):
-            innermost = Site(match[1], int(match[2]))
+        definition = _users_site(_DEFINED_AT, line, is_users_file)
+        if innermost is None and definition is not None:
+            return definition
+        innermost = _users_site(_FRAME, line, is_users_file) or innermost
     return innermost
 
 
 def _largest_buffers_line(message: str, is_users_file: Callable[[str], bool]) -> Site | None:
     """Return the line that made the first of the buffers which XLA lists, if it is the user's."""
     buffers = re.split(rf"(?m)(?:^|[\s.:])Size: {_SIZE}\s*$", message, maxsplit=2)[1:]
-    match = re.search(_XLA_SOURCE, "".join(buffers[:1]))
+    return _users_site(_XLA_SOURCE, "".join(buffers[:1]), is_users_file)
+
+
+def _users_site(pattern: str, text: str, is_users_file: Callable[[str], bool]) -> Site | None:
+    """Return the first file and line that a pattern finds, if the file is the user's."""
+    match = re.search(pattern, text)
     if match and is_users_file(match[1]):
         return Site(match[1], int(match[2]))
     return None
