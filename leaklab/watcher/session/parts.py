@@ -25,7 +25,8 @@ from leaklab.watcher.session.sampler import Sampler
 from leaklab.watcher.session.step_follower import StepFollower
 from leaklab.watcher.session.stepless_census import SteplessCensuses
 from leaklab.watcher.session.windows import Windows
-from leaklab.watcher.stalls.detection import Stalls
+from leaklab.watcher.stalls.detection import StallDetector
+from leaklab.watcher.stalls.inspector import StallInspector
 from leaklab.watcher.steps.clocks import Clocks, LiveClock
 from leaklab.watcher.steps.hooks import StepHooks
 from leaklab.watcher.steps.plain_loops import PlainLoops
@@ -84,8 +85,8 @@ class Parts:
             recorder, self.clocks, probes.traces, self.patches, device_usage, self._saw_session, self._saw_iterator
         )
         self.loops = PlainLoops(recorder, self.clocks)
-        sources = (probes.threads, probes.datasets, probes.children)
-        self.stalls = Stalls(recorder, self.clocks, sources, options.stall_after)
+        inspector = StallInspector(recorder, probes.threads, probes.datasets, probes.children)
+        self.stalls = StallDetector(recorder, self.clocks, inspector, options.stall_after)
 
         # What drives them all: time on the background thread, and steps on the program's.
         tasks = PeriodicTasks(

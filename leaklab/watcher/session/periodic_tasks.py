@@ -16,7 +16,7 @@ from leaklab.watcher.session.options import Options
 from leaklab.watcher.session.sampler import Sampler
 from leaklab.watcher.session.stepless_census import SteplessCensuses
 from leaklab.watcher.session.windows import Windows
-from leaklab.watcher.stalls.detection import Stalls
+from leaklab.watcher.stalls.detection import StallDetector
 from leaklab.watcher.steps.clocks import Clocks
 from leaklab.watcher.steps.plain_loops import PlainLoops
 
@@ -35,7 +35,7 @@ class PeriodicTasks:
     clocks: Clocks
     sampler: Sampler
     loops: PlainLoops
-    stalls: Stalls
+    stalls: StallDetector
     windows: Windows
     stepless: SteplessCensuses
     threads: Threads

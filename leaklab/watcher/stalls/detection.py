@@ -1,202 +1,261 @@
-"""Notices that steps have stopped, and tells a hang from slow work."""
+"""Notices that steps have stopped, and tells a hang from slow work.
+
+The patience is how long the job may go without a step. After that it has stalled if its threads
+wait for each other, if a filter lets nothing through, or if it does no work and has no reason to
+wait any longer.
+"""
 
 from __future__ import annotations
 
-import contextlib
-import threading
 from collections import deque
-from time import perf_counter
 
-from leaklab.recording.lines import Record
-from leaklab.recording.records.writing import _plain
-from leaklab.recording.wait_graph import chain_from
-from leaklab.system.activity import Effort, effort_of_other_threads, total
+from leaklab.recording.records import Resumed, Stall, StarvedFilter, ThreadState
+from leaklab.recording.wait_graph import follow_waits
+from leaklab.system.activity import Activity
 from leaklab.watcher.core.recorder import Recorder
-from leaklab.watcher.cpython import frames
-from leaklab.watcher.probes.child_processes import ChildProcesses
-from leaklab.watcher.probes.datasets import Datasets
-from leaklab.watcher.probes.threads import Threads
-from leaklab.watcher.stalls import outside_waits, waits
-from leaklab.watcher.stalls.outside_waits import Waiting
+from leaklab.watcher.cpython.frames import main_thread_id
+from leaklab.watcher.stalls.inspector import StallInspector
+from leaklab.watcher.stalls.outside_waits import INTENDED, Standstill
 from leaklab.watcher.steps.clocks import Clocks
 
-LEAST_PATIENCE = 60.0
+LEAST_PATIENCE = 60.0  # Seconds, unless the user gives the patience.
+_GAPS_OF_PATIENCE = 5  # It grows to so many times the longest gap between two steps.
 
-_LONGEST_TEARDOWN = 180.0
+_SUSPENDED_SECONDS = 5.0  # A longer gap between polls means Ctrl-Z or a sleeping laptop.
+_LONGEST_TEARDOWN_SECONDS = 180.0  # A dropped iterator waits for the elements that are being made.
+
 # In multiples of the patience.
-_LONGEST_CHECKPOINT, _LONGEST_UNKNOWN_SLEEP = 10, 4
-_MAY_ACT = (None, "function", "session", "iterator", "pipe", "network", *outside_waits.MEANT)
+_FIRST_LOOK = 1 / 5  # A look opens files, which a busy program is spared.
+_BETWEEN_LOOKS = 1 / 16
+_ACTIVITY_KEPT = 0.8  # The rate of work is the average over so long, which leaves out the last step.
+_FILTERS_READ = 1 / 2  # Their counts from then are compared with those at the end.
+_STILL_AFTER_MOVING = 1 / 2  # A thread that has moved must stay at its new place for so long.
+_LOOK_AGAIN_WHEN_IDLE = 1 / 2
+_LONGEST_CHECKPOINT = 10
+_LONGEST_UNKNOWN_SLEEP = 4
+
+_SLEEPS_AWAITED = 2  # A feeder that sleeps is given the time for so many sleeps, beyond the patience.
+
+# A filter starves if it has refused so many elements in a row, and so many times its usual number.
+_LEAST_REFUSED = 1000
+_TIMES_THE_USUAL_REFUSED = 20
+_LEAST_PASSED = 100  # The usual number is worked out as if at least so many had passed.
+
+# A thread in one of these waits may yet do something without the help of the others.
+_MAY_ACT = (None, "function", "session", "iterator", "pipe", "network", *INTENDED)
 
 
-class Stalls:
-    def __init__(
-        self, recorder: Recorder, clocks: Clocks, sources: tuple[Threads, Datasets, ChildProcesses], after: float | None
-    ) -> None:
-        self._recorder, self._clocks, self._after = recorder, clocks, after
-        self._threads, self._datasets, self._children = sources
-        self._stalled: list[Record] | None = None  # The threads, as the stall that goes on found them.
-        self.is_outside = False  # Whether that stall may only be a wait for the job's input.
-        self._last_tick = self._longest_gap = self._look_at = 0.0
-        self._stepping = threading.main_thread().ident or 0
-        self._filters: dict[int, tuple[int, int]] | None = None
-        self._efforts: deque[tuple[float, Effort]] = deque()
+class StallDetector:
+    """Records a stall when steps have stopped for good, and records when they resume.
+
+    `after` is the patience in seconds. Without it, that follows the run's own pace.
+    """
+
+    def __init__(self, recorder: Recorder, clocks: Clocks, inspector: StallInspector, after: float | None) -> None:
+        self._recorder = recorder
+        self._clocks = clocks
+        self._now = clocks.now
+        self._inspector = inspector
+        self._after = after
+        self._stepping_thread = main_thread_id()
+        self._last_tick = 0.0
+        self._longest_gap = 0.0
+        self._stall: Stall | None = None  # The one that goes on.
+        self.is_outside = False  # Whether the last stall may only be a wait for the job's input.
+        self._activities: deque[tuple[float, Activity]] = deque()  # At each look, with its time.
         self.start_over()
 
     @property
     def patience(self) -> float:
-        return self._after or max(LEAST_PATIENCE, 5 * self._longest_gap)
+        return self._after or max(LEAST_PATIENCE, _GAPS_OF_PATIENCE * self._longest_gap)
 
     def start_over(self) -> None:
-        self._quiet_since = self._polled_at = perf_counter()
-        self._look_at = self._quiet_since + self.patience / 5  # A look opens files, which a busy program is spared.
-        self._filters = None
-        self._endless_before: list[object] = []
-        self._place: object = None
+        """Count the silence from now, and forget what earlier looks have found."""
+        now = self._now()
+        self._quiet_since = now
+        self._polled_at = now
+        self._look_at = now + _FIRST_LOOK * self.patience
+        self._activities.clear()
+        self._earlier_filter_counts: dict[int, tuple[int, int]] | None = None
+        self._earlier_endless_waits: list[object] = []
+        self._earlier_place: object = None  # Of the thread that steps.
         self._still_from = 0.0
-        self._efforts.clear()
 
     def poll(self) -> bool:
-        """True at the moment when a stall is established."""
-        now, tick = perf_counter(), self._latest_tick()
-        if now - self._polled_at > 5:  # The whole process was stopped, by Ctrl-Z or a sleeping laptop.
+        """Look at the job if that is due. Return True at the moment when a stall is established."""
+        now = self._now()
+        tick = self._latest_tick()
+        if now - self._polled_at > _SUSPENDED_SECONDS:
             self.start_over()
         self._polled_at = now
         if tick != self._last_tick:
-            self._longest_gap = max(self._longest_gap, now - self._quiet_since if self._last_tick else 0)
-            self._last_tick = tick
-            self._resumed()
+            self._saw_a_step(tick, now)
             return False
         if now < self._look_at:
             return False
-        self._look_at = now + self.patience / 16
-        self._efforts.append((now, total([effort_of_other_threads(), self._children.activity])))
-        while len(self._efforts) > 2 and now - self._efforts[0][0] > 0.8 * self.patience:
-            self._efforts.popleft()
+        self._look_at = now + _BETWEEN_LOOKS * self.patience
+        self._measure_activity(now)
         quiet = now - self._quiet_since
-        if self._filters is None and quiet > self.patience / 2:
-            self._filters = self._recorder.guard("pipelines", self._datasets.filters) or {}
-        return quiet >= self.patience and len(self._efforts) > 1 and self._examine(quiet)
+        if self._earlier_filter_counts is None and quiet > _FILTERS_READ * self.patience:
+            self._earlier_filter_counts = self._inspector.filter_counts()
+        if quiet < self.patience or len(self._activities) < 2:
+            return False
+        if self._stall is not None:
+            self._see_if_work_has_resumed(self._stall)
+            return False
+        return self._examine(quiet, now)
 
     def _latest_tick(self) -> float:
-        """Of the main thread and the one with the surest steps: one that merely logs or feeds shows no progress."""
-        clocks = list(self._clocks.by_key.values())
-        main = threading.main_thread().ident or 0
-        surest = max(clocks, key=lambda clock: (clock.count >= 3, clock.rank, clock.thread == main), default=None)
-        self._stepping = surest.thread if surest else main
-        if surest and surest.record["kind"] != "loop":  # Beside steps that are counted, a guess proves nothing.
-            clocks = [clock for clock in clocks if not clock.record.get("estimated")]
-        return max((clock.last for clock in clocks if clock.thread in (main, self._stepping)), default=0.0)
+        """Return the time of the last tick on the main thread or on the one with the surest steps.
 
-    def _resumed(self) -> None:
+        A thread that merely logs or feeds shows no progress.
+        """
+        clocks = self._clocks.all()
+        main = main_thread_id()
+        if not clocks:
+            self._stepping_thread = main
+            return 0.0
+        surest = max(clocks, key=lambda clock: (clock.recurs, clock.rank, clock.thread == main))
+        self._stepping_thread = surest.thread
+        if surest.kind != "loop":  # Beside steps that are counted, an estimate proves nothing.
+            clocks = [clock for clock in clocks if not clock.description.estimated]
+        return max((clock.last for clock in clocks if clock.thread in (main, self._stepping_thread)), default=0.0)
+
+    def _saw_a_step(self, tick: float, now: float) -> None:
+        if self._last_tick:  # The time before the first step is no gap between steps.
+            self._longest_gap = max(self._longest_gap, now - self._quiet_since)
+        self._last_tick = tick
+        self._resume()
+
+    def _resume(self) -> None:
         self.start_over()
-        if self._stalled is not None:
-            self._stalled = None
-            self._recorder.write("resumed")
+        if self._stall is not None:
+            self._stall = None
+            self._recorder.add(Resumed())
 
-    def _examine(self, quiet: float) -> bool:
-        (then, before), (now, after) = self._efforts[0], self._efforts[-1]
-        effort = after.rate_since(before, now - then)
-        if self._stalled is not None and not effort.is_busy:
-            return False
-        states = waits.thread_states(self._recorder, self._stepping)
+    def _measure_activity(self, now: float) -> None:
+        self._activities.append((now, self._inspector.activity()))
+        while len(self._activities) > 2 and now - self._activities[0][0] > _ACTIVITY_KEPT * self.patience:
+            self._activities.popleft()
+
+    def _rate_since_look(self, index: int) -> Activity:
+        """Return the rate of work from one of the looks that are kept to the latest."""
+        then, before = self._activities[index]
+        now, after = self._activities[-1]
+        return after.rate_since(before, now - then)
+
+    def _see_if_work_has_resumed(self, stall: Stall) -> None:
+        """End the stall if the job works again, at something that has no steps."""
+        if not self._rate_since_look(0).is_busy:
+            return
+        threads = list(self._inspector.thread_states(self._stepping_thread).values())
+        if threads and threads[0].wait is None and threads[0].stack != stall.threads[0].stack:
+            self._resume()
+
+    def _examine(self, quiet: float, now: float) -> bool:
+        """Record a stall if the threads show one, and return whether they do."""
+        states = self._inspector.thread_states(self._stepping_thread)
         threads = list(states.values())
         if not threads:
             return False
-        if self._stalled is not None:
-            if threads[0]["wait"] is None and threads[0]["stack"] != self._stalled[0]["stack"]:
-                self._resumed()  # It works again, at something that has no steps.
+        rate = self._rate_since_look(0)
+        starved = self._starved_filter(threads[0])
+        # These two compare with the last look, so both are asked at each.
+        is_endless = self._waits_endlessly(threads)
+        stands_still = self._stands_still(threads[0], now)
+        is_overdue = stands_still and not rate.is_busy and self._has_waited_too_long(threads, quiet)
+        if not (starved or is_endless or is_overdue):
             return False
-        starved = self._starved_filter() if threads[0]["wait"] in ("iterator", "function") else None
-        endless = self._endless(threads)
-        proven, self._endless_before = bool(endless) and endless == self._endless_before, endless
-        idle = self._stands_still(threads[0], now) and not effort.is_busy and self._idle(threads, quiet)
-        if not (starved or proven or idle):
-            return False
-        self._recorder.guard("threads", self._threads.notice_ended)
-        ended = [*map(_plain, self._threads.recently_ended), *waits.failed_tasks(self._recorder)]
-        children = _plain(self._recorder.guard("child processes", self._children.failures) or [])
-        waiting = Waiting.STUCK
-        if not starved and chain_from(threads, 0)[1] is None:
-            failed = bool(children) or any(thread.get("error") and thread.get("feeds") for thread in ended)
-            waiting = outside_waits.judge(states, list(self._threads.group_ids), failed)
-        if waiting is Waiting.IDLE:
+
+        stall = Stall(idle=round(quiet, 1), cpu=round(rate.cpu, 3), threads=threads, starved=starved)
+        stall.ended = self._inspector.ended_threads()
+        stall.children = self._inspector.failed_children()
+        standstill = self._kind_of_standstill(stall, states)
+        if standstill is Standstill.IDLE:
             self._recorder.note("idle", "For a while the program was idle: it waited for input or for requests.")
-            self._look_at = now + self.patience / 2
+            self._look_at = now + _LOOK_AGAIN_WHEN_IDLE * self.patience
             return False
-        self._stalled, self.is_outside = threads, waiting is Waiting.OUTSIDE
-        self._recorder.write(
-            "stall",
-            idle=round(quiet, 1),
-            cpu=round(effort.cpu, 3),
-            threads=threads,
-            ended=ended,
-            children=children,
-            files=_open_files(),
-            starved=starved,
-            outside=self.is_outside,
-        )
+        self._stall = stall
+        self.is_outside = standstill is Standstill.OUTSIDE
+        stall.outside = self.is_outside
+        stall.files = self._inspector.open_files()
+        self._recorder.add(stall)
         return True
 
-    def _stands_still(self, stepping: Record, now: float) -> bool:
-        """Work that has just begun after a wait, or that a crowded machine starves, hardly shows in the average."""
-        place, earlier = (stepping["stack"], stepping["inside"]), self._place
-        self._place = place
-        if earlier not in (None, place):
-            self._still_from = now + self.patience / 2
-        then, before = self._efforts[-2]
-        lately = self._efforts[-1][1].rate_since(before, now - then)
-        return earlier == place and now >= self._still_from and not lately.is_busy
+    def _kind_of_standstill(self, stall: Stall, states: dict[int, ThreadState]) -> Standstill:
+        """Ask what the job waits for, unless nothing from outside could help it."""
+        _, met_again = follow_waits(stall.threads, 0)
+        if stall.starved or met_again is not None:
+            return Standstill.STUCK
+        a_feeder_failed = any(thread.error and thread.feeds for thread in stall.ended)
+        return self._inspector.judge(states, a_feeder_failed or bool(stall.children))
 
-    def _endless(self, threads: list[Record]) -> list[object]:
-        """Waits that never end, however busy the process is, if a second look finds the same."""
-        path, again = chain_from(threads, 0)
-        if again is not None:
-            return [threads[index]["stack"] for index in path]
-        others_may_act = any(thread["wait"] in _MAY_ACT or self._asleep_for(thread) for thread in threads[1:])
-        return ["spin"] if threads[0]["wait"] == "spin" and not (others_may_act or self._children.bytes) else []
-
-    def _idle(self, threads: list[Record], quiet: float) -> bool:
-        """Whether a process that does no work has waited for longer than there is reason to."""
-        stepping = threads[0]
-        if stepping["wait"] == "sleep":
-            return False
-        # With no step yet, only a wait that is known for one counts: workers wait for each other to start.
-        if stepping["wait"] is None and not self._last_tick:
-            return False
-        calling = self._clocks.calling(self._stepping)
-        excuses = [
-            _LONGEST_TEARDOWN if self._tearing_down() else 0,
-            _LONGEST_CHECKPOINT * self.patience if calling and calling.record["kind"] == "checkpoint" else 0,
-            *(map(self._asleep_for, threads) if stepping["wait"] is not None else ()),
-        ]
-        return quiet > max(excuses)
-
-    def _asleep_for(self, thread: Record) -> float:
-        """How long to wait for a thread that sleeps, and may feed the steps once it wakes."""
-        if thread["wait"] not in ("sleep", "poll") or not (thread["feeds"] or thread["holds_up"]):
-            return 0.0
-        seconds: float | None = thread.get("seconds")
-        return _LONGEST_UNKNOWN_SLEEP * self.patience if seconds is None else self.patience + 2 * seconds
-
-    def _starved_filter(self) -> dict[str, int] | None:
-        """A filter that lets nothing through keeps the processor busy for ever."""
-        for stage, (taken, passed) in (self._recorder.guard("pipelines", self._datasets.filters) or {}).items():
-            taken_before, passed_before = (self._filters or {}).get(stage, (taken, passed))
-            if passed == passed_before and taken - taken_before > max(1000, 20 * taken_before / max(passed, 100)):
-                return {"stage": stage, "taken": taken, "passed": passed}
+    def _starved_filter(self, stepping: ThreadState) -> StarvedFilter | None:
+        """Find a filter that lets nothing through, which keeps the processor busy for ever."""
+        if stepping.wait not in ("iterator", "function"):
+            return None
+        earlier = self._earlier_filter_counts or {}
+        for stage, (taken, passed) in self._inspector.filter_counts().items():
+            taken_before, passed_before = earlier.get(stage, (taken, passed))
+            far_beyond_the_usual = _TIMES_THE_USUAL_REFUSED * taken_before / max(passed, _LEAST_PASSED)
+            if passed == passed_before and taken - taken_before > max(_LEAST_REFUSED, far_beyond_the_usual):
+                return StarvedFilter(stage, taken, passed)
         return None
 
-    def _tearing_down(self) -> bool:
-        stacks = frames.stacks()
-        places = self._datasets.teardowns.items()
-        return any(t in stacks and (id(stacks[t].f_code), stacks[t].f_lasti) == place for t, place in places)
+    def _waits_endlessly(self, threads: list[ThreadState]) -> bool:
+        """Whether two looks in a row have found the same waits that never end."""
+        earlier = self._earlier_endless_waits
+        self._earlier_endless_waits = self._endless_waits(threads)
+        return bool(earlier) and earlier == self._earlier_endless_waits
 
+    def _endless_waits(self, threads: list[ThreadState]) -> list[object]:
+        """Describe a deadlock, or a spin that nothing can end. Neither shows in how busy the job is."""
+        path, met_again = follow_waits(threads, 0)
+        if met_again is not None:
+            return [threads[index].stack for index in path]
+        others_may_act = any(thread.wait in _MAY_ACT or self._time_to_wake(thread) for thread in threads[1:])
+        if threads[0].wait == "spin" and not others_may_act and not self._inspector.has_children():
+            return ["spin"]
+        return []
 
-def _open_files() -> list[str]:
-    import psutil
+    def _stands_still(self, stepping: ThreadState, now: float) -> bool:
+        """Whether the thread that steps has stayed in one place, with no work done since the last look.
 
-    with contextlib.suppress(psutil.Error, OSError):
-        files = [file.path for file in psutil.Process().open_files() if getattr(file, "mode", "r") == "r"]
-        system = ("/proc/", "/sys/", "/dev/", "/usr/", "/etc/")
-        return [path for path in files if not path.startswith(system) and "site-packages" not in path][-6:]
-    return []
+        Work that has just begun after a wait, or that a crowded machine starves, hardly shows in
+        the average.
+        """
+        place = (stepping.stack, stepping.inside)
+        earlier = self._earlier_place
+        self._earlier_place = place
+        if earlier is None:
+            return False
+        if earlier != place:
+            self._still_from = now + _STILL_AFTER_MOVING * self.patience
+            return False
+        return now >= self._still_from and not self._rate_since_look(-2).is_busy
+
+    def _has_waited_too_long(self, threads: list[ThreadState], quiet: float) -> bool:
+        """Whether a job that does no work has waited for longer than there is reason to."""
+        wait = threads[0].wait
+        if wait == "sleep":
+            return False
+        # With no step yet, only a wait that is known for one counts: workers wait for each other to start.
+        if wait is None and not self._last_tick:
+            return False
+        allowed_seconds = [0.0]
+        if self._inspector.is_tearing_down():
+            allowed_seconds.append(_LONGEST_TEARDOWN_SECONDS)
+        calling = self._clocks.calling(self._stepping_thread)
+        if calling is not None and calling.kind == "checkpoint":
+            allowed_seconds.append(_LONGEST_CHECKPOINT * self.patience)
+        if wait is not None:
+            allowed_seconds += map(self._time_to_wake, threads)
+        return quiet > max(allowed_seconds)
+
+    def _time_to_wake(self, thread: ThreadState) -> float:
+        """Return how long to wait for a thread that sleeps, and may feed the steps once it wakes."""
+        if thread.wait not in ("sleep", "poll") or not (thread.feeds or thread.holds_up):
+            return 0.0
+        if thread.seconds is None:
+            return _LONGEST_UNKNOWN_SLEEP * self.patience
+        return self.patience + _SLEEPS_AWAITED * thread.seconds

@@ -8,47 +8,65 @@ import re
 import threading
 from typing import Any, NamedTuple
 
+from leaklab.model.site import Site
 from leaklab.watcher.cpython import frame_locals, syntax
 from leaklab.watcher.cpython.frames import Frame
 
-_LOCKS = (_thread.LockType, _thread.RLock)
+_LOCK_TYPES = (_thread.LockType, _thread.RLock)
 _OWNER = re.compile(r"owner=(\d+)")
 
 
-class Claim(NamedTuple):
-    name: str
+class LockUse(NamedTuple):
+    """A line that takes a lock which is locked now."""
+
+    name: str  # As the line writes it.
     lock: Any
-    line: int
+    site: Site
 
 
-def claims(frame: Frame) -> list[Claim]:
-    """In the order of taking. Those on the frame's current line may still be waited for."""
-    blocks = [node for node in syntax.enclosing(frame) if isinstance(node, ast.With)]
-    taken = [(item.context_expr, node.lineno) for node in blocks for item in node.items] + _acquired(frame)
+def locks_used_by(frame: Frame) -> list[LockUse]:
+    """Return a frame's locks in the order of taking. Those on its current line may still be waited for."""
+    expressions = _entered_by_with(frame) + _acquired(frame)
     found = []
-    for expression, line in sorted(taken, key=lambda pair: pair[1]):
+    for expression, line in sorted(expressions, key=lambda pair: pair[1]):
         name = syntax.dotted(expression)
-        lock = frame_locals.look_up(frame, name) if name else None
+        if name is None:
+            continue
+        lock = frame_locals.look_up(frame, name)
         if issubclass(type(lock), threading.Condition):
             lock = vars(lock)["_lock"]
-        if name and type(lock) in _LOCKS and not repr(lock).startswith("<unlocked"):
-            found.append(Claim(name, lock, line))
+        if type(lock) in _LOCK_TYPES and not repr(lock).startswith("<unlocked"):
+            found.append(LockUse(name, lock, Site(frame.f_code.co_filename, line)))
     return found
 
 
 def owner_of(lock: Any) -> int | None:
-    """Only an RLock knows."""
+    """Return the ident of the thread that holds a lock. Only an RLock knows it."""
     owner = _OWNER.search(repr(lock))
-    return int(owner[1]) if owner else None
+    if owner is None:
+        return None
+    return int(owner[1])
+
+
+def _entered_by_with(frame: Frame) -> list[tuple[ast.expr, int]]:
+    """Return what the `with` statements around the current line have entered, each with its line."""
+    entered = []
+    for statement in syntax.enclosing(frame):
+        if isinstance(statement, ast.With):
+            entered += [(item.context_expr, statement.lineno) for item in statement.items]
+    return entered
 
 
 def _acquired(frame: Frame) -> list[tuple[ast.expr, int]]:
-    """`lock.acquire()` calls up to the current line that no `release()` has followed."""
+    """Return what `acquire()` was called on up to the current line, with no `release()` since."""
     calls = [node for node in syntax.in_scope(frame) if isinstance(node, ast.Call) and node.lineno <= frame.f_lineno]
-    taken: dict[str | None, tuple[ast.expr, int]] = {}
+    acquired: dict[str | None, tuple[ast.expr, int]] = {}
     for call in sorted(calls, key=lambda call: call.lineno):
-        if isinstance(call.func, ast.Attribute) and call.func.attr in ("acquire", "release"):
-            taken.pop(name := syntax.dotted(call.func.value), None)
-            if call.func.attr == "acquire":
-                taken[name] = (call.func.value, call.lineno)
-    return list(taken.values())
+        method = call.func
+        if not (isinstance(method, ast.Attribute) and method.attr in ("acquire", "release")):
+            continue
+        name = syntax.dotted(method.value)
+        acquired.pop(name, None)
+        if method.attr == "acquire":
+            acquired[name] = (method.value, call.lineno)
+    return list(acquired.values())

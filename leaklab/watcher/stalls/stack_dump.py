@@ -7,14 +7,17 @@ import faulthandler
 import os
 import signal
 import sys
-from typing import Any
 
 from leaklab.recording.descriptors import OwnFile
+from leaklab.recording.records import Json
 from leaklab.system.job_status import STACK_SIGNAL
 
 
 class StackDump:
-    """The signal and the descriptor are only on loan: the program may take either at any time."""
+    """Has Python's fault handler write all stacks to a file when the parent sends its signal.
+
+    The signal and the descriptor are only on loan: the program may take either at any time.
+    """
 
     def __init__(self, path: str) -> None:
         self._file: OwnFile | None = None
@@ -23,11 +26,20 @@ class StackDump:
                 self._file = OwnFile(path, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
                 faulthandler.register(STACK_SIGNAL, self._file.number, all_threads=True)
 
-    def status(self) -> dict[str, Any]:
-        """What the parent must know before it sends the signal."""
-        if self._file is not None and signal.getsignal(STACK_SIGNAL) != signal.SIG_DFL:
+    def status(self) -> Json:
+        """Return the fields of the job's status that the parent reads before it sends the signal."""
+        self._give_up_if_taken()
+        if self._file is None:
+            return {"answers": False, "stacks": None}
+        return {"answers": True, "stacks": self._file.number}
+
+    def _give_up_if_taken(self) -> None:
+        """Stop answering once the program has taken the signal or the descriptor."""
+        if self._file is None:
+            return
+        if signal.getsignal(STACK_SIGNAL) != signal.SIG_DFL:
             self._file = None
-        if self._file is not None and self._file.status() is None:
+        elif self._file.status() is None:
             self._file = None
-            faulthandler.unregister(STACK_SIGNAL)  # Otherwise stacks could land in a file of the program's.
-        return {"answers": self._file is not None, "stacks": self._file and self._file.number}
+            # Otherwise stacks could land in a file of the program's.
+            faulthandler.unregister(STACK_SIGNAL)
