@@ -7,7 +7,7 @@ from tests.support.running import write_program
 
 ASKED_WHILE_BUSY = """
     import sys, threading
-    from leaklab.watcher.cpython import pending_calls as pending
+    from leaklab.watcher.cpython import pending_calls
 
     done = []
 
@@ -15,13 +15,13 @@ ASKED_WHILE_BUSY = """
         done.append("second")
 
     def first():
-        asker = threading.Thread(target=pending.on_main_thread, args=[second])
+        asker = threading.Thread(target=pending_calls.on_main_thread, args=[second])
         asker.start()
         asker.join()
         (lambda: done.append("first"))()
 
     sys.settrace(lambda *_: None)
-    threading.Thread(target=pending.on_main_thread, args=[first]).start()
+    threading.Thread(target=pending_calls.on_main_thread, args=[first]).start()
     while len(done) < 2:
         sum(range(100))
     print(*done)
