@@ -8,9 +8,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from leaklab.logs.answer import AllocatorState, LiveBlocks
-from leaklab.logs.parse.patterns import NUMBER, SIZE, parse_bytes, pattern
+from leaklab.logs.parse.patterns import NUMBER, SIZE, pattern
 from leaklab.logs.parse.tracebacks import UserFrame, is_users
 from leaklab.logs.read.lines import Line
+from leaklab.model.oom_message import parse_bytes
 
 # How many are kept, so that a dump of any length takes bounded memory.
 _MOST_CHUNKS = 50_000

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections import Counter
 from typing import NamedTuple
 
-from leaklab.logs.parse.patterns import NUMBER, SIZE, parse_bytes, pattern
+from leaklab.logs.parse.patterns import NUMBER, SIZE, pattern
 from leaklab.logs.read.lines import Line
+from leaklab.model.oom_message import parse_bytes
 
 _MOST_OF_A_KIND = 64  # Clues that are kept: half from the start of the log, and half from its end.
 

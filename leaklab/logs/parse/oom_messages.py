@@ -7,8 +7,9 @@ import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from leaklab.logs.parse.patterns import NUMBER, SIZE, parse_bytes, parse_shape, pattern, tensor_bytes
+from leaklab.logs.parse.patterns import NUMBER, SIZE, pattern
 from leaklab.logs.read.lines import Line
+from leaklab.model.oom_message import parse_bytes, parse_shape, tensor_bytes
 
 # Slurm's accounting poll counts in kilobytes up to release 17, and in bytes since.
 _LEAST_SLURM_LIMIT_IN_BYTES = 2**29

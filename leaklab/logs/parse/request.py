@@ -7,11 +7,11 @@ from dataclasses import dataclass, replace
 
 from leaklab.logs import thresholds
 from leaklab.logs.parse.oom_messages import Grade, Shortage
-from leaklab.logs.parse.patterns import tensor_bytes
 from leaklab.logs.parse.progress import Progress
 from leaklab.logs.parse.scan import LoggedFailure, LogScan
 from leaklab.logs.parse.tracebacks import Crash, UserFrame
 from leaklab.logs.read.lines import Line
+from leaklab.model.oom_message import tensor_bytes
 
 # The innermost function of the stack that one of these fits names the phase.
 _PHASES = {

@@ -3,6 +3,7 @@
 import functools
 import json
 import random
+import string
 
 import pytest
 from hypothesis import given, settings
@@ -88,8 +89,9 @@ def test_warnings_are_never_fatal_and_the_largest_is_named(sizes):
 
 
 @seeded
-@given(st.text(st.characters(), min_size=1))
-def test_any_text_is_no_shortage(text):
+@given(st.text(st.characters(exclude_characters=string.ascii_letters), min_size=1))
+def test_text_without_words_is_no_shortage(text):
+    # Given letters, Hypothesis tries the strings in leaklab's source, such as "MemoryError".
     result = leaklab.explain(text=f"starting\n{text}").to_dict()
 
     assert json.loads(json.dumps(result))["memory"] == "none"
