@@ -14,7 +14,8 @@ from leaklab.api.watching import watch
 from leaklab.cli.doctor.system_checks import Ability, either
 from leaklab.recording.reader import Recording, read
 from leaklab.system import environment
-from leaklab.watcher.tensorflow import Unsupported, native
+from leaklab.system.unsupported import Unsupported
+from leaklab.watcher.tensorflow import native
 
 _SWITCHED_OFF = "The notes of a run say which probe is off. leaklab is checked on TensorFlow {} to {}."
 

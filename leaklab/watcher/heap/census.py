@@ -236,26 +236,3 @@ def _is_a_plain_member(holder: LiveHolder) -> bool:
     if parent is None or parent.length is None or holder.path.endswith('"]'):
         return False
     return holder.length is None and holder.tally.bytes < _DOMINANT_SHARE * parent.tally.bytes
-
-
-class Census:  # OLD
-    def __init__(self, recorder: Recorder, started_threads: Any) -> None:
-        self._taker = CensusTaker(recorder, {}, {})
-        self._started = started_threads
-        self.given_roots: dict[str, Any] = {}
-        self.libraries = self._taker.libraries
-        self.heap_is_small = self._taker.heap_is_small
-
-    def _ready(self) -> CensusTaker:
-        self._taker._given_roots = self.given_roots
-        groups = {thread: old["group"] for thread, old in list(self._started.items())}
-        self._taker._thread_groups = __import__("weakref").WeakKeyDictionary(groups)
-        return self._taker
-
-    def take(self, stepping: int, deep: bool) -> records.Json:
-        written = records.to_json(self._ready().take(stepping, deep))
-        del written["r"], written["t"]
-        return written
-
-    def find(self, stepping: int, paths: Collection[str]) -> dict[str, Any]:
-        return self._ready().find(stepping, paths)

@@ -4,7 +4,3 @@ Nothing here imports either: it looks in `sys.modules`.
 
 Callers go through `Recorder.guard`, so that a version which differs switches one probe off.
 """
-
-from leaklab.system.unsupported import Unsupported
-
-__all__ = ["Unsupported"]

@@ -202,13 +202,3 @@ def _if_recordable(buffers: list[Buffer]) -> list[Buffer] | None:
     if 0 < len(buffers) <= _MOST_BUFFERS:
         return buffers
     return None
-
-
-def of_graph(graph: Any) -> Any:  # OLD
-    found = graph_buffers(graph)
-    return found and [dict(vars(buffer)) for buffer in found]
-
-
-def of_running_model(frame: FrameType | None) -> Any:  # OLD
-    found = model_buffers(frame)
-    return found and [dict(vars(buffer)) for buffer in found]

@@ -10,7 +10,6 @@ from types import CodeType
 from typing import Any
 
 from leaklab.watcher.tensorflow import signatures
-from leaklab.watcher.tensorflow.signatures import Leaf as Leaf  # OLD
 from leaklab.watcher.tensorflow.signatures import Signature
 
 _MOST_WRAPPERS = 10_000  # Up to TensorFlow 2.13, every trace wraps the function once more.

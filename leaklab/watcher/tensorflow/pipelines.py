@@ -15,11 +15,7 @@ from leaklab.model.site import Site
 from leaklab.recording.records import Stage
 from leaklab.watcher.tensorflow import objects
 from leaklab.watcher.tensorflow.object_kinds import OPAQUE, TENSOR
-from leaklab.watcher.tensorflow.running_stages import BUFFERING as BUFFERING
-from leaklab.watcher.tensorflow.running_stages import RunningStage as Node  # noqa: F401  # OLD
-from leaklab.watcher.tensorflow.running_stages import _running_kind as node_kind  # noqa: F401  # OLD
-from leaklab.watcher.tensorflow.running_stages import can_read_models, has_model  # noqa: F401  # OLD
-from leaklab.watcher.tensorflow.running_stages import of_iterator as running_nodes  # noqa: F401  # OLD
+from leaklab.watcher.tensorflow.running_stages import BUFFERING
 
 ENDLESS = -1  # In place of a number of elements.
 
@@ -36,7 +32,7 @@ _NEVER_ADD_ELEMENTS = {
 def flattened(dataset: Any) -> list[Any]:
     """Return a dataset and all that feed it, from the consumer to the source."""
     found: dict[int, Any] = {}
-    waiting = [unwrap(dataset)]
+    waiting = [_unwrap(dataset)]
     while waiting and len(found) < _MOST_STAGES:
         stage = waiting.pop()
         if id(stage) not in found:
@@ -48,18 +44,18 @@ def flattened(dataset: Any) -> list[Any]:
 def describe_stage(dataset: Any, stage_id: int, site: Site | None) -> Stage:
     """Return what one dataset tells of itself. Its place in the pipeline is left to the caller."""
     op = operation(dataset)
-    stage = Stage(stage_id, op, site, element_bytes=element_bytes(dataset))
-    if is_generator(dataset):
+    stage = Stage(stage_id, op, site, element_bytes=_element_bytes(dataset))
+    if _is_generator(dataset):
         stage.op = "from_generator"
     if op in BUFFERING:
         stage.capacity = _capacity(dataset, op)
-    if op == "cache" and on_disk(dataset):
+    if op == "cache" and _is_on_disk(dataset):
         stage.on_disk = True
-        stage.unwritten = is_unwritten(dataset)
+        stage.unwritten = _is_unwritten(dataset)
     return stage
 
 
-def unwrap(dataset: Any) -> Any:
+def _unwrap(dataset: Any) -> Any:
     """Return the dataset under TF1's adapters."""
     while type(dataset).__name__ == "DatasetV1Adapter":
         dataset = dataset._dataset
@@ -68,7 +64,7 @@ def unwrap(dataset: Any) -> Any:
 
 def inputs(dataset: Any) -> list[Any]:
     """Return the datasets that feed this one."""
-    return [unwrap(upstream) for upstream in dataset._inputs()]
+    return [_unwrap(upstream) for upstream in dataset._inputs()]
 
 
 def dataset_of(iterator: Any) -> Any:
@@ -104,7 +100,7 @@ def graph_of_opener(dataset: Any) -> Any:
     return getattr(function, "graph", None)
 
 
-def is_generator(dataset: Any) -> bool:
+def _is_generator(dataset: Any) -> bool:
     """Whether `from_generator` made it.
 
     That is a flat_map whose function makes the generator's dataset.
@@ -113,11 +109,11 @@ def is_generator(dataset: Any) -> bool:
     return "from_generator" in getattr(function, "__qualname__", "")
 
 
-def on_disk(cache: Any) -> bool:
+def _is_on_disk(cache: Any) -> bool:
     return _setting(cache, "_filename") not in (b"", "")
 
 
-def is_unwritten(cache: Any) -> bool:
+def _is_unwritten(cache: Any) -> bool:
     """Whether a cache on a local disk still lacks its index, which it gets when the first pass ends."""
     name = _setting(cache, "_filename")
     if not isinstance(name, (bytes, str)):
@@ -126,7 +122,7 @@ def is_unwritten(cache: Any) -> bool:
     return bool(path) and "://" not in path and not os.path.exists(f"{path}.index")
 
 
-def element_bytes(dataset: Any) -> int | None:
+def _element_bytes(dataset: Any) -> int | None:
     """Return the bytes of the dense tensors in one element.
 
     None if it has none, or if a shape is not fixed.
@@ -149,7 +145,7 @@ def _capacity(dataset: Any, op: str) -> int | None:
     supply = most_elements(dataset)
     if op == "cache":
         return supply
-    size = buffer_size(dataset)
+    size = _buffer_size(dataset)
     if size is None and op == "prefetch":  # TensorFlow tunes its size.
         return None
     if size is None:  # A shuffle of the whole dataset.
@@ -159,7 +155,7 @@ def _capacity(dataset: Any, op: str) -> int | None:
     return min(size, supply)
 
 
-def buffer_size(dataset: Any) -> int | None:
+def _buffer_size(dataset: Any) -> int | None:
     """Return the size that the program gave to a buffer.
 
     None for AUTOTUNE and the like, which are negative.

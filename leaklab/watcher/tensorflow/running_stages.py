@@ -153,13 +153,9 @@ def _first_that_runs_as(kind: str, stages: list[Stage]) -> tuple[Stage | None, l
     If there is none, all the stages remain.
     """
     for index, stage in enumerate(stages):
-        if _running_kind(stage.op) == kind:
+        if _RUNS_AS.get(stage.op, stage.op) == kind:
             return stage, stages[index + 1 :]
     return None, stages
-
-
-def _running_kind(op: str) -> str:
-    return _RUNS_AS.get(op, op)
 
 
 def _with_contents_of(node: RunningStage, contents: StageContents) -> StageContents:
