@@ -1,82 +1,187 @@
-"""Calls the rules for growth, joins the suspects that are one story, and shares the growth among them."""
+"""Gathers the claims on the growth, joins those that are one story, and shares the growth among them."""
 
 from __future__ import annotations
 
-from leaklab.analysis import holders
+from dataclasses import dataclass
+
+from leaklab.analysis import holders, thresholds
+from leaklab.analysis.claim import Claim, share
 from leaklab.analysis.evidence import Evidence
-from leaklab.analysis.holders import Holder
-from leaklab.analysis.kinds import containers, cycles, onednn, pipelines, remainder, runtime, traces, workers
-from leaklab.analysis.suspect import Suspect, share
+from leaklab.analysis.holders import HolderHistory
+from leaklab.analysis.rules import Rules
+from leaklab.analysis.symptoms import containers, unclaimed
 from leaklab.model.result import place
+from leaklab.model.site import Site
 
-_RULES = (
-    pipelines.suspects,
-    traces.suspects,
-    runtime.models,
-    runtime.tapes,
-    runtime.graphs,
-    runtime.kernels,
-    onednn.suspects,
-    workers.threads,
-    workers.children,
-    cycles.suspects,
-)
-# A smaller remainder is the overhead of the named holders as likely as a fault of its own.
-_REMAINDER_OF_ITS_OWN = 0.35
+_MOST_DETAILS_WITH_SIBLINGS = 3
 
 
-def settle(evidence: Evidence) -> list[Suspect]:
-    suspects = _join_models([suspect for rule in _RULES for suspect in rule(evidence)])
-    growing = sorted(holders.growing(evidence.censuses), key=lambda holder: -holder.length.added)
-    plain = [holder for holder in growing if not _absorbed(holder, suspects, evidence)]
-    suspects += containers.joined([containers.suspect(holder, evidence) for holder in plain])
-    left = share(suspects, evidence)
-    stands_alone = evidence.ongoing and left > _REMAINDER_OF_ITS_OWN * evidence.gain
-    if stands_alone:  # With a second fault about, what was sized is not made to look any larger.
-        left = share(suspects, evidence, stretching=False)
-    rest = remainder.suspect(evidence, left, suspects) if stands_alone else None
-    if rest is not None:
-        rest.gain = left
-        suspects.append(rest)
-    return suspects
+@dataclass(frozen=True)
+class Keeper:
+    """The container that keeps a claim's objects alive."""
+
+    path: str
+    filled_at: Site | None
+
+    def sentence(self) -> str:
+        if self.filled_at is None:
+            return f"{self.path} keeps them."
+        return f"{self.path} keeps them, filled at {place(*self.filled_at)}."
 
 
-def _join_models(suspects: list[Suspect]) -> list[Suspect]:
-    """A model that stays keeps its traced functions, and those are no faults of their own."""
-    model = next((suspect for suspect in suspects if suspect.finding.kind == "model-churn"), None)
-    if model is None:
-        return suspects
-    parts = [s for s in suspects if s.finding.kind == "function-churn" and s.absorbs]
-    for part in parts:
-        model.held += part.held
-        model.absorbs += part.absorbs
-    if parts:
-        model.finding.evidence.append("Each model keeps the functions that were traced for it.")
-    return [suspect for suspect in suspects if suspect not in parts]
+@dataclass(frozen=True)
+class SecondKeeper:
+    """Another container of the same objects."""
+
+    path: str
+
+    def sentence(self) -> str:
+        return f"{self.path} keeps some too."
 
 
-def _absorbed(holder: Holder, suspects: list[Suspect], evidence: Evidence) -> bool:
-    """A list of iterators is a finding about iterators, and the list is what keeps them."""
-    kept = [suspect for suspect in suspects if any(map(holder.gains, suspect.absorbs))]
-    if not kept:
+@dataclass(frozen=True)
+class ThreadLocal:
+    """A `threading.local` that grows with the threads."""
+
+    path: str
+
+    def sentence(self) -> str:
+        return f"Each has its own values in {self.path}."
+
+
+@dataclass(frozen=True)
+class OwnedObjects:
+    """Objects that are alive only because the claim's objects are, such as a model's functions."""
+
+    owner: str
+    owned: str
+
+    def sentence(self) -> str:
+        return f"Each {self.owner} keeps the {self.owned}s that were traced for it."
+
+
+@dataclass(frozen=True)
+class Sibling:
+    """Another container that the same line fills."""
+
+    path: str | None
+
+    def sentence(self) -> str:
+        return f"The same line fills {self.path}, which is counted with it."
+
+
+def settle(rules: Rules) -> list[Claim]:
+    """Return all claims, each with its share of the growth."""
+    evidence = rules.evidence
+    claims = _without_the_owned(rules.ask_all(lambda kind: kind.claims()))
+    claims += rules.guard("containers", _claims_of_containers, claims, rules) or []
+    left = share(claims, evidence)
+    if evidence.ongoing and left > thresholds.UNCLAIMED_SHARE_OF_ITS_OWN * evidence.gain:
+        # With a second fault about, what was sized is not made to look any larger.
+        left = share(claims, evidence, stretch_sized=False)
+        if rest := rules.guard("unclaimed growth", _claim_on_the_rest, left, claims, rules):
+            claims.append(rest)
+    return claims
+
+
+def claim_of_container(holder: HolderHistory, rules: Rules) -> Claim | None:
+    """Return the claim of one growing container, under the kind that explains it."""
+    container = containers.examine(holder, rules.evidence)
+    cause = rules.ask_in_turn(lambda kind: kind.explain_container(container))
+    if cause is None:
+        return None
+    return containers.claim(container, cause, rules.evidence)
+
+
+def _without_the_owned(claims: list[Claim]) -> list[Claim]:
+    """Fold claims into the one that owns their objects. A model that stays keeps its functions, and is the fault."""
+    owner = next((claim for claim in claims if claim.owns), None)
+    if owner is None:
+        return claims
+    owned = [claim for claim in claims if set(claim.objects) & set(owner.owns)]
+    if owned:
+        owner.cause.remarks.append(OwnedObjects(owner.objects[0], owner.owns[0]))
+    for part in owned:
+        owner.held += part.held
+        owner.objects += part.objects
+    return [claim for claim in claims if claim not in owned]
+
+
+def _claims_of_containers(claims: list[Claim], rules: Rules) -> list[Claim]:
+    """Add each growing container to the claim whose objects it keeps, and return claims for the other containers."""
+    evidence = rules.evidence
+    of_containers = []
+    for holder in sorted(holders.growing(evidence.censuses), key=lambda holder: -holder.length.added):
+        if taker := _claim_that_takes_in(holder, claims, evidence):
+            _take_in(taker, holder, evidence)
+        elif own := claim_of_container(holder, rules):
+            of_containers.append(own)
+    return _joined_by_line(of_containers)
+
+
+def _claim_that_takes_in(holder: HolderHistory, claims: list[Claim], evidence: Evidence) -> Claim | None:
+    """Return the claim whose objects a container keeps. A list of iterators is a finding about iterators."""
+    about_its_items = [claim for claim in claims if any(map(holder.gains, claim.objects))]
+    if not about_its_items:
+        return None
+    claim = max(about_its_items, key=lambda claim: (bool(claim.owns), evidence.gain_of(claim.held)))
+    own_gain = evidence.gain_of(containers.bytes_of(holder, evidence))
+    if own_gain > thresholds.CONTAINER_OUTWEIGHS_SHARE * evidence.gain and not claim.outranks_containers:
+        return None
+    return claim
+
+
+def _take_in(claim: Claim, holder: HolderHistory, evidence: Evidence) -> None:
+    """Count a container's bytes with a claim, and name it as what keeps the claim's objects."""
+    cause = claim.cause
+    claim.held += containers.bytes_of(holder, evidence)
+    if holder.is_thread_local:
+        cause.remarks.append(ThreadLocal(holder.path))
+        return
+    if cause.keeper:
+        cause.remarks.append(SecondKeeper(holder.path))
+        return
+    cause.holder = holder.path
+    cause.keeper = Keeper(holder.path, containers.adding_line(holder, evidence))
+    if capacity := holder.record.capacity:
+        claim.finite = True
+        claim.ceiling = claim.held.at(holder.last_step) * capacity / (holder.record.length or 1)
+
+
+def _joined_by_line(claims: list[Claim]) -> list[Claim]:
+    """Make one claim of the containers that one line fills, as it does the lists in a dict of metrics."""
+    joined: list[Claim] = []
+    for claim in sorted(claims, key=lambda claim: -claim.held.last):
+        if larger := next((other for other in joined if _are_siblings(other, claim)), None):
+            _add_sibling(larger, claim)
+        else:
+            joined.append(claim)
+    return joined
+
+
+def _are_siblings(one: Claim, other: Claim) -> bool:
+    site = one.cause.site
+    if site is None or not site.line:
         return False
-    suspect = max(kept, key=lambda suspect: (suspect.finding.kind == "model-churn", evidence.gain_of(suspect.held)))
-    own = holder.bytes.continued(evidence.end) if evidence.ongoing else holder.bytes
-    outweighs = evidence.gain_of(own) > 0.6 * evidence.gain
-    if outweighs and suspect.finding.kind not in ("thread", "model-churn"):
-        return False
-    adds = containers.adding_line(holder, evidence)
-    suspect.held += own
-    if holder.record["type"] == "_local":
-        suspect.finding.evidence.append(f"Each has its own values in {holder.path}.")
-        return True
-    if suspect.named:  # A second list of the same objects.
-        suspect.finding.evidence.append(f"{holder.path} keeps some too.")
-        return True
-    suspect.finding.holder = holder.path
-    suspect.finding.evidence.insert(0, f"{holder.path} keeps them{f', filled at {place(*adds)}' if adds else ''}.")
-    suspect.named = True
-    if capacity := holder.record.get("capacity"):
-        suspect.finite = True
-        suspect.ceiling = suspect.held.at(holder.sightings[-1][0]) * capacity / max(holder.record.get("length", 1), 1)
-    return True
+    return (one.cause.kind, site, one.finite) == (other.cause.kind, other.cause.site, other.finite)
+
+
+def _add_sibling(claim: Claim, sibling: Claim) -> None:
+    claim.held += sibling.held
+    if claim.ceiling:
+        claim.ceiling += sibling.ceiling or 0
+    if claim.release and claim.release.bytes and sibling.release:
+        claim.release = claim.release.plus(sibling.release)
+    claim.is_bookkeeping = claim.is_bookkeeping and sibling.is_bookkeeping
+    if len(claim.cause.details()) < _MOST_DETAILS_WITH_SIBLINGS:
+        claim.cause.remarks.append(Sibling(sibling.cause.holder))
+
+
+def _claim_on_the_rest(gain: float, claims: list[Claim], rules: Rules) -> Claim | None:
+    growth = unclaimed.find(rules.evidence, gain, claims, a_rule_failed=rules.any_failed)
+    if growth is None:
+        return None
+    claim = rules.ask_in_turn(lambda kind: kind.explain_unclaimed(growth))
+    if claim is not None:
+        claim.gain = gain
+    return claim

@@ -2,86 +2,182 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
+
+from leaklab.analysis import thresholds
+from leaklab.analysis.device_trouble import DeviceLeak
 from leaklab.analysis.evidence import Evidence
-from leaklab.analysis.growth import Growth
-from leaklab.analysis.kinds import spikes
-from leaklab.analysis.series import forecast
-from leaklab.model.result import Result
+from leaklab.analysis.forecast import pace_of
+from leaklab.analysis.symptoms import spikes
+from leaklab.analysis.symptoms.refusals import Refusal
+from leaklab.analysis.trouble import Trouble
+from leaklab.analysis.verdict import Verdict
+from leaklab.model.result import Forecast
 from leaklab.model.units import counted, duration, size
-from leaklab.recording.lines import Record
+from leaklab.recording import records
 
 
-def headline(result: Result, evidence: Evidence, growth: Growth, stall: Record | None) -> str:
-    unit = evidence.timeline.unit
-    if stall is not None:
-        since = f"step {result.steps:,}" if evidence.timeline.clocks else "the start"
-        idle = duration(stall["idle"] + max(result.seconds - stall["t"], 0))
-        if not _inside(evidence):
+@dataclass(frozen=True)
+class Headline:
+    """What the headline is made from."""
+
+    verdict: Verdict
+    trouble: Trouble
+    evidence: Evidence
+    forecast: Forecast
+    floor: int | None
+
+    def text(self) -> str:
+        sentences = self._on_the_verdict()
+        if failure := self.trouble.devices.failure:
+            if self.verdict == "stall" or failure.refusal.follows_growth:
+                sentences.append(_out_of_memory(failure.refusal))
+            else:
+                sentences.insert(0, _out_of_memory(failure.refusal))
+        if self.trouble.leftovers:  # These bytes are older than the steps, so they leave the verdict alone.
+            total = sum(cause.bytes or 0 for cause in self.trouble.leftovers)
+            sentences.append(f"The notebook itself keeps {size(total)} from earlier runs of cells.")
+        return " ".join(sentences)
+
+    def _on_the_verdict(self) -> list[str]:
+        if self.trouble.stall:
+            return [self._stall(self.trouble.stall)]
+        if self.verdict == "leak":
+            return self._leaks()
+        if self.verdict == "bounded":
+            return self._bounded()
+        if self.verdict == "spike":
+            return self._spike()
+        if self.verdict == "inconclusive":
+            return [self._inconclusive()]
+        return [self._steady()]
+
+    def _stall(self, stall: records.Stall) -> str:
+        timeline = self.evidence.timeline
+        idle = duration(stall.idle + max(round(timeline.seconds, 2) - stall.t, 0))
+        if self.evidence.recording.is_from_outside:
             return f"Stall: the process has been idle for {idle}."
-        return f"Stall: nothing moved for {idle} after {since}."
-    if result.verdict == "leak":
-        onset = evidence.growth.onset
-        began = f" from about {unit} {onset:,.0f} on" if onset else ""
-        return f"Leak: {_rate(evidence, growth)}{began}. {_limit(result)}".strip()
-    if result.verdict == "bounded":
-        return _bounded(result, evidence, growth)
-    if result.verdict == "spike":
-        top = result.findings[0]
-        where = "" if top.memory == "host" else f" of {top.memory.upper()} memory"
-        extra = f"{size(top.bytes)}{where} more than usual" if top.bytes else "more memory than there is"
-        return f"Spike: no leak was seen, but one part of the run needs {extra}."
-    if result.verdict == "inconclusive" and spikes.in_one_call(evidence):
-        return "Inconclusive: memory is rising inside the first step, as it does while buffers fill. Let it make steps."
-    if result.verdict == "inconclusive":
-        seen = (
-            counted(result.steps, "step") if evidence.timeline.clocks else f"{duration(result.seconds)} with no steps"
-        )
-        advice = "Run it for 100 steps or more" if evidence.timeline.clocks else "Watch it for a minute or more"
-        marks = "" if evidence.timeline.clocks or not _inside(evidence) else ", or call leaklab.step() after each step"
-        return f"Inconclusive: {seen} is too little to tell growth from warm-up. {advice}{marks}."
-    least, pace = result.floor_bytes_per_step or 0, forecast.seconds_per_step(evidence)[0]
-    floor = (
-        f"{size(least)} a {unit}" if evidence.timeline.clocks or not pace else f"{size(least / pace * 3600)} an hour"
-    )
-    return f"Steady: no leak. After warm-up, memory grows by less than {floor}, the least this run could show."
+        if timeline.clocks:
+            return f"Stall: nothing moved for {idle} after step {timeline.steps:,}."
+        return f"Stall: nothing moved for {idle} after the start."
 
+    def _leaks(self) -> list[str]:
+        on_devices = self.trouble.devices.leaks
+        if not on_devices:
+            return self._host_leak()
+        sentences = self._device_leak(on_devices[-1])
+        if self.trouble.growth.is_leak:
+            sentences += ["On the host:", *self._host_leak()]
+        return sentences
 
-def _inside(evidence: Evidence) -> bool:
-    return evidence.recording.header.get("mode") not in ("attach", "mprof")
+    def _host_leak(self) -> list[str]:
+        text = f"Leak: {self._rate()}"
+        if onset := self.evidence.growth.onset:
+            text += f" from about {self.evidence.timeline.unit} {onset:,.0f} on"
+        return [f"{text}.", *self._limit()]
 
+    def _device_leak(self, leak: DeviceLeak) -> list[str]:
+        device = leak.growth.device
+        rate = leak.growth.trend.rate
+        unit = self.evidence.timeline.unit
+        sentences = [f"Leak: +{size(rate)} a {unit} on {device.name}."]
+        steps_left = (device.limit_bytes - (device.peak_bytes or 0)) / rate
+        if steps_left >= 1:
+            sentences.append(f"Its {size(device.limit_bytes)} are used up in about {counted(steps_left, unit)}.")
+        return sentences
 
-def _rate(evidence: Evidence, growth: Growth) -> str:
-    pace = forecast.seconds_per_step(evidence)[0]
-    hourly = f"{size(growth.rate / pace * 3600)} an hour" if pace else ""
-    if not evidence.timeline.clocks:
+    def _bounded(self) -> list[str]:
+        growth = self.trouble.growth
+        plateau = self.forecast.plateau_bytes
+        limit = self.forecast.limit_bytes
+        if plateau is None and growth.rate:
+            return [f"Bounded: {self._rate()} toward a ceiling that is not known.", *self._limit()]
+        if plateau is None:
+            return ["Bounded: memory has levelled.", *self._limit()]
+        if growth.to_come:
+            course = f"{self._rate()} until the job takes about {size(plateau)}"
+        else:
+            course = f"memory grew, and has levelled off at about {size(plateau)}"
+        if limit and plateau > limit:
+            return [f"Bounded, but too large: {course}.", *self._limit()]
+        peak = self.evidence.timeline.peak
+        if limit and peak <= limit:
+            course += f", which fits in the {size(limit)} limit"
+        sentences = [f"Bounded: {course}."]
+        if peak > thresholds.PEAK_WORTH_A_MENTION * plateau or (limit and peak > limit):
+            sentences.append(f"On the way it needed {size(peak)}.")
+        return sentences
+
+    def _spike(self) -> list[str]:
+        trouble = self.trouble
+        if trouble.devices.failure:
+            return []  # The sentence on the failure says it all.
+        if trouble.spikes:
+            extra = f"{size(trouble.spikes[0].bytes or 0)} more than usual"
+        else:
+            extra = f"{size(trouble.devices.spikes[0].bytes or 0)} more GPU memory than usual"
+        return [f"Spike: no leak was seen, but one part of the run needs {extra}."]
+
+    def _inconclusive(self) -> str:
+        timeline = self.evidence.timeline
+        if spikes.surge_in_unfinished_call(self.evidence):
+            return (
+                "Inconclusive: memory is rising inside the first step, as it does while buffers fill. "
+                "Let it make steps."
+            )
+        if timeline.clocks:
+            seen = counted(timeline.steps, "step")
+            advice = "Run it for 100 steps or more"
+        else:
+            seen = f"{duration(round(timeline.seconds, 2))} with no steps"
+            advice = "Watch it for a minute or more"
+            if not self.evidence.recording.is_from_outside:
+                advice += ", or call leaklab.step() after each step"
+        return f"Inconclusive: {seen} is too little to tell growth from warm-up. {advice}."
+
+    def _steady(self) -> str:
+        timeline = self.evidence.timeline
+        least = self.floor or 0
+        pace = pace_of(self.evidence).usual
+        if timeline.clocks or not pace:
+            floor = f"{size(least)} a {timeline.unit}"
+        else:
+            floor = f"{size(least / pace * 3600)} an hour"
+        return f"Steady: no leak. After warm-up, memory grows by less than {floor}, the least this run could show."
+
+    def _rate(self) -> str:
+        rate = self.trouble.growth.rate
+        pace = pace_of(self.evidence).usual
+        if not pace:
+            return f"+{size(rate)} a {self.evidence.timeline.unit}"
+        hourly = f"{size(rate / pace * 3600)} an hour"
+        if self.evidence.timeline.clocks:
+            return f"+{size(rate)} a step ({hourly})"
         return f"+{hourly}"
-    return f"+{size(growth.rate)} a step{f' ({hourly})' if hourly else ''}"
+
+    def _limit(self) -> list[str]:
+        ahead = self.forecast
+        if ahead.seconds_to_limit is None or ahead.seconds_range is None or ahead.limit_bytes is None:
+            return []
+        if not ahead.steps_to_limit:
+            return [f"The job is already at the {size(ahead.limit_bytes)} limit."]
+        soonest, latest = map(duration, ahead.seconds_range)
+        when = f"about {duration(ahead.seconds_to_limit)} ({soonest} to {latest})"
+        return [f"At this rate the {size(ahead.limit_bytes)} limit is reached in {when}."]
 
 
-def _limit(result: Result) -> str:
-    ahead = result.forecast
-    if ahead.seconds_to_limit is None or ahead.seconds_range is None or ahead.limit_bytes is None:
-        return ""
-    if not ahead.steps_to_limit:
-        return f"The job is already at the {size(ahead.limit_bytes)} limit."
-    soonest, latest = map(duration, ahead.seconds_range)
-    when = f"about {duration(ahead.seconds_to_limit)} ({soonest} to {latest})"
-    return f"At this rate the {size(ahead.limit_bytes)} limit is reached in {when}."
-
-
-def _bounded(result: Result, evidence: Evidence, growth: Growth) -> str:
-    plateau, limit = result.forecast.plateau_bytes, result.forecast.limit_bytes
-    if plateau is None:
-        moving = (
-            f"{_rate(evidence, growth)} toward a ceiling that is not known" if growth.rate else "memory has levelled"
-        )
-        return f"Bounded: {moving}. {_limit(result)}".strip()
-    moving = (
-        f"{_rate(evidence, growth)} until the job takes" if growth.to_come else "memory grew, and has levelled off at"
-    )
-    if limit and plateau > limit:
-        return f"Bounded, but too large: {moving} about {size(plateau)}. {_limit(result)}".strip()
-    fits = f", which fits in the {size(limit)} limit" if limit and result.peak_bytes <= limit else ""
-    above = result.peak_bytes > 1.15 * plateau or (limit and not fits)
-    peak = f" On the way it needed {size(result.peak_bytes)}." if above else ""
-    return f"Bounded: {moving} about {size(plateau)}{fits}.{peak}"
+def _out_of_memory(refusal: Refusal) -> str:
+    record = refusal.record
+    where = refusal.device_name
+    if refusal.memory == "host":
+        where += " (host RAM)"
+    when = "before the first step ended"
+    if record.steps:
+        when = f"after step {record.steps:,}"
+    fate = "which the program caught"
+    if refusal.ended_the_program:
+        fate = "which ended the program"
+    text = f"Out of memory: {where} ran out {when}, with {record.error}, {fate}."
+    if refusal.times > 1:
+        text += f" That happened {counted(refusal.times, 'time')}."
+    return text

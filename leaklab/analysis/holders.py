@@ -4,126 +4,190 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
-from leaklab.analysis.series import trend
+from leaklab.analysis import thresholds
 from leaklab.analysis.series.curve import Series
-from leaklab.recording.lines import Record
+from leaklab.analysis.series.trend import Trend
+from leaklab.recording import records
 
-_CHILDREN_EXPLAIN = 0.7
-_LEAST_BYTES = 100_000
+Censuses = list[tuple[int, records.Census]]  # Each with its step.
+
+
+class Sighting(NamedTuple):
+    """A holder as one census saw it."""
+
+    step: int
+    record: records.Holder
 
 
 @dataclass
-class Holder:
-    sightings: list[tuple[int, Record]] = field(default_factory=list)
-    whole: Record | None = None  # Its last sighting in a census that did not run out of time.
+class HolderHistory:
+    """One holder, through all the censuses that saw it."""
+
+    sightings: list[Sighting] = field(default_factory=list)
+    whole: records.Holder | None = None  # Its last sighting in a census that did not run out of time.
     library_object: str | None = None  # The path of the object in whose private attribute it lies.
     unseen_until: int | None = None  # The last census before its first sighting, when it was too small to record.
 
     @property
-    def record(self) -> Record:
-        return self.sightings[-1][1]
+    def record(self) -> records.Holder:
+        """The holder as it was last seen."""
+        return self.sightings[-1].record
+
+    @property
+    def last_step(self) -> int:
+        return self.sightings[-1].step
 
     @property
     def path(self) -> str:
-        return str(self.record["path"])
+        return self.record.path
 
-    def series(self, value: Callable[[Record], float]) -> Series:
-        seen = Series((step, value(record)) for step, record in self.sightings)
-        start = self.unseen_until
-        if self.record.get("role") in ("library", "stray") and seen.added > 0:
-            # Before its first sighting it was not small but not sought, so its line is drawn back to nothing.
-            start = round(max(seen.steps[0] - seen.values[0] * np.ptp(seen.steps) / seen.added, 0))
-        return seen if start is None else Series([(start, 0), *zip(seen.steps, seen.values, strict=True)])
+    @property
+    def public_path(self) -> str:
+        """The path without a tail that lies inside a library's object, as `._mgr.blocks[0]` does in a DataFrame."""
+        if self.record.role == "library":
+            return self.path
+        return self.library_object or self.path
+
+    @property
+    def is_thread_local(self) -> bool:
+        return self.record.type == "_local"
 
     @property
     def bytes(self) -> Series:
-        return self.series(lambda record: record["bytes"])
+        return self.series(lambda record: record.bytes)
 
     @property
     def length(self) -> Series:
-        return self.series(lambda record: record.get("length", 0))
+        return self.series(lambda record: record.length or 0)
 
-    def kept(self, kind: str) -> Series:
-        return self.series(lambda record: record.get("keeps", {}).get(kind, 0))
+    def series(self, value: Callable[[records.Holder], float]) -> Series:
+        """Return a figure of the holder over the steps, from nothing before it was first seen."""
+        seen = Series((step, value(record)) for step, record in self.sightings)
+        start = self.unseen_until
+        if self.record.role in ("library", "stray") and seen.added > 0:
+            # Before its first sighting it was not small but not sought, so its line is drawn back to nothing.
+            start = round(max(seen.steps[0] - seen.values[0] * np.ptp(seen.steps) / seen.added, 0))
+        if start is None:
+            return seen
+        return Series([(start, 0), *zip(seen.steps, seen.values, strict=True)])
 
-    def gains(self, kind: str) -> bool:
-        is_thread_local = self.record["type"] == "_local"  # It holds a share for each thread that lives.
-        return self.kept(kind).added >= 2 or (kind == "thread" and is_thread_local)
+    def kept(self, object_kind: str) -> Series:
+        """Return how many objects of one kind it keeps."""
+        return self.series(lambda record: record.keeps.get(object_kind, 0))
+
+    def gains(self, object_kind: str) -> bool:
+        """Whether it keeps more and more objects of one kind."""
+        if object_kind == "thread" and self.is_thread_local:  # It holds a share for each thread that lives.
+            return True
+        return self.kept(object_kind).added >= thresholds.FEWEST_OBJECTS_GAINED
 
 
-def follow(censuses: list[tuple[int, Record]]) -> dict[str, Holder]:
-    holders: dict[str, Holder] = {}
-    previous = None
+def follow(censuses: Censuses) -> dict[str, HolderHistory]:
+    """Return the history of each holder, by its path."""
+    histories: dict[str, HolderHistory] = {}
+    previous_step = None
     for step, census in censuses:
-        for record in census["holders"]:
-            if not record.get("unmeasured") or record["bytes"]:
-                holder = holders.setdefault(record["path"], Holder(unseen_until=previous))
-                holder.sightings.append((step, _made_whole(record, holder.whole) if census.get("partial") else record))
-                holder.whole = holder.whole if census.get("partial") else record
-        previous = step
-    return holders
+        for record in census.holders:
+            if record.unmeasured and not record.bytes:
+                continue
+            history = histories.setdefault(record.path, HolderHistory(unseen_until=previous_step))
+            if census.partial:
+                history.sightings.append(Sighting(step, _made_whole(record, history.whole)))
+            else:
+                history.sightings.append(Sighting(step, record))
+                history.whole = record
+        previous_step = step
+    return histories
 
 
-def _made_whole(record: Record, whole: Record | None) -> Record:
-    """A census that ran out of time has a container's length, but may have sized only some of its members."""
-    if not (whole and whole.get("length") and record.get("length")):
+def _made_whole(record: records.Holder, whole: records.Holder | None) -> records.Holder:
+    """Scale the last whole sighting to this one's length.
+
+    A census that ran out of time has a container's length, but may have sized only some of its members.
+    """
+    if not (whole and whole.length and record.length):
         return record
-    times = record["length"] / whole["length"]
-    if record["bytes"] >= 0.8 * times * whole["bytes"]:
+    times = record.length / whole.length
+    if record.bytes >= thresholds.WHOLLY_SIZED_SHARE * times * whole.bytes:
         return record
-    counts = {name: {key: round(n * times) for key, n in whole.get(name, {}).items()} for name in ("keeps", "parts")}
-    return {**record, **counts, "bytes": round(times * whole["bytes"])}
+    keeps = {kind: round(count * times) for kind, count in whole.keeps.items()}
+    parts = records.Parts(
+        arrays=round(whole.parts.arrays * times),
+        tensors=round(whole.parts.tensors * times),
+        viewed=round(whole.parts.viewed * times),
+    )
+    return replace(record, keeps=keeps, parts=parts, bytes=round(times * whole.bytes))
 
 
-def trend_below_the_noise(censuses: list[tuple[int, Record]], whole: trend.Trend, end: int) -> trend.Trend | None:
-    """A container that grows in a straight line is a leak, even where the whole process is too noisy to show it."""
+def trend_below_the_noise(censuses: Censuses, whole: Trend, end: int) -> Trend | None:
+    """Return the trend of a container that grows in a straight line, where the process is too noisy to show it."""
     for holder in sorted(growing(censuses), key=lambda holder: -holder.bytes.added):
         held = holder.bytes
-        if len(held.steps) < 5 or held.steps[-1] < 0.75 * end or held.added < 3 * trend.SMALLEST_RISE:
+        if len(held.steps) < thresholds.QUIET_LEAK_SIGHTINGS or held.added < thresholds.QUIET_LEAK_BYTES:
+            continue
+        if held.steps[-1] < thresholds.QUIET_LEAK_SEEN_UNTIL * end:
             continue
         rate = held.added / (held.steps[-1] - held.steps[0])
         off_the_line = float(np.ptp(held.values - rate * held.steps))
-        if trend.BOOKKEEPING_RATE < rate < whole.floor and off_the_line < 0.08 * held.added:
+        is_straight = off_the_line < thresholds.QUIET_LEAK_SCATTER * held.added
+        if is_straight and thresholds.NEGLIGIBLE_RATE < rate < whole.floor:
             span = end - held.steps[0]
-            return trend.Trend("growing", rate, off_the_line / span, held.steps[0], rise=rate * span, floor=rate / 3)
+            return Trend("growing", rate, off_the_line / span, held.steps[0], rise=rate * span, floor=rate / 3)
     return None
 
 
-def growing(censuses: list[tuple[int, Record]]) -> list[Holder]:
-    """The outermost container whose length grows, or else the innermost object that accounts for the bytes."""
-    holders = follow(censuses)
+def growing(censuses: Censuses) -> list[HolderHistory]:
+    """Return each outermost container whose length grows, or else the innermost object that accounts for the bytes."""
+    if not censuses:
+        return []
     # A name that later censuses no longer find has let go, unless it was a local of a program that has ended.
-    recent = censuses[max(len(censuses) - 3, 0)][0] if censuses else 0
-    below: dict[str | None, list[Holder]] = defaultdict(list)
-    for holder in holders.values():
-        if holder.sightings[-1][0] >= recent and holder.record["parent"] != holder.path:
-            below[holder.record["parent"]].append(holder)
-    sized_in_full = not any(census.get("partial") for _, census in censuses)
-
-    def pick(holder: Holder) -> list[Holder]:
-        lengthens = holder.length.rises(0) >= 2 and holder.length.added >= 3 and not holder.length.wavers()
-        added = holder.bytes.added
-        if lengthens and (added > _LEAST_BYTES or holder.record.get("keeps")):
-            return [holder]
-        inner = [found for child in below.pop(holder.path, []) for found in pick(child)]
-        for found in inner:
-            if found.path.startswith(f"{holder.path}._") and found.record.get("owner") == holder.record.get("owner"):
-                found.library_object = holder.path
-        if any(_is_next_link(found, holder) for found in inner):
-            return [holder]
-        if added <= _LEAST_BYTES or sum(found.bytes.added for found in inner) >= _CHILDREN_EXPLAIN * added:
-            return inner
-        grows = holder.bytes.rises(0) >= 2 and not (sized_in_full and holder.bytes.wavers())
-        return [holder] if grows else inner
-
-    return [found for root in below[None] if root.record.get("role") != "thread" for found in pick(root)]
+    recent_step, _ = censuses[-thresholds.RECENT_CENSUSES :][0]
+    inside: dict[str | None, list[HolderHistory]] = defaultdict(list)
+    for holder in follow(censuses).values():
+        if holder.last_step >= recent_step and holder.record.parent != holder.path:
+            inside[holder.record.parent].append(holder)
+    all_were_sized = not any(census.partial for _, census in censuses)
+    roots = [root for root in inside[None] if root.record.role != "thread"]
+    return [found for root in roots for found in _growing_at_or_in(root, inside, all_were_sized)]
 
 
-def _is_next_link(inner: Holder, outer: Holder) -> bool:
-    """A chain of like objects goes by the name of its head, and not by the link at which the walk stopped."""
-    alike = inner.record["type"] == outer.record["type"] and "length" not in inner.record
-    return alike and inner.record["parent"] == outer.path
+def _growing_at_or_in(
+    holder: HolderHistory, inside: dict[str | None, list[HolderHistory]], all_were_sized: bool
+) -> list[HolderHistory]:
+    """Return the holder itself, or those inside it that name its growth better."""
+    added = holder.bytes.added
+    is_large = added > thresholds.LEAST_HOLDER_GROWTH
+    if _lengthens(holder) and (is_large or holder.record.keeps):
+        return [holder]
+    inner = []
+    for child in inside.pop(holder.path, []):
+        inner += _growing_at_or_in(child, inside, all_were_sized)
+    for found in inner:
+        if found.path.startswith(f"{holder.path}._") and found.record.owner == holder.record.owner:
+            found.library_object = holder.path
+    if any(_is_next_link(found, holder) for found in inner):
+        return [holder]
+    if not is_large or sum(found.bytes.added for found in inner) >= thresholds.INNER_HOLDERS_SHARE * added:
+        return inner
+    only_varies = all_were_sized and holder.bytes.wavers()
+    if holder.bytes.rises(0) >= thresholds.FEWEST_HOLDER_RISES and not only_varies:
+        return [holder]
+    return inner
+
+
+def _lengthens(holder: HolderHistory) -> bool:
+    length = holder.length
+    if length.rises(0) < thresholds.FEWEST_HOLDER_RISES or length.added < thresholds.FEWEST_ITEMS_GAINED:
+        return False
+    return not length.wavers()
+
+
+def _is_next_link(inner: HolderHistory, outer: HolderHistory) -> bool:
+    """Whether both are links of a chain, which goes by the name of its head, and not by where the walk stopped."""
+    is_alike = inner.record.type == outer.record.type and inner.record.length is None
+    return is_alike and inner.record.parent == outer.path

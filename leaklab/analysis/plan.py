@@ -7,16 +7,18 @@ import math
 
 from leaklab.analysis.series.timeline import Timeline
 from leaklab.analysis.source import parsed
-from leaklab.recording.reader import Recording
+from leaklab.recording.contents import Recording
 
 
 def planned_steps(recording: Recording, timeline: Timeline) -> int | None:
     """None if it is not known, or if the job has gone beyond it, as when the loop's function is called again."""
-    clock = timeline.clocks[0] if timeline.clocks else {}
-    planned = clock.get("planned")
-    if clock.get("site") and (planned or clock["kind"] != "keras"):
-        file, line = clock["site"]
-        turns = _turns_around(parsed(file, recording.sources.get(file, "")), line)
+    if not timeline.clocks:
+        return None
+    clock = timeline.clocks[0]
+    planned = clock.planned
+    if clock.site and (planned or clock.kind != "keras"):
+        file, line = clock.site
+        turns = _turns_around(parsed(file, recording.source_texts.get(file, "")), line)
         # With no loop around it, the line is in a function that some other line calls.
         planned = None if None in turns or not (turns or planned) else (planned or 1) * math.prod(filter(None, turns))
     return planned if planned and planned >= timeline.steps else None

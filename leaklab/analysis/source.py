@@ -8,7 +8,7 @@ import warnings
 from collections.abc import Iterator
 from functools import cached_property
 
-Site = list  # [file, line]
+from leaklab.model.site import Site
 
 _ADDING = {"append", "appendleft", "extend", "extendleft", "add", "insert", "update", "setdefault", "put", "put_nowait"}
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
@@ -48,7 +48,7 @@ class Code:
             if target is not None and _name_of(target) == name:
                 written = {part.value for part in ast.walk(target) if isinstance(part, ast.Constant)}
                 elsewhere = bool(near) and file != near[0]  # type: ignore[index]
-                site = [file, node.lineno]  # type: ignore[attr-defined]
+                site = Site(file, node.lineno)  # type: ignore[attr-defined]
                 found.append((bool(written - keys), elsewhere, self._distance(site, near), len(found), site))
         return min(found)[-1] if found else None
 
@@ -76,7 +76,7 @@ class Code:
 
     def class_line(self, name: str, near: Site | None) -> Site | None:
         classes = ((file, node) for file, node in self._nodes(near) if isinstance(node, ast.ClassDef))
-        return next(([file, node.lineno] for file, node in classes if node.name == name), None)
+        return next((Site(file, node.lineno) for file, node in classes if node.name == name), None)
 
     def assignment(self, owner: str, attribute: str, near: Site | None) -> Site | None:
         """Where a class sets one of its attributes to something other than a constant."""
@@ -86,7 +86,7 @@ class Code:
                     if isinstance(inner, ast.Assign) and not isinstance(inner.value, ast.Constant):
                         parts = [part for target in inner.targets for part in ast.walk(target)]
                         if any(isinstance(part, ast.Attribute) and part.attr == attribute for part in parts):
-                            return [file, inner.lineno]
+                            return Site(file, inner.lineno)
         return None
 
 

@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING, Any
 
+from leaklab.analysis.diagnosis import Diagnosis
+from leaklab.analysis.redacted import redacted_together
 from leaklab.api.run import Run, load
 from leaklab.model.errors import LeaklabError
 from leaklab.model.result import SCHEMA, Json
 from leaklab.report import comparison as view
 from leaklab.report.saving import write_text
-from leaklab.report.shown import Shown, redacted_together
 
 if TYPE_CHECKING:
     from leaklab.notebook.lab import Lab
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 class Comparison:
     """`outcome` is fixed, better, unchanged, worse or inconclusive. `went`, `stayed` and `came` are findings."""
 
-    def __init__(self, before: Shown, after: Shown) -> None:
+    def __init__(self, before: Diagnosis, after: Diagnosis) -> None:
         self._runs = before, after
         self.before, self.after = before.result, after.result
         judgement = view.judged(before, after)
@@ -52,7 +53,7 @@ class Comparison:
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
         return {"text/plain": self.text(), "text/html": view.comparison_fragment(*self._runs)}
 
-    def _shown(self, redact: bool) -> tuple[Shown, Shown]:
+    def _shown(self, redact: bool) -> tuple[Diagnosis, Diagnosis]:
         before, after = redacted_together(self._runs) if redact else self._runs
         return before, after
 
@@ -62,9 +63,9 @@ def compare(before: Run | Lab | str | os.PathLike[str], after: Run | Lab | str |
     return Comparison(_opened(before), _opened(after))
 
 
-def _opened(run: Any) -> Shown:
+def _opened(run: Any) -> Diagnosis:
     if isinstance(run, (str, os.PathLike)):
         run = load(run)
     if not hasattr(run, "_current"):
         raise LeaklabError(f"compare takes runs, Labs or paths of recordings, and was given a {type(run).__name__}")
-    return Shown(*run._current())
+    return run._current()

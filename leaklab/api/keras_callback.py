@@ -15,8 +15,8 @@ from leaklab.api.watched_call import WatchedCall
 from leaklab.api.watching import check_writable, new_session
 from leaklab.model.errors import LeaklabError
 from leaklab.model.units import parse_size
-from leaklab.recording.lines import Record
 from leaklab.recording.reader import read_header
+from leaklab.recording.records import Header
 from leaklab.watcher.session.session import Session
 from leaklab.watcher.tensorflow import callbacks
 
@@ -35,7 +35,7 @@ def keras_callback(
     class LeaklabCallback(callbacks.base_class(_keras())):  # type: ignore[misc]
         run: Run | None = None
         _fit: WatchedCall | None = None
-        _header: Record | None = None  # That of its latest recording at `path`.
+        _header: Header | None = None  # That of its latest recording at `path`.
 
         def on_train_begin(self, logs: Any = None) -> None:
             if self._fit is not None:
@@ -62,13 +62,13 @@ def keras_callback(
     return LeaklabCallback()
 
 
-def _header_at(path: str) -> Record | None:
+def _header_at(path: str) -> Header | None:
     with contextlib.suppress(LeaklabError, OSError):
         return read_header(path)
     return None
 
 
-def _remove_if_own(path: str, header: Record | None) -> None:
+def _remove_if_own(path: str, header: Header | None) -> None:
     """A loop of fits would leave a file for each. Inside another watch no recording follows, so the last one stays."""
     is_watched = Session.active is not None and Session.active.options.mode != "run"
     if header is not None and not is_watched and _header_at(path) == header:

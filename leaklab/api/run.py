@@ -7,11 +7,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from leaklab.model.units import parse_size
-from leaklab.recording.reader import Recording, read
+from leaklab.recording.contents import Recording
+from leaklab.recording.reader import read
 from leaklab.report.saving import write_text
 
 if TYPE_CHECKING:
-    from leaklab.analysis.series.timeline import Timeline
+    from leaklab.analysis.diagnosis import Diagnosis
     from leaklab.model.result import Result
 
 
@@ -22,34 +23,34 @@ class Run:
         self.path = Path(path)
         self._limit = parse_size(limit) if isinstance(limit, str) else limit
         self._stamp: tuple[int, int] | None = None
-        self._diagnosed: tuple[Recording, Timeline, Result] | None = None
+        self._diagnosed: Diagnosis | None = None
 
     @property
     def result(self) -> Result:
         """The diagnosis of all that has been recorded so far."""
-        return self._current()[2]
+        return self._current().result
 
     def save_html(self, path: str | os.PathLike[str], *, redact: bool = False) -> None:
         """Write one self-contained page. `redact` keeps only figures and the names in your code."""
         from leaklab.report import html
 
-        write_text(path, html.run_page(*self._current(), redact=redact))
+        write_text(path, html.run_page(self._current(), redact=redact))
 
     def __str__(self) -> str:
         from leaklab.report import terminal
 
-        return terminal.run_text(*self._current())
+        return terminal.run_text(self._current())
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
         from leaklab.report import html
 
-        return {"text/plain": str(self), "text/html": html.run_fragment(*self._current())}
+        return {"text/plain": str(self), "text/html": html.run_fragment(self._current())}
 
     def _read(self) -> Recording:
         return read(self.path)
 
-    def _current(self) -> tuple[Recording, Timeline, Result]:
-        from leaklab.report.shown import Shown
+    def _current(self) -> Diagnosis:
+        from leaklab.api.diagnosing import diagnosis_of
 
         try:
             status = self.path.stat()
@@ -57,7 +58,7 @@ class Run:
         except OSError:
             stamp = self._stamp
         if self._diagnosed is None or stamp != self._stamp:
-            self._diagnosed = Shown.of(self._read(), self._limit, self.path)
+            self._diagnosed = diagnosis_of(self._read(), self._limit, self.path)
             self._stamp = stamp
         return self._diagnosed
 

@@ -19,7 +19,7 @@ def report(options: argparse.Namespace) -> int:
 
         outputs.write_workers(runs, options)
         print(workers_text(runs, redact=options.redact))
-    return outputs.exit_status((run.result for run in runs), options.fail_on)
+    return outputs.exit_status(runs, options.fail_on)
 
 
 def compare(options: argparse.Namespace) -> int:
@@ -33,7 +33,7 @@ def compare(options: argparse.Namespace) -> int:
     if options.html:
         compared.save_html(options.html, redact=options.redact)
     print(compared.text(options.redact))
-    return outputs.exit_status([after.result], options.fail_on)
+    return outputs.exit_status([after], options.fail_on)
 
 
 def explain(options: argparse.Namespace) -> int:

@@ -6,12 +6,11 @@ import dataclasses
 import functools
 import re
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
-
-from leaklab.model.result import Result
-from leaklab.recording.reader import Recording
+from typing import Any, TypeVar
 
 MASK = "…"
+
+_Value = TypeVar("_Value")
 
 _SHORTEST_SECRET = 6  # A shorter value would be found in ordinary words.
 _TOKEN = re.compile(
@@ -76,46 +75,42 @@ def masked_command(command: list[str]) -> list[str]:
     hidden = _secret_arguments(command)
     shown = [masked(word) for word in command]
     for index, value in hidden.items():
-        shown[index] = command[index].removesuffix(value) + MASK
+        shown[index] = command[index][: len(command[index]) - len(value)] + MASK
     return shown
 
 
-def secrets_of(recording: Recording) -> list[str]:
-    """What the command line gave as a secret, which is then hidden wherever else it turns up."""
-    values = _secret_arguments(recording.header.get("command") or []).values()
+def secrets_of(command: list[str]) -> list[str]:
+    """Return what a command line gave as a secret, which is then hidden wherever else it turns up."""
+    values = _secret_arguments(command).values()
     return sorted((value for value in values if len(value) >= _SHORTEST_SECRET), key=len, reverse=True)
 
 
-class MaskedRecording(Recording):
-    """Its source is whole, for the diagnosis to parse, and is masked where it is quoted."""
-
-    def __init__(self, original: Recording, mask: Callable[[str], str]) -> None:
-        records = {
-            kind: entries if kind in ("sample", "source") else masked_within(entries, mask)
-            for kind, entries in original.records.items()
-        }
-        super().__init__(original.header, records, original.damaged_lines)
-        self.original = original
+def masker_for(command: list[str]) -> Callable[[str], str]:
+    """Return the function that masks the texts of a run with this command line."""
+    secrets = secrets_of(command)
+    return functools.lru_cache(maxsize=None)(lambda text: masked(text, secrets))
 
 
-def masked_run(recording: Recording, result: Result) -> tuple[MaskedRecording, Result]:
-    secrets = secrets_of(recording)
-    mask = functools.cache(lambda text: masked(text, secrets))
-    return MaskedRecording(recording, mask), masked_within(result, mask)
+def masked_within(value: _Value, mask: Callable[[str], str] = masked) -> _Value:
+    """Return a copy of lists, dicts, named tuples and dataclasses, with every text in them masked."""
+    copy: _Value = _masked_copy(value, mask)
+    return copy
 
 
-def masked_within(value: Any, mask: Callable[[str], str] = masked) -> Any:
-    """A copy of lists, dicts and dataclasses, with every text in them masked."""
-    if isinstance(value, (int, float)):
+def _masked_copy(value: Any, mask: Callable[[str], str]) -> Any:
+    if value is None or isinstance(value, (int, float)):
         return value
     if isinstance(value, str):
         return mask(value)
     if isinstance(value, list):
-        return [masked_within(item, mask) for item in value]
+        return [_masked_copy(item, mask) for item in value]
+    if isinstance(value, tuple):
+        return tuple.__new__(type(value), (_masked_copy(item, mask) for item in value))
     if isinstance(value, dict):
-        return {mask(key) if isinstance(key, str) else key: masked_within(item, mask) for key, item in value.items()}
+        return {_masked_copy(key, mask): _masked_copy(item, mask) for key, item in value.items()}
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return dataclasses.replace(value, **masked_within(vars(value), mask))
+        fields = {name: _masked_copy(item, mask) for name, item in vars(value).items()}
+        return dataclasses.replace(value, **fields)
     return value
 
 

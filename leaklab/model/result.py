@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import re
 from dataclasses import asdict, dataclass, field
-from typing import Any
+from typing import Any, Dict
 
 SCHEMA = 1
 
-Json = dict[str, Any]
+Json = Dict[str, Any]
 
 
 def place(file: str | None, line: int | None) -> str:
@@ -81,8 +81,6 @@ class Result:
     notes: list[str] = field(default_factory=list)
     worker: str | None = None
     devices: dict[str, Json] = field(default_factory=dict)
-    _leaks: bool = field(default=False, repr=False)  # Even where a stall has taken the verdict.
 
     def to_dict(self) -> Json:
-        public = {name: value for name, value in asdict(self).items() if not name.startswith("_")}
-        return {"schema": SCHEMA, "type": "run", **public}
+        return {"schema": SCHEMA, "type": "run", **asdict(self)}

@@ -15,8 +15,15 @@ def parse_size(text: str) -> int:
     """`84GB` is 84 * 10**9 bytes and `84GiB` is 84 * 2**30."""
     match = _SIZE.fullmatch(text)
     if match and len(match[1]) < 20:
-        power = "kmgt".index(match[2].lower()) + 1 if match[2] else 0
-        if count := int(float(match[1]) * (1024 if match[3] else 1000) ** power):
+        number, prefix, binary_mark = match.groups()
+        base = 1000
+        if binary_mark:
+            base = 1024
+        power = 0
+        if prefix:
+            power = "kmgt".index(prefix.lower()) + 1
+        count = int(float(number) * base**power)
+        if count:
             return count
     raise LeaklabError(f"{text!r} is not a size; write it like 84GB or 512MiB")
 

@@ -10,6 +10,7 @@ import time
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
+from leaklab.analysis.diagnosis import Diagnosis
 from leaklab.api.run import Run
 from leaklab.model.errors import LeaklabError
 from leaklab.model.result import Result
@@ -17,7 +18,6 @@ from leaklab.notebook import kernel
 from leaklab.notebook.replayed_steps import ReplayedSteps
 from leaklab.report import html, terminal
 from leaklab.report.saving import write_text
-from leaklab.report.shown import Shown
 
 if TYPE_CHECKING:
     from leaklab.notebook.live_steps import LiveSteps
@@ -100,7 +100,7 @@ class Lab:
     def save_html(self, path: str | os.PathLike[str], *, redact: bool = False) -> None:
         """Write one self-contained page. `redact` leaves out source and paths."""
         with kernel.leaving_no_trace():
-            write_text(path, html.run_page(*self._current(), redact=redact))
+            write_text(path, html.run_page(self._current(), redact=redact))
 
     def close(self) -> None:
         """End the recording and take the controls away. The result stays."""
@@ -111,7 +111,7 @@ class Lab:
             self._panel.close()
 
     def __str__(self) -> str:
-        return terminal.run_text(*self._current()) if self._steps.count else "A Lab that has taken no step yet."
+        return terminal.run_text(self._current()) if self._steps.count else "A Lab that has taken no step yet."
 
     def _ipython_display_(self) -> None:
         if not kernel.has_front_end():
@@ -129,7 +129,7 @@ class Lab:
         self._panel.warm_up()
         self._prepare()
 
-    def _current(self) -> Shown:
+    def _current(self) -> Diagnosis:
         return self._steps.current()
 
     def _prepare(self) -> None:
@@ -226,7 +226,7 @@ class Lab:
             with kernel.leaving_no_trace():
                 self._panel.show_still(self._shown())
 
-    def _shown(self) -> Shown | None:
+    def _shown(self) -> Diagnosis | None:
         return self._current() if self._steps.count or self._steps.total == 0 else None
 
     def _show_progress(self, done: int, steps: float) -> None:

@@ -8,13 +8,13 @@ import weakref
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from leaklab.analysis.diagnosis import Diagnosis
 from leaklab.api.run import Run
 from leaklab.api.watching import new_session
 from leaklab.model.errors import LeaklabError
 from leaklab.model.units import counted
 from leaklab.notebook import kernel, retained_outputs
 from leaklab.notebook.cell_code import CellCode
-from leaklab.report.shown import Shown
 from leaklab.watcher.probes import datasets
 from leaklab.watcher.tensorflow import objects
 
@@ -105,11 +105,11 @@ class LiveSteps:
     def experiment(self) -> None:
         self._session.run_experiments()
 
-    def current(self) -> Shown:
+    def current(self) -> Diagnosis:
         """Read anew and not kept, since a census would find the growing copy."""
         if not self.count:
             raise LeaklabError("this Lab has taken no step yet; call step() or run(n) first")
-        return Shown(*Run(self._run.path, self._limit)._current())
+        return Run(self._run.path, self._limit)._current()
 
     def reset(self) -> None:
         self._end()

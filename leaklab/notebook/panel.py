@@ -10,10 +10,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
 
+from leaklab.analysis.diagnosis import Diagnosis
 from leaklab.model.errors import LeaklabError
 from leaklab.notebook import kernel, tracebacks
 from leaklab.report import lab as view
-from leaklab.report.shown import Shown
 
 try:
     import ipywidgets as widgets
@@ -97,7 +97,7 @@ class Panel:
         _close(self._box)
         vars(self).clear()  # Its buttons and it refer to each other, and would keep the step until a full collection.
 
-    def show(self, run: Shown | None, pair: tuple[int, int], *, charts: bool, panes: bool) -> None:
+    def show(self, run: Diagnosis | None, pair: tuple[int, int], *, charts: bool, panes: bool) -> None:
         self._pair = pair
         self._verdict.value = view.verdict(run)
         if charts:
@@ -108,7 +108,7 @@ class Panel:
         if panes:
             self._panes.value = view.panes(run, pair)
 
-    def show_still(self, run: Shown | None) -> None:
+    def show_still(self, run: Diagnosis | None) -> None:
         update_display(view.still(run, self._name), raw=True, display_id=self._name)
 
     def show_progress(self, done: int, steps: float) -> None:

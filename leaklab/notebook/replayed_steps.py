@@ -6,13 +6,12 @@ import bisect
 from collections.abc import Callable
 
 from leaklab.analysis.diagnose import diagnose
-from leaklab.analysis.series.timeline import Timeline
+from leaklab.analysis.diagnosis import Diagnosis
 from leaklab.api.run import Run
 from leaklab.model.errors import LeaklabError
-from leaklab.recording.reader import Recording
-from leaklab.report.shown import Shown
+from leaklab.recording import records
 
-_DEFINITIONS = ("clock", "group", "pipeline", "source", "environment")
+_DEFINITIONS = (records.Clock, records.Group, records.Pipeline, records.Source, records.Environment)
 
 
 class ReplayedSteps:
@@ -41,19 +40,15 @@ class ReplayedSteps:
     def experiment(self) -> None:
         raise LeaklabError("experiments need the program itself, and this Lab replays a recording")
 
-    def current(self) -> Shown:
+    def current(self) -> Diagnosis:
         if self.count >= self.total:
             return self._whole
-        recording, timeline, _ = self._whole
-        end = timeline.points[bisect.bisect_right([point.step for point in timeline.points], self.count)].t
-        records = {
-            kind: [record for record in entries if kind in _DEFINITIONS or record["t"] < end]
-            for kind, entries in recording.records.items()
-        }
-        records["end"] = [{"r": "end", "t": end, "how": "running"}]
-        known = Recording(recording.header, records)
-        timeline = Timeline.of(known)
-        return Shown(known, timeline, diagnose(known, timeline, self._run._limit))
+        whole = self._whole.unmasked_recording
+        points = self._whole.timeline.points
+        end = points[bisect.bisect_right([point.step for point in points], self.count)].t
+        known = whole.with_records(record for record in whole if isinstance(record, _DEFINITIONS) or record.t < end)
+        known.ends = [records.End("running", t=end)]
+        return diagnose(known, self._run._limit)
 
     def reset(self) -> None:
         self._open()  # The job may have written more since.
@@ -63,6 +58,6 @@ class ReplayedSteps:
         """A replay holds nothing open."""
 
     def _open(self) -> None:
-        self._whole = Shown(*self._run._current())
+        self._whole = self._run._current()
         self._steps = [point.step for point in self._whole.timeline.stepped]
         self.total: int = self._whole.timeline.steps

@@ -3,16 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Iterable
+from dataclasses import dataclass
 
 from leaklab.model.errors import LeaklabError
-from leaklab.recording.lines import Record
-from leaklab.recording.reader import Recording
+from leaklab.recording import records
+from leaklab.recording.contents import Recording, Skipped
 
 _MIB = 2**20
-_MOST_SAMPLES, _MOST_HELD = 3000, 48_000
+_MOST_SAMPLES = 3000
+_MOST_HELD = 48_000  # Readings. Beyond this many, neighbours are merged while the file is read.
 _LONGEST_GAP_SECONDS = 7 * 86400
 
-_Reading = list[float]  # Time, MiB, MiB of the children, and the highest sum of those two since the reading before.
+
+@dataclass
+class _Reading:
+    """One MEM line with the CHLD lines after it. Sizes are in MiB."""
+
+    time: float
+    own: float
+    children: float
+    peak: float  # The highest sum of those two since the reading before.
 
 
 class _Readings:
@@ -36,9 +46,11 @@ class _Readings:
 
 
 def convert(lines: Iterable[bytes], name: str) -> Recording:
+    """Return the last run of an mprof file as a recording of resident memory."""
     command: list[str] = []
     readings = _Readings()
-    damaged = runs = 0
+    skipped = Skipped()
+    runs = 0
     for line in lines:
         if not line.endswith(b"\n"):  # A number that was cut short would still be a number.
             break
@@ -47,35 +59,42 @@ def convert(lines: Iterable[bytes], name: str) -> Recording:
             command = [field.decode(errors="replace") for field in fields]
             readings = _Readings()
             runs += 1
-        elif tag != b"FUNC":
-            damaged += not _add(readings, tag, fields)
+        elif tag != b"FUNC" and not _add(readings, tag, fields):
+            skipped.damaged_lines += 1
     if not readings.held:
         raise LeaklabError(f"{name} is an mprof file with no readable MEM line")
-    started = readings.held[0][0]
+    started = readings.held[0].time
+    recording = Recording(records.Header(mode="mprof", started=started, command=command), skipped)
     stride = len(readings.held) // _MOST_SAMPLES + 1
-    records = [_sample(reading, started) for reading in _thinned(readings.held, stride)]
+    recording.samples = [_sample(reading, started) for reading in _thinned(readings.held, stride)]
     if runs > 1:
-        records.append({"r": "note", "t": 0, "id": "runs", "text": f"The file holds {runs} runs; this is the last."})
-    recording = Recording.of({"mode": "mprof", "started": started, "command": command}, records)
-    recording.damaged_lines = damaged
+        recording.add(records.Note("runs", f"The file holds {runs} runs; this is the last."))
     return recording
 
 
 def _add(readings: _Readings, tag: bytes, fields: list[bytes]) -> bool:
-    """False if the line makes no sense."""
+    """Add one line to the readings. Returns False if it makes no sense."""
+    if tag == b"CHLD":
+        fields = fields[1:]  # The first is the child's number.
     try:
-        size, time = map(float, fields[1:] if tag == b"CHLD" else fields)
+        size, time = map(float, fields)
     except ValueError:
         return False
-    last = readings.held[-1] if readings.held else None
-    if not (-1 <= size < 1e9 and 0 <= time < 1e11) or (last and abs(time - last[0]) > _LONGEST_GAP_SECONDS):
+    if tag not in (b"MEM", b"CHLD") or not (-1 <= size < 1e9 and 0 <= time < 1e11):
         return False
-    if tag == b"MEM" and size > 0 and (last is None or time > last[0]):  # A process that has ended reads 0 or -1.
-        readings.add([time, size, 0.0, size])
-    elif tag == b"CHLD" and size > 0 and last:
-        last[2] += size
-        last[3] = max(last[3], last[1] + last[2])
-    return tag in (b"MEM", b"CHLD")
+    last = None
+    if readings.held:
+        last = readings.held[-1]
+    if last and abs(time - last.time) > _LONGEST_GAP_SECONDS:
+        return False
+    if size <= 0:  # A process that has ended reads 0 or -1.
+        return True
+    if tag == b"MEM" and (last is None or time > last.time):
+        readings.add(_Reading(time, own=size, children=0.0, peak=size))
+    elif tag == b"CHLD" and last:
+        last.children += size
+        last.peak = max(last.peak, last.own + last.children)
+    return True
 
 
 def _thinned(readings: list[_Reading], stride: int) -> list[_Reading]:
@@ -84,10 +103,15 @@ def _thinned(readings: list[_Reading], stride: int) -> list[_Reading]:
 
 
 def _merged(block: list[_Reading]) -> _Reading:
-    return [*block[-1][:3], max(reading[3] for reading in block)]
+    """Return the last reading of a block, with the highest peak of them all."""
+    last = block[-1]
+    return _Reading(last.time, last.own, last.children, max(reading.peak for reading in block))
 
 
-def _sample(reading: _Reading, started: float) -> Record:
-    time, size, children, peak = reading
-    sizes = {"rss": size, "children": children, "peak": peak - children}
-    return {"r": "sample", "t": round(time - started, 4), **{key: round(mib * _MIB) for key, mib in sizes.items()}}
+def _sample(reading: _Reading, started: float) -> records.Sample:
+    return records.Sample(
+        rss=round(reading.own * _MIB),
+        children=round(reading.children * _MIB),
+        peak=round((reading.peak - reading.children) * _MIB),
+        t=round(reading.time - started, 4),
+    )

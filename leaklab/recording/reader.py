@@ -9,61 +9,19 @@ import itertools
 import os
 import re
 import zlib
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from typing import IO, cast
 
 from leaklab.model.errors import LeaklabError
-from leaklab.recording import limits
-from leaklab.recording.lines import FORMAT, VERSION, Record, decode
+from leaklab.recording import limits, mprof
+from leaklab.recording.contents import Recording
+from leaklab.recording.lines import decode
+from leaklab.recording.records import FORMAT, VERSION, Header, Json
+from leaklab.recording.records.reading import InvalidRecord, from_json, header_from_json
 
+_GZIP_MARK = b"\x1f\x8b"
 _LONGEST_LINE = 4_000_000
 _VERSION_FIELD = re.compile(rb'"version":\s*(\d{1,9})')
-
-
-@dataclass
-class Recording:
-    """The records of one run, by type and in the order of writing."""
-
-    header: Record
-    records: dict[str, list[Record]] = field(default_factory=lambda: defaultdict(list))
-    damaged_lines: int = 0
-
-    @classmethod
-    def of(cls, header: Record, records: Iterable[Record]) -> Recording:
-        recording = cls(header)
-        for record in records:
-            recording.records[record["r"]].append(record)
-        return recording
-
-    def all(self, kind: str) -> list[Record]:
-        return self.records.get(kind, [])
-
-    def latest(self, kind: str) -> dict[str, Record]:
-        """The last record for each id, keyed as the samples key them."""
-        return {str(record["id"]): record for record in self.all(kind)}
-
-    @property
-    def stages(self) -> list[Record]:
-        """Those of all pipelines."""
-        return [stage for pipeline in self.latest("pipeline").values() for stage in pipeline["stages"]]
-
-    @property
-    def sources(self) -> dict[str, str]:
-        return {record["file"]: record["text"] for record in self.all("source")}
-
-    @property
-    def worker(self) -> str | None:
-        """A program may set TF_CONFIG itself, after the header was written."""
-        return next((record["name"] for record in self.all("worker")[-1:]), self.header.get("worker"))
-
-    @property
-    def environment(self) -> dict[str, str]:
-        values = dict(self.header.get("environment", {}))
-        for record in self.all("environment"):
-            values.update(record["values"])
-        return values
 
 
 def read(path: str | os.PathLike[str], contents: bytes | None = None) -> Recording:
@@ -73,8 +31,9 @@ def read(path: str | os.PathLike[str], contents: bytes | None = None) -> Recordi
         if contents is not None:
             return _parse(io.BytesIO(contents), name, len(contents))
         with open(name, "rb") as file:
-            zipped = file.peek(2)[:2] == b"\x1f\x8b"
-            unzipped = cast(IO[bytes], gzip.GzipFile(fileobj=file)) if zipped else file
+            unzipped: IO[bytes] = file
+            if file.peek(2).startswith(_GZIP_MARK):
+                unzipped = cast("IO[bytes]", gzip.GzipFile(fileobj=file))
             return _parse(unzipped, name, os.fstat(file.fileno()).st_size)
     except (OSError, zlib.error) as error:
         raise LeaklabError(f"cannot read {name}: {getattr(error, 'strerror', None) or error}") from None
@@ -83,17 +42,33 @@ def read(path: str | os.PathLike[str], contents: bytes | None = None) -> Recordi
     raise LeaklabError(f"there is not enough memory to read {name}")
 
 
-def read_header(path: str) -> Record:
-    """The header alone, of a file that is not gzipped."""
+def read_header(path: str) -> Header:
+    """Read the header alone, of a file that is not gzipped."""
     with open(path, "rb") as file:
         return _header(file.readline(_LONGEST_LINE), path)
 
 
+def add_decoded(recording: Recording, lines: Iterable[Json]) -> None:
+    """Add decoded lines as typed records. One of an unknown type is ignored, and an invalid one is counted."""
+    for line in lines:
+        try:
+            record = from_json(line)
+        except InvalidRecord as problem:
+            recording.skipped.invalid_records += 1
+            recording.skipped.first_problem = recording.skipped.first_problem or str(problem)
+            continue
+        if record is not None:
+            recording.add(record)
+
+
 def _lines(file: IO[bytes], name: str, limit: limits.Limit) -> Iterator[bytes]:
-    """The limit is checked here too, since neither a gzip file nor a pipe tells how much it holds."""
-    byte_count = line_count = 0
+    """Yield the lines that are not blank. The limit is checked here too,
+    since neither a gzip file nor a pipe tells how much it holds.
+    """
+    byte_count = 0
+    line_count = 0
     try:
-        while line := file.readline(_LONGEST_LINE):
+        for line in iter(lambda: file.readline(_LONGEST_LINE), b""):
             byte_count += len(line)
             line_count += 1
             limit.check(name, byte_count, line_count)
@@ -106,29 +81,33 @@ def _lines(file: IO[bytes], name: str, limit: limits.Limit) -> Iterator[bytes]:
 def _parse(file: IO[bytes], name: str, file_size: int) -> Recording:
     first = next(_lines(file, name, limits.RECORDING), b"").removeprefix(codecs.BOM_UTF8)
     if first.startswith((b"CMDLINE", b"MEM ")):
-        from leaklab.recording.mprof import convert
-
         limits.MPROF.check(name, file_size)
-        return convert(itertools.chain([first], _lines(file, name, limits.MPROF)), name)
+        return mprof.convert(itertools.chain([first], _lines(file, name, limits.MPROF)), name)
     recording = Recording(_header(first, name))
     limits.RECORDING.check(name, file_size)
-    allowance = limits.MemoryAllowance(name)
-    for line in _lines(file, name, limits.RECORDING):
-        allowance.spend_on(line)
-        record = decode(line)
-        if record and isinstance(record.get("r"), str) and isinstance(record.get("t"), (int, float)):
-            recording.records[record["r"]].append(record)
-        elif line.endswith(b"\n"):  # A torn last line is how a killed run ends, and no damage.
-            recording.damaged_lines += 1
+    add_decoded(recording, _decoded(_lines(file, name, limits.RECORDING), recording, name))
     return recording
 
 
-def _header(line: bytes, name: str) -> Record:
+def _decoded(lines: Iterable[bytes], recording: Recording, name: str) -> Iterator[Json]:
+    """Yield the lines that pass their check, and count the others as damaged."""
+    allowance = limits.MemoryAllowance(name)
+    for line in lines:
+        allowance.spend_on(line)
+        decoded = decode(line)
+        if decoded and isinstance(decoded.get("r"), str) and isinstance(decoded.get("t"), (int, float)):
+            yield decoded
+        elif line.endswith(b"\n"):  # A torn last line is how a killed run ends, and no damage.
+            recording.skipped.damaged_lines += 1
+
+
+def _header(line: bytes, name: str) -> Header:
     if not line:
         raise LeaklabError(f"{name} is empty")
     if FORMAT.encode() not in line[:60]:
         raise LeaklabError(f"{name} is not a leaklab recording: {_what_else(line)}")
-    header, version = decode(line), _VERSION_FIELD.search(line)
+    header = decode(line)
+    version = _VERSION_FIELD.search(line)
     # A later format may check its lines in another way. One that fails this format's check is merely damaged.
     if version and int(version[1]) > VERSION and (header is not None or b',"crc":"' not in line):
         raise LeaklabError(
@@ -136,10 +115,14 @@ def _header(line: bytes, name: str) -> Record:
         )
     if header is None:
         raise LeaklabError(f"{name} is a leaklab recording whose first line is damaged or cut short")
-    return header
+    try:
+        return header_from_json(header)
+    except InvalidRecord as problem:
+        raise LeaklabError(f"{name} has an {problem}") from None
 
 
 def _what_else(line: bytes) -> str:
+    """Say what a file that begins with this line is, so that the error names the cause."""
     start = line.lstrip().lower()
     if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         return "it is UTF-16 text; copy a recording as it is, and give a log to `leaklab explain`"

@@ -8,12 +8,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from leaklab.analysis import ledger
+from leaklab.analysis.diagnosis import Diagnosis
 from leaklab.analysis.series.timeline import Point, Timeline
 from leaklab.model.result import Result
 from leaklab.model.units import MB
-from leaklab.recording.reader import Recording
-from leaklab.report.shown import Shown
+from leaklab.recording.contents import Recording, latest
 from leaklab.report.wording import owner_name
 
 # Mid tones, which can be read on white and on black.
@@ -64,13 +63,14 @@ def owner_colour(owner: str) -> str:
     return _OWNERS.get(owner, GREY)
 
 
-def of_run(recording: Recording, timeline: Timeline, result: Result, picked: Sequence[int] = ()) -> list[Chart]:
+def of_run(run: Diagnosis, picked: Sequence[int] = ()) -> list[Chart]:
+    recording, timeline, result = run.unmasked_recording, run.timeline, run.result
     if len(timeline.points) < 2:
         return []
     by_step = _Axis(timeline, bool(timeline.clocks))
     # Set-up and evaluation take time but no steps, so the peaks are shown against time unless a Lab sets the pace.
-    by_time = by_step if recording.header.get("mode") == "lab" else _Axis(timeline, False)
-    growth = _growth(recording, timeline, by_step, picked)
+    by_time = by_step if recording.header.mode == "lab" else _Axis(timeline, False)
+    growth = _growth(run, by_step, picked)
     resident = _resident(recording, timeline, result, by_time, picked)
     if result.verdict in ("steady", "spike", "stall"):  # What is left is the allocator's noise.
         growth.least_height = max(growth.least_height, 0.1 * timeline.points[-1].rss)
@@ -79,7 +79,7 @@ def of_run(recording: Recording, timeline: Timeline, result: Result, picked: Seq
     return [*charts, *filter(None, [_devices(timeline, by_time, picked)])]
 
 
-def overlay(runs: Sequence[tuple[str, Shown]], colours: Sequence[str]) -> list[Chart]:
+def overlay(runs: Sequence[tuple[str, Diagnosis]], colours: Sequence[str]) -> list[Chart]:
     """Several runs on the same axes."""
     stepped = all(run.timeline.clocks for _, run in runs)
     growth = Chart("Growth of memory in use", "step" if stepped else "time")
@@ -89,7 +89,7 @@ def overlay(runs: Sequence[tuple[str, Shown]], colours: Sequence[str]) -> list[C
         timeline, start = run.timeline, run.timeline.points[0].rss if shared and run.timeline.points else 0
         axis = _Axis(timeline, stepped)
         if points := _thinned(timeline.stepped):
-            used = [point.live + point.sample.get("children", 0) for point in points]
+            used = [point.live + point.sample.children for point in points]
             growth.series.append(Series(label, colour, "line", axis.of(points), [n - used[0] for n in used]))
         if timeline.points:
             points, tops = _highest(timeline.points, lambda point: point.peak)
@@ -115,12 +115,13 @@ class _Axis:
         return list(steps if self.name == "step" else np.interp(steps, self._steps, self._times))
 
 
-def _growth(recording: Recording, timeline: Timeline, axis: _Axis, picked: Sequence[int]) -> Chart:
+def _growth(run: Diagnosis, axis: _Axis, picked: Sequence[int]) -> Chart:
+    recording, timeline = run.unmasked_recording, run.timeline
     points = _thinned(timeline.stepped if len(timeline.stepped) > 1 else timeline.points)
     position = {id(point): index for index, point in enumerate(timeline.points)}
     growth = {
         owner: [values[position[id(point)]] for point in points]
-        for owner, values in ledger.over_time(recording, timeline).items()
+        for owner, values in run.ledger.over_time.items()
         if owner != "leaklab"
     }
     reach = {owner: max(map(abs, values)) for owner, values in growth.items()}
@@ -142,34 +143,34 @@ def _resident(recording: Recording, timeline: Timeline, result: Result, axis: _A
     for label, colour, level in (("ceiling", ORANGE, forecast.plateau_bytes), ("limit", RED, forecast.limit_bytes)):
         if level and level < 3 * max(peaks):  # Any higher would flatten the curve.
             series.append(Series(label, colour, "dashed", [x[0], x[-1]], [level, level]))
-    if stalls := _thinned(recording.all("stall"), _MOST_MARKS):
-        starts, ends = ([stall["t"] - back * stall.get("idle", 0) for stall in stalls] for back in (1, 0))
+    if stalls := _thinned(recording.stalls, _MOST_MARKS):
+        starts, ends = ([stall.t - back * stall.idle for stall in stalls] for back in (1, 0))
         series.append(Series("stall", RED, "spans", axis.at(starts), axis.at(ends)))
     return Chart("Resident memory", axis.name, series + _phases(timeline, axis), axis.of_steps(picked), 40 * MB)
 
 
 def _devices(timeline: Timeline, axis: _Axis, picked: Sequence[int]) -> Chart | None:
-    names = sorted({name for point in timeline.points for name in point.sample.get("devices", {}) if "CPU" not in name})
+    names = sorted({name for point in timeline.points for name in point.sample.devices if "CPU" not in name})
     series = []
     for name, colour in zip(names, PALETTE, strict=False):
-        series += _device(name, colour, [p for p in timeline.points if name in p.sample.get("devices", {})], axis)
+        series += _device(name, colour, [p for p in timeline.points if name in p.sample.devices], axis)
     if not series:
         return None
     return Chart("Device memory, with peaks", axis.name, series + _phases(timeline, axis), axis.of_steps(picked))
 
 
 def _device(name: str, colour: str, points: list[Point], axis: _Axis) -> list[Series]:
-    points, peaks = _highest(points, lambda point: point.sample["devices"][name][1])
-    x, current = axis.of(points), [point.sample["devices"][name][0] for point in points]
+    points, peaks = _highest(points, lambda point: point.sample.devices[name][1])
+    x, current = axis.of(points), [point.sample.devices[name][0] for point in points]
     return [Series(name, colour, "line", x, current), Series("", colour, "band", x, peaks, current)]
 
 
 def _traces(recording: Recording, timeline: Timeline, axis: _Axis) -> list[Series]:
     """From the counters, since trace records become sparse where there are many."""
-    keys = [key for key, group in recording.latest("group").items() if group["kind"] in ("traces", "functions")]
+    keys = [group.id for group in latest(recording.groups) if group.kind in ("traces", "functions")]
     marked, seen, groups = [], 0, {}
     for point in timeline.points:
-        groups.update(point.sample.get("groups", {}))
+        groups.update(point.sample.groups)
         if (made := sum(groups[key][0] for key in keys if key in groups)) > seen:
             marked.append(point)
             seen = made
@@ -178,7 +179,7 @@ def _traces(recording: Recording, timeline: Timeline, axis: _Axis) -> list[Serie
 
 def _phases(timeline: Timeline, axis: _Axis) -> list[Series]:
     """Every phase but the one that the steps belong to."""
-    main = timeline.phase_of.get(str(timeline.clocks[0]["id"])) if timeline.clocks else None
+    main = timeline.phase_of.get(timeline.clocks[0].id) if timeline.clocks else None
     x = axis.of(timeline.points)
     closest = (x[-1] - x[0]) / _MOST_POINTS
     running = [point.phases for point in timeline.points]

@@ -4,23 +4,23 @@ from __future__ import annotations
 
 from typing import Any
 
+from leaklab.analysis.diagnosis import Diagnosis
 from leaklab.analysis.diff.runs import Judgement, judge
 from leaklab.model.result import Finding, place
 from leaklab.model.units import size
 from leaklab.report import charts, html, markdown, terminal, wording
 from leaklab.report.pages import render
-from leaklab.report.shown import Shown
 from leaklab.report.source import Source
 
 
-def judged(before: Shown, after: Shown) -> Judgement:
+def judged(before: Diagnosis, after: Diagnosis) -> Judgement:
     starts = [run.timeline.points[0].rss for run in (before, after) if run.shares_its_process and run.timeline.points]
     sliced = not (before.timeline.clocks and after.timeline.clocks)
     paces = [run.timeline.steps_an_hour for run in (before, after) if sliced]
     return judge(before.result, after.result, starts[1] - starts[0] if len(starts) == 2 else 0, paces)
 
 
-def comparison_text(before: Shown, after: Shown) -> str:
+def comparison_text(before: Diagnosis, after: Diagnosis) -> str:
     judgement = judged(before, after)
     changes = [
         f"{fate.capitalize() + ':':<8}{_name(finding)}" + (f": {amounts}" if amounts else "")
@@ -31,7 +31,7 @@ def comparison_text(before: Shown, after: Shown) -> str:
     return terminal.paragraphs([[judgement.summary], verdicts, changes, *remaining])
 
 
-def comparison_page(before: Shown, after: Shown) -> str:
+def comparison_page(before: Diagnosis, after: Diagnosis) -> str:
     context = _context(before, after)
     summary = markdown.summary(context["judgement"].outcome, comparison_text(before, after), context["facts"])
     old, new = (dict(html.facts(run.recording)) for run in (before, after))
@@ -44,17 +44,17 @@ def comparison_page(before: Shown, after: Shown) -> str:
     )
 
 
-def comparison_fragment(before: Shown, after: Shown) -> str:
+def comparison_fragment(before: Diagnosis, after: Diagnosis) -> str:
     return render("comparison_fragment.html", **_context(before, after), picture=html.picture(_overlay(before, after)))
 
 
-def _context(before: Shown, after: Shown) -> dict[str, Any]:
+def _context(before: Diagnosis, after: Diagnosis) -> dict[str, Any]:
     judgement = judged(before, after)
     runs = [("before", before), ("after", after)]
     return {**html.context(after), "judgement": judgement, "changes": _changes(judgement), "runs": runs}
 
 
-def _overlay(before: Shown, after: Shown) -> list[charts.Chart]:
+def _overlay(before: Diagnosis, after: Diagnosis) -> list[charts.Chart]:
     return charts.overlay([("before", before), ("after", after)], (charts.ORANGE, charts.BLUE))
 
 

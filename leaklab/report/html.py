@@ -8,14 +8,13 @@ from collections.abc import Sequence
 from datetime import datetime, timezone
 from typing import Any
 
+from leaklab.analysis.diagnosis import Diagnosis
 from leaklab.analysis.diff import between_steps
-from leaklab.analysis.series.timeline import Timeline
+from leaklab.analysis.redacted import redacted
 from leaklab.model.masking import masked_command, masked_within
-from leaklab.model.result import Result
-from leaklab.recording.reader import Recording
+from leaklab.recording.contents import Recording
 from leaklab.report import charts, markdown, terminal, wording
 from leaklab.report.pages import compile_templates, render
-from leaklab.report.shown import Shown
 from leaklab.report.source import Source
 
 
@@ -25,29 +24,29 @@ def get_ready() -> None:
     compile_templates("base.html", "run.html", "parts.html", "difference.html")
 
 
-def run_page(recording: Recording, timeline: Timeline, result: Result, *, redact: bool = False) -> str:
-    run = Shown(recording, timeline, result)
-    run = run.redacted() if redact else run
+def run_page(run: Diagnosis, *, redact: bool = False) -> str:
+    run = redacted(run) if redact else run
     steps = between_steps.telling_steps(run.recording, run.timeline)
     return render(
         "run.html",
         **context(run),
-        figures=figures(charts.of_run(*run)),
-        difference=between_steps.between(run.recording, run.timeline, *steps) if timeline.steps else None,
-        markdown=markdown.summary(run.result.verdict, terminal.run_text(*run), facts(run.recording)),
+        figures=figures(charts.of_run(run)),
+        difference=between_steps.between(run.recording, run.timeline, *steps) if run.timeline.steps else None,
+        markdown=markdown.summary(run.result.verdict, terminal.run_text(run), facts(run.recording)),
     )
 
 
-def run_fragment(recording: Recording, timeline: Timeline, result: Result) -> str:
+def run_fragment(run: Diagnosis) -> str:
     """Verdict, chart and findings in markup that still reads well once styles and scripts are stripped."""
-    run = Shown(recording, timeline, result)
-    return render("run_fragment.html", **context(run), picture=picture(charts.of_run(*run)))
+    return render("run_fragment.html", **context(run), picture=picture(charts.of_run(run)))
 
 
-def context(run: Shown) -> dict[str, Any]:
+def context(run: Diagnosis) -> dict[str, Any]:
     """What the templates of a run's parts expect."""
     return {
-        **run._asdict(),
+        "recording": run.recording,
+        "timeline": run.timeline,
+        "result": run.result,
         "source": Source(run.recording),
         "facts": facts(run.recording),
         "wording": wording,
@@ -70,13 +69,13 @@ def picture(shown: Sequence[charts.Chart]) -> str | None:
 def facts(recording: Recording) -> list[tuple[str, str]]:
     """What a reader of a bug report asks first: what ran, where, and with which versions."""
     header = recording.header
-    started = header.get("started") and datetime.fromtimestamp(header["started"], timezone.utc)
+    started = header.started and datetime.fromtimestamp(header.started, timezone.utc)
     # A kernel's command line says nothing about the job.
-    command = (header.get("command") or []) if header.get("mode") not in ("lab", "watch") else []
+    command = (header.command or []) if header.mode not in ("lab", "watch") else []
     rows = {
         "command": shlex.join(masked_command(command)),
         "started": started and f"{started:%Y-%m-%d %H:%M} UTC",
-        "host": header.get("host"),
+        "host": header.host,
         "worker": recording.worker,
         **masked_within(recording.environment),
     }

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from leaklab.analysis.diagnosis import Diagnosis
 from leaklab.analysis.diff import between_steps
 from leaklab.report import charts, html, pages, terminal
 from leaklab.report.pages import render
-from leaklab.report.shown import Shown
 
 
 def style(name: str) -> str:
@@ -19,15 +19,15 @@ def warm_up() -> None:
     pages.compile_templates("lab.html", "difference.html", "run_fragment.html")
 
 
-def verdict(run: Shown | None) -> str:
+def verdict(run: Diagnosis | None) -> str:
     return render("lab.html", part="verdict", **html.context(run)) if run else render("lab.html", part="welcome")
 
 
-def timeline(run: Shown | None, pair: tuple[int, int]) -> str:
-    return render("lab.html", part="timeline", figures=html.figures(charts.of_run(*run, pair))) if run else ""
+def timeline(run: Diagnosis | None, pair: tuple[int, int]) -> str:
+    return render("lab.html", part="timeline", figures=html.figures(charts.of_run(run, pair))) if run else ""
 
 
-def panes(run: Shown | None, pair: tuple[int, int]) -> str:
+def panes(run: Diagnosis | None, pair: tuple[int, int]) -> str:
     if not run or not run.timeline.points:
         return ""
     between = between_steps.between(run.recording, run.timeline, *pair)
@@ -42,7 +42,7 @@ def saved(name: str, encoded_page: str) -> str:
     return render("lab.html", part="saved", name=name, page=encoded_page)
 
 
-def still(run: Shown | None, name: str) -> dict[str, str]:
+def still(run: Diagnosis | None, name: str) -> dict[str, str]:
     if not run:
         return {"text/plain": "", "text/html": ""}
-    return {"text/plain": terminal.run_text(*run), "text/html": f'<div class="{name}">{html.run_fragment(*run)}</div>'}
+    return {"text/plain": terminal.run_text(run), "text/html": f'<div class="{name}">{html.run_fragment(run)}</div>'}

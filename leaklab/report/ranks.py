@@ -6,13 +6,14 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from leaklab.analysis.diagnosis import Diagnosis
+from leaklab.analysis.redacted import redacted_together
 from leaklab.api.run import Run
 from leaklab.model.result import SCHEMA, Json, place
 from leaklab.model.safe_text import printable, shortened
 from leaklab.model.units import counted, size
 from leaklab.report import charts, html, markdown, terminal, wording
 from leaklab.report.pages import render
-from leaklab.report.shown import Shown, redacted_together
 
 _PRECEDENCE = ("stall", "leak", "bounded", "spike", "inconclusive", "steady")
 _MOST_LINES_IN_CHART = 8
@@ -20,7 +21,7 @@ _MOST_LINES_IN_CHART = 8
 
 @dataclass
 class _Job:
-    workers: dict[str, Shown]
+    workers: dict[str, Diagnosis]
     worst_first: list[str]
     verdict: str
     guilty: str | None
@@ -60,7 +61,7 @@ def workers_page(runs: Sequence[Run], *, redact: bool = False) -> str:
 
 
 def _job(runs: Sequence[Run], redact: bool) -> _Job:
-    shown = [Shown(*run._current()) for run in runs]
+    shown = [run._current() for run in runs]
     files = [run.path.name for run in runs]
     if redact:
         shown = redacted_together(shown)
@@ -83,7 +84,7 @@ def _job(runs: Sequence[Run], redact: bool) -> _Job:
     return _Job(workers, worst_first, result.verdict, name, summary)
 
 
-def _blame(run: Shown, hourly: bool) -> tuple[int, float]:
+def _blame(run: Diagnosis, hourly: bool) -> tuple[int, float]:
     """Of workers that all stall, the one with the fewest steps is the one that the others wait for."""
     result = run.result
     rate = result.bytes_per_step * (run.timeline.steps_an_hour if hourly else 1)
@@ -98,7 +99,8 @@ def _distinct(names: list[str]) -> list[str]:
 
 def _text(job: _Job) -> str:
     rows = [("worker", "verdict", "steps", "growth", "peak", "top finding")]
-    for name, (_, timeline, result) in job.workers.items():
+    for name, run in job.workers.items():
+        timeline, result = run.timeline, run.result
         top = next((f"{top.kind} {place(top.file, top.line)}" for top in result.findings), "")
         figures = *wording.steps_and_growth(timeline, result), size(result.peak_bytes)
         rows.append((shortened(printable(name), 40), result.verdict, *figures, top))
@@ -106,5 +108,5 @@ def _text(job: _Job) -> str:
     table = ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows]
     text = terminal.paragraphs([[job.summary], table])
     if job.guilty:
-        text += f"\n\n{printable(job.guilty)}:\n{terminal.run_text(*job.workers[job.guilty])}"
+        text += f"\n\n{printable(job.guilty)}:\n{terminal.run_text(job.workers[job.guilty])}"
     return text

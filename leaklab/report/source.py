@@ -6,7 +6,7 @@ import textwrap
 
 from leaklab.model.masking import masked, secrets_of
 from leaklab.model.safe_text import shortened
-from leaklab.recording.reader import Recording
+from leaklab.recording.contents import Recording
 
 _LONGEST_LINE = 200
 
@@ -14,8 +14,8 @@ _LONGEST_LINE = 200
 class Source:
     def __init__(self, recording: Recording) -> None:
         # A redacted recording has only skeletons, which are of no use to a reader.
-        self._texts = {} if recording.header.get("redacted") else recording.sources
-        self._secrets = secrets_of(recording)
+        self._texts = {} if recording.header.redacted else recording.source_texts
+        self._secrets = secrets_of(recording.header.command)
         self._lines: dict[str, list[str]] = {}
 
     def line(self, file: str | None, line: int | None) -> str:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
+from leaklab.analysis.diagnosis import Diagnosis
 from leaklab.analysis.series.timeline import Timeline
 from leaklab.model.result import Finding, Result, place
 from leaklab.model.safe_text import printable
 from leaklab.model.units import counted, duration, size
-from leaklab.recording.reader import Recording
 from leaklab.report import wording
 from leaklab.report.source import Source
 
@@ -16,8 +16,9 @@ _MOST_FINDINGS = 5
 _MOST_EVIDENCE = 4
 
 
-def run_text(recording: Recording, timeline: Timeline, result: Result) -> str:
-    source = Source(recording)
+def run_text(run: Diagnosis) -> str:
+    timeline, result = run.timeline, run.result
+    source = Source(run.unmasked_recording)
     findings = [finding_lines(finding, source) for finding in result.findings[:_MOST_FINDINGS]]
     if rest := result.findings[_MOST_FINDINGS:]:
         findings.append([f"{counted(len(rest), 'smaller finding')} can be read in the HTML or JSON report."])

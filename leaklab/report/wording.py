@@ -4,11 +4,31 @@ from __future__ import annotations
 
 import signal
 
-from leaklab.analysis.ledger import OWNER_NAMES
 from leaklab.analysis.series.timeline import Timeline
 from leaklab.model.result import Ending, Finding, Result
 from leaklab.model.units import KB, counted, size
 
+OWNER_NAMES = {
+    "graphs": "graphs",
+    "datasets": "dataset stages",
+    "arrays": "arrays",
+    "tensors": "tensors",
+    "python_objects": "Python objects",
+    "native": "native memory",
+    "kept_by_allocator": "free but kept by the allocator",
+    "models": "models",
+    "iterators": "iterators",
+    "tapes": "tapes",
+    "kernels": "kernel caches",
+    "threads": "threads",
+    "children": "child processes",
+    "garbage": "garbage in cycles",
+    "mapped_files": "code and mapped files",
+    "first_touched": "allocated earlier, touched now",
+    "not_resident": "allocated but not resident",
+    "leaklab": "leaklab and other cells",
+    "unexplained": "unexplained",
+}
 EXPERIMENTS = {
     "collect": "Collect garbage",
     "release": "Empty",

@@ -10,8 +10,8 @@ import time
 
 import psutil
 
-from leaklab.analysis.ending import signal_name
 from leaklab.model.errors import LeaklabError
+from leaklab.model.signals import signal_name
 from leaklab.recording.lines import Record
 from leaklab.recording.redaction import Redactor
 from leaklab.recording.writer import Writer

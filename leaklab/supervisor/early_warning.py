@@ -40,7 +40,8 @@ def _seconds_left(run: Snapshot) -> float | None:
     """None unless the job will not finish."""
     from leaklab.analysis.plan import planned_steps  # It brings numpy, which the parent is slow to start with.
 
-    recording, timeline, result = run._current()
+    diagnosis = run._current()
+    recording, timeline, result = diagnosis.unmasked_recording, diagnosis.timeline, diagnosis.result
     forecast = result.forecast
     if forecast.steps_to_limit is None or forecast.seconds_to_limit is None:
         return None

@@ -92,7 +92,7 @@ class Announcer:
         if fail_on and (self.is_cut_short or outputs.is_cut_short(run.result)):
             self.say("--fail-on counts this run as failed, since not all of it was recorded")
             return outputs.FAILED
-        return outputs.exit_status([run.result], fail_on)
+        return outputs.exit_status([run], fail_on)
 
     def warn(self, run: outputs.Snapshot) -> None:
         where = next((f" See {place(top.file, top.line)}." for top in run.result.findings[:1] if top.file), "")

@@ -155,11 +155,11 @@ def _is_free(path: str, worker: str | None) -> bool:
         header = read_header(path)
     except (FileNotFoundError, LeaklabError):
         return True
-    from leaklab.analysis.ending import is_alive
+    from leaklab.system.liveness import is_alive
 
     # Some file systems have no locks, so the header has a say too.
-    others = None not in (worker, header.get("worker")) and header["worker"] != worker
-    return not others and not (header.get("mode") == "run" and is_alive(header))
+    others = None not in (worker, header.worker) and header.worker != worker
+    return not others and not (header.mode == "run" and is_alive(header))
 
 
 def _locked(path: str) -> OpenFile | None:

@@ -10,14 +10,15 @@ from typing import TYPE_CHECKING
 from leaklab.api.run import Run
 from leaklab.model.errors import LeaklabError
 from leaklab.model.result import Result
+from leaklab.recording.contents import Recording
 from leaklab.recording.lines import CUT_SHORT_WORDS, Record
-from leaklab.recording.reader import Recording, read
+from leaklab.recording.reader import read
+from leaklab.recording.records.reading import from_json
 from leaklab.report import saving
 from leaklab.report.saving import write_json, write_text
 
 if TYPE_CHECKING:
-    from leaklab.analysis.series.timeline import Timeline
-    from leaklab.report.shown import Shown
+    from leaklab.analysis.diagnosis import Diagnosis
 
 FAILED = 3
 KINDS = {"json": saving.RESULT, "html": saving.PAGE}  # What each option writes.
@@ -36,11 +37,12 @@ class Snapshot(Run):
     def _read(self) -> Recording:
         recording = read(self.path, self._contents)
         for record in self._unwritten:
-            if record not in recording.all(record["r"]):
-                recording.records[record["r"]].append(record)
+            typed = from_json(record)
+            if typed is not None and typed not in recording:
+                recording.add(typed)
         return recording
 
-    def _current(self) -> tuple[Recording, Timeline, Result]:
+    def _current(self) -> Diagnosis:
         return self._diagnosed or super()._current()
 
 
@@ -71,14 +73,15 @@ def is_same_file(one: str, other: str) -> bool:
 def run_text(run: Run, redacted: bool) -> str:
     from leaklab.report import terminal
 
-    return terminal.run_text(*_shown(run, redacted))
+    return terminal.run_text(_shown(run, redacted))
 
 
-def _shown(run: Run, redacted: bool) -> Shown:
-    from leaklab.report.shown import Shown
+def _shown(run: Run, redacted: bool) -> Diagnosis:
+    from leaklab.analysis import redacted as redaction
 
-    shown = Shown(*run._current())
-    return shown.redacted() if redacted else shown
+    if redacted:
+        return redaction.redacted(run._current())
+    return run._current()
 
 
 def write_run(run: Run, options: argparse.Namespace) -> None:
@@ -101,13 +104,14 @@ def is_cut_short(result: Result) -> bool:
     return any(note.startswith(CUT_SHORT_WORDS) for note in result.notes)
 
 
-def exit_status(results: Iterable[Result], fail_on: list[str]) -> int:
-    for result in results:
+def exit_status(runs: Iterable[Run], fail_on: list[str]) -> int:
+    for run in runs:
+        result = run.result
         forecast = result.forecast
         over = bool(forecast.plateau_bytes and forecast.limit_bytes and forecast.plateau_bytes > forecast.limit_bytes)
         # A stall's verdict comes before a leak's, and that before a spike's. Neither must hide what was asked about.
         spikes = any(finding.kind in ("phase-spike", "outlier-input") for finding in result.findings)
-        seen = {"over-limit": over, "spike": spikes, "leak": result._leaks, result.verdict: True}
+        seen = {"over-limit": over, "spike": spikes, "leak": run._current().leaks, result.verdict: True}
         if any(map(seen.get, fail_on)) or (fail_on and is_cut_short(result)):
             return FAILED
     return 0

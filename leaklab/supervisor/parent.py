@@ -14,7 +14,7 @@ import time
 from pathlib import Path
 from typing import Any
 
-from leaklab.analysis.ending import signal_name
+from leaklab.model.signals import signal_name
 from leaklab.recording.lines import Record
 from leaklab.recording.redaction import Redactor
 from leaklab.supervisor import signals

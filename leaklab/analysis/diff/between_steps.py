@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from leaklab.analysis.diff.change import Change
 from leaklab.analysis.diff.objects import HolderChange, Objects, nearest_pair, objects_between
 from leaklab.analysis.diff.pipelines import Pipeline, StageChange, pipelines_between
 from leaklab.analysis.series.timeline import Point, Timeline
 from leaklab.model.units import MB
-from leaklab.recording.lines import Record
-from leaklab.recording.reader import Recording
+from leaklab.recording import records
+from leaklab.recording.contents import Recording, latest
 
 GRAPHS = ("traces", "functions", "ops")  # The kinds of group that are graphs.
 
@@ -25,11 +25,11 @@ class Allocator:
 
 @dataclass
 class GroupChange:
-    group: Record
+    group: records.Group
     made: int
     alive: Change
     bytes: Change
-    traces: list[Record]
+    traces: list[records.Trace]
 
 
 @dataclass
@@ -50,7 +50,7 @@ class Difference:
         return max((row.bytes.by for row in rows if row.bytes), default=0)
 
     def groups_of(self, *, graphs: bool) -> list[GroupChange]:
-        return [change for change in self.groups if (change.group["kind"] in GRAPHS) == graphs]
+        return [change for change in self.groups if (change.group.kind in GRAPHS) == graphs]
 
 
 def between(recording: Recording, timeline: Timeline, one: int, other: int) -> Difference:
@@ -79,39 +79,48 @@ def _point_near(timeline: Timeline, step: int) -> Point:
     return min([timeline.points[0], *timeline.stepped], key=lambda point: abs(point.step - step))
 
 
-def _by_step(recording: Recording, timeline: Timeline) -> dict[int, Record]:
-    found: dict[int, Record] = {}
+def _by_step(recording: Recording, timeline: Timeline) -> dict[int, records.Census]:
+    found: dict[int, records.Census] = {}
     for step, census in timeline.censuses(recording):
-        found[step] = {**found.get(step, {}), **census}
+        found[step] = _merged(found.get(step, census), census)
     return dict(sorted(found.items()))
 
 
+def _merged(earlier: records.Census, later: records.Census) -> records.Census:
+    """Return the later of two censuses of one step, with what only the earlier one looked at."""
+    only_earlier = {name: value for name, value in vars(earlier).items() if getattr(later, name) is None}
+    return replace(replace(later, **only_earlier), partial=earlier.partial or later.partial)
+
+
 def _devices(timeline: Timeline, first: Point, second: Point) -> list[Allocator]:
-    inside = [point.sample.get("devices", {}) for point in _inside(timeline, first, second)]
+    inside = [point.sample.devices for point in _inside(timeline, first, second)]
     return [
         Allocator(
             name,
-            Change(first.sample.get("devices", {}).get(name, [0])[0], current),
+            Change(first.sample.devices.get(name, [0])[0], current),
             max(devices[name][1] for devices in inside if name in devices),
         )
-        for name, (current, _) in second.sample.get("devices", {}).items()
+        for name, (current, _) in second.sample.devices.items()
     ]
 
 
-def _host(timeline: Timeline, censuses: dict[int, Record], first: Point, second: Point) -> list[Allocator]:
+def _host(timeline: Timeline, censuses: dict[int, records.Census], first: Point, second: Point) -> list[Allocator]:
     rows = []
-    if nearest_pair(censuses, "tensors", first, second) == (first.step, second.step):
-        old, new = (censuses[point.step]["tensors"] for point in (first, second))
+    with_tensors = {step: census.tensors for step, census in censuses.items() if census.tensors is not None}
+    with_held = {step: census.held_tensors for step, census in censuses.items() if census.held_tensors is not None}
+    if nearest_pair(list(with_tensors), first, second) == (first.step, second.step):
+        old, new = (with_tensors[point.step] for point in (first, second))
         for device in sorted({*old, *new}):
             sizes = (tensors.get(device, [0, 0])[1] for tensors in (old, new))
             rows.append(Allocator(f"live tensors on {device}", Change(*sizes)))
-    elif nearest_pair(censuses, "held_tensors", first, second) == (first.step, second.step):
-        held = Change(*(censuses[point.step]["held_tensors"] for point in (first, second)))
+    elif nearest_pair(list(with_held), first, second) == (first.step, second.step):
+        held = Change(*(with_held[point.step] for point in (first, second)))
         rows += [Allocator("tensors that your objects hold", held)] if held.before or held.after else []
-    for key, name in (("malloc_used", "malloc, in use"), ("malloc_free", "malloc, freed but kept")):
-        if key in first.sample and key in second.sample:
-            rows.append(Allocator(name, Change(first.sample[key], second.sample[key])))
-    others = Change(*(point.sample.get("own", 0) for point in (first, second)))
+    if first.sample.malloc_used is not None and second.sample.malloc_used is not None:
+        rows.append(Allocator("malloc, in use", Change(first.sample.malloc_used, second.sample.malloc_used)))
+    if first.sample.malloc_free is not None and second.sample.malloc_free is not None:
+        rows.append(Allocator("malloc, freed but kept", Change(first.sample.malloc_free, second.sample.malloc_free)))
+    others = Change(*(point.sample.own for point in (first, second)))
     if abs(others.by) >= MB:
         rows.append(Allocator("in use by leaklab and other cells", others))
     peak = max(point.peak for point in _inside(timeline, first, second))
@@ -124,32 +133,32 @@ def _inside(timeline: Timeline, first: Point, second: Point) -> list[Point]:
 
 def _groups(recording: Recording, timeline: Timeline, first: Point, second: Point) -> list[GroupChange]:
     traces = defaultdict(list)
-    for trace in recording.all("trace"):
-        if first.t < trace["t"] <= second.t:
-            traces[str(trace["group"])].append(trace)
+    for trace in recording.traces:
+        if first.t < trace.t <= second.t:
+            traces[trace.group].append(trace)
     # A function's first trace is recorded in one group and its later ones in another, and they are shown as one.
-    alike: dict[str, list[Record]] = defaultdict(list)
-    for key, group in recording.latest("group").items():
-        alike[repr((group["name"], group["site"])) if group["kind"] in ("functions", "traces") else key].append(group)
+    alike: dict[object, list[records.Group]] = defaultdict(list)
+    for group in latest(recording.groups):
+        alike[repr((group.name, group.site)) if group.kind in ("functions", "traces") else group.id].append(group)
     readings = [_group_counts(timeline, point) for point in (first, second)]
     changes = []
     for groups in alike.values():
-        keys, group = [str(group["id"]) for group in groups], groups[-1]
+        keys, group = [group.id for group in groups], groups[-1]
         made, alive, size = (
             Change(*(sum(counts[key][index] or 0 for key in keys if key in counts) for counts in readings))
             for index in range(3)
         )
-        new = sorted((trace for key in keys for trace in traces[key]), key=lambda trace: trace["t"])
-        if alive.by or new or (made.by > 0 and group["kind"] in GRAPHS):
+        new = sorted((trace for key in keys for trace in traces[key]), key=lambda trace: trace.t)
+        if alive.by or new or (made.by > 0 and group.kind in GRAPHS):
             changes.append(GroupChange(group, max(made.by, len(new)), alive, size, new))
     return sorted(changes, key=lambda change: (-change.bytes.by, -change.made))
 
 
-def _group_counts(timeline: Timeline, until: Point) -> dict[str, list[int]]:
+def _group_counts(timeline: Timeline, until: Point) -> dict[int, records.GroupCounts]:
     """A sample leaves out the groups that have not changed for a while."""
-    counts: dict[str, list[int]] = {}
+    counts: dict[int, records.GroupCounts] = {}
     for point in timeline.points:
-        counts.update(point.sample.get("groups", {}))
+        counts.update(point.sample.groups)
         if point is until:
             break
     return counts

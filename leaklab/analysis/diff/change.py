@@ -4,8 +4,6 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-Site = tuple[str, int]
-
 
 @dataclass
 class Change:
@@ -15,7 +13,3 @@ class Change:
     @property
     def by(self) -> int:
         return self.after - self.before
-
-
-def as_site(site: list | None) -> Site | None:
-    return (site[0], site[1]) if site else None

@@ -6,12 +6,13 @@ import itertools
 import re
 from dataclasses import dataclass, field
 
-from leaklab.analysis.diff.change import Change, Site, as_site
+from leaklab.analysis.diff.change import Change
 from leaklab.analysis.series.timeline import Point
 from leaklab.analysis.source import Code
+from leaklab.model.site import Site
 from leaklab.model.units import KB, MB
-from leaklab.recording.lines import Record
-from leaklab.recording.reader import Recording
+from leaklab.recording import records
+from leaklab.recording.contents import Recording
 
 # A holder is left out when one of those inside it has this share of its growth.
 _INNER_SHARE = 0.9
@@ -27,7 +28,9 @@ _MOST_PLACED = 6  # Finding the line that adds to a holder means reading all the
 
 @dataclass
 class HolderChange:
-    chain: list[Record]  # From a name that the user knows down to the holder itself, as the later census saw them.
+    chain: list[
+        records.Holder
+    ]  # From a name that the user knows down to the holder itself, as the later census saw them.
     bytes: Change
     length_before: int | None  # None where it was too small for the earlier census to record.
     site: Site | None = None  # The line that adds to it, else the one that defines it.
@@ -50,20 +53,23 @@ class Objects:
     allocations: list[Allocation] = field(default_factory=list)
 
 
-def objects_between(recording: Recording, censuses: dict[int, Record], first: Point, second: Point) -> Objects:
-    objects = Objects(nearest_pair(censuses, "holders", first, second), nearest_pair(censuses, "types", first, second))
-    windows = recording.all("window")
+def objects_between(recording: Recording, censuses: dict[int, records.Census], first: Point, second: Point) -> Objects:
+    objects = Objects(
+        nearest_pair(list(censuses), first, second),
+        nearest_pair([step for step, census in censuses.items() if census.types is not None], first, second),
+    )
+    windows = recording.windows
     if objects.counted_at:
         old, new = (censuses[step] for step in objects.counted_at)
-        adds = {path: site for window in windows for path, site in window.get("adds", {}).items()}
-        objects.holders = _holders(old["holders"], new["holders"])
-        code = Code(recording.sources)
+        adds = {path: site for window in windows for path, site in window.adds.items()}
+        objects.holders = _holders(old.holders, new.holders)
+        code = Code(recording.source_texts)
         for change in objects.holders[:_MOST_PLACED]:
             holder = change.chain[-1]
-            near = holder.get("owner") or holder.get("scope")
-            added_at = adds.get(holder["path"]) or ("length" in holder and code.adder(holder["path"], near))
-            change.site = as_site(added_at or holder.get("site") or holder.get("owner"))
-        objects.partial = bool(old.get("partial") or new.get("partial"))
+            near = holder.owner or holder.scope
+            added_at = adds.get(holder.path) or (code.adder(holder.path, near) if holder.length is not None else None)
+            change.site = added_at or holder.site or holder.owner
+        objects.partial = bool(old.partial or new.partial)
     if objects.types_counted_at:
         objects.types = _types(censuses, *objects.types_counted_at)
     if objects.holders and objects.holders[0].bytes.by > 0:
@@ -71,63 +77,64 @@ def objects_between(recording: Recording, censuses: dict[int, Record], first: Po
     return objects
 
 
-def _types(censuses: dict[int, Record], first: int, second: int) -> list[tuple[str, Change]]:
+def _types(censuses: dict[int, records.Census], first: int, second: int) -> list[tuple[str, Change]]:
     """A census names only the commonest types and those that have grown most, so the others had hardly grown."""
     old, new, changes = censuses[first], censuses[second], []
-    for name, count in new["types"].items():
-        before = old["types"].get(name, count - new.get("types_grown", {}).get(name, 0))
+    for name, count in (new.types or {}).items():
+        before = (old.types or {}).get(name, count - (new.types_grown or {}).get(name, 0))
         if count - before >= (_MANY if name in _BUILT_IN else min(max((second - first) / 2, 2), _MANY)):
             changes.append((name, Change(before, count)))
     return sorted(changes, key=lambda row: (row[0] in _BUILT_IN, -row[1].by))
 
 
-def _holders(old: list[Record], new: list[Record]) -> list[HolderChange]:
-    before, after = ({holder["path"]: holder for holder in holders} for holders in (old, new))
+def _holders(old: list[records.Holder], new: list[records.Holder]) -> list[HolderChange]:
+    before, after = ({holder.path: holder for holder in holders} for holders in (old, new))
     changes = {}
     for path, holder in after.items():
-        earlier = before.get(path, {})
-        size = Change(earlier.get("bytes", 0), holder["bytes"])
-        length = earlier.get("length")
-        if holder.get("role") == "library":  # Libraries are not searched every time, and are full of small registries.
+        earlier = before.get(path)
+        size = Change(earlier.bytes if earlier else 0, holder.bytes)
+        length = earlier.length if earlier else None
+        if holder.role == "library":  # Libraries are not searched every time, and are full of small registries.
             changed = bool(earlier) and size.by >= MB
         else:
-            changed = abs(size.by) >= KB or length not in (None, holder.get("length"))
+            changed = abs(size.by) >= KB or length not in (None, holder.length)
         if changed and not _is_new_item(chain := _chain(holder, after), before):
             changes[path] = HolderChange(chain, size, length)
     explained = set()
     for inner in changes.values():
         for outer in inner.chain[:-1]:
-            if (change := changes.get(outer["path"])) and abs(inner.bytes.by) >= _INNER_SHARE * abs(change.bytes.by):
-                explained.add(outer["path"])
+            if (change := changes.get(outer.path)) and abs(inner.bytes.by) >= _INNER_SHARE * abs(change.bytes.by):
+                explained.add(outer.path)
     return sorted((c for path, c in changes.items() if path not in explained), key=lambda c: -abs(c.bytes.by))
 
 
-def _is_new_item(chain: list[Record], before: dict[str, Record]) -> bool:
+def _is_new_item(chain: list[records.Holder], before: dict[str, records.Holder]) -> bool:
     """What was added to a container is told by that container's row."""
     for outer, inner in itertools.pairwise(chain):
-        lengthened = outer.get("length", 0) > before.get(outer["path"], outer).get("length", 0)
-        if inner["path"] not in before and (lengthened or re.search(r"\[\d+\]$", inner["path"])):
+        lengthened = (outer.length or 0) > (before.get(outer.path, outer).length or 0)
+        if inner.path not in before and (lengthened or re.search(r"\[\d+\]$", inner.path)):
             return True
     return False
 
 
-def _chain(holder: Record, holders: dict[str, Record]) -> list[Record]:
+def _chain(holder: records.Holder, holders: dict[str, records.Holder]) -> list[records.Holder]:
     chain = [holder]
-    while (parent := holders.get(chain[0].get("parent") or "")) and parent not in chain:
+    while (parent := holders.get(chain[0].parent or "")) and parent not in chain:
         chain.insert(0, parent)
     return chain
 
 
-def _allocations(windows: list[Record], second: Point) -> list[Allocation]:
+def _allocations(windows: list[records.Window], second: Point) -> list[Allocation]:
     """From the window of tracemalloc that is nearest to the later step."""
-    traced = [window for window in windows if "allocations" in window]
-    window = min(traced, key=lambda window: abs(window["t"] - second.t), default={})
-    entries = [entry for entry in window.get("allocations", []) if entry.get("site") and entry["bytes"] >= KB]
-    return [Allocation((entry["site"][0], entry["site"][1]), entry["bytes"], window["steps"]) for entry in entries]
+    traced = [window for window in windows if window.allocations is not None]
+    if not traced:
+        return []
+    window = min(traced, key=lambda window: abs(window.t - second.t))
+    entries = [entry for entry in window.allocations or [] if entry.bytes >= KB]
+    return [Allocation(entry.site, entry.bytes, window.steps) for entry in entries]
 
 
-def nearest_pair(censuses: dict[int, Record], key: str, first: Point, second: Point) -> tuple[int, int] | None:
-    steps = [step for step, census in censuses.items() if key in census]
+def nearest_pair(steps: list[int], first: Point, second: Point) -> tuple[int, int] | None:
     if len(steps) < 2 or first.step == second.step:
         return None
     late = min(steps[1:], key=lambda step: abs(step - second.step))

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from leaklab.analysis.gpu.bfc_model import Block, Pool
-from leaklab.recording.lines import Record
+from leaklab.recording.records import Device, Exhaustion, Shapes, Usage
 
 # The order of ops, and so the packing, differs a little from run to run.
 _MARGIN = 0.94
@@ -46,7 +46,7 @@ class Capacity:
     points: int
 
 
-def axis_of(shapes: Record, seen: list[Record]) -> Axis | None:
+def axis_of(shapes: Shapes, seen: list[Shapes]) -> Axis | None:
     """The axis that has grown most beyond the usual, or else the first of the largest input."""
     found = []
     for name, shape in shapes.items():
@@ -65,12 +65,12 @@ def axis_of(shapes: Record, seen: list[Record]) -> Axis | None:
     return Axis(name, shapes[name], 0, _usual(name, shapes[name], seen))
 
 
-def _usual(name: str, shape: list[int], seen: list[Record]) -> list[int] | None:
+def _usual(name: str, shape: list[int], seen: list[Shapes]) -> list[int] | None:
     alike = sorted(filter(None, (_counterpart(name, shape, shapes) for shapes in seen)), key=math.prod)
     return alike[(len(alike) - 1) // 2] if alike else None
 
 
-def _counterpart(name: str, shape: list[int], shapes: Record) -> list[int] | None:
+def _counterpart(name: str, shape: list[int], shapes: Shapes) -> list[int] | None:
     """The input of the same name, or else one that differs along one axis only."""
     if name in shapes:
         return list(shapes[name]) if len(shapes[name]) == len(shape) else None
@@ -78,16 +78,18 @@ def _counterpart(name: str, shape: list[int], shapes: Record) -> list[int] | Non
     return next((other for other in same_rank if other[1:] == shape[1:] and len(shape) > 1), None)
 
 
-def estimate(failure: Record, device: Record, axis: Axis, own: list[Record], training: list[Record]) -> Capacity | None:
+def estimate(
+    failure: Exhaustion, device: Device, axis: Axis, own: list[Usage], training: list[Usage]
+) -> Capacity | None:
     """`own` are the usage records of the code that failed, and `training` those of the training step."""
     resident = _resident(failure, axis, own or training)
-    reserved = device["limit"] if device["at_once"] else _reserved(own + training)
-    crowded = any(record["peak"] > 0.75 * reserved for record in own + training)
-    pool = Pool(device["limit"], reserved, resident, crowded)
+    reserved = device.limit if device.at_once else _reserved(own + training)
+    crowded = any(record.peak > 0.75 * reserved for record in own + training)
+    pool = Pool(device.limit, reserved, resident, crowded)
     points, graph = _points(own, axis), _from_graph(failure, axis)
-    widest = max(failure["bytes"] or 0, *(block.size for block in graph(axis.size)) if graph else [0])
+    widest = max(failure.bytes or 0, *(block.size for block in graph(axis.size)) if graph else [0])
     # A model's layers do not show what a tape and the backward pass add.
-    graph = None if failure.get("taping") else graph
+    graph = None if failure.taping else graph
     if points and (graph is None or len(points) > 1):
         basis, demand = "steps", _from_points(points, resident, failure, axis, widest)
     elif graph is not None:
@@ -98,7 +100,7 @@ def estimate(failure: Record, device: Record, axis: Axis, own: list[Record], tra
     if demand is None or (largest := _largest(pool, demand, axis.size)) is None:
         return None
     margin = _MARGIN
-    if graph and basis == "graph" and failure["phase"] == "train":
+    if graph and basis == "graph" and failure.phase == "train":
         explained = any(peak - resident < 2 * _peak(graph(seen)) for seen, peak in points.items())
         margin = _MARGIN if explained else _UNMEASURED_MARGIN
     size = max([_rounded_down(largest * margin), *(seen for seen in points if seen < axis.size)])
@@ -108,27 +110,27 @@ def estimate(failure: Record, device: Record, axis: Axis, own: list[Record], tra
     return Capacity(size, basis, at_size / size, resident + at_failure, len(points))
 
 
-def _resident(failure: Record, axis: Axis, usage: list[Record]) -> int:
+def _resident(failure: Exhaustion, axis: Axis, usage: list[Usage]) -> int:
     """What stays between steps, without the input that is to shrink."""
-    bases = [record["base"] for record in usage if not record["first"]] or [record["base"] for record in usage]
-    return int(min(bases) if bases else max((failure["base"] or 0) - 4 * math.prod(axis.shape), 0))
+    bases = [record.base for record in usage if not record.first] or [record.base for record in usage]
+    return int(min(bases) if bases else max((failure.base or 0) - 4 * math.prod(axis.shape), 0))
 
 
-def _reserved(usage: list[Record]) -> int:
+def _reserved(usage: list[Usage]) -> int:
     """The regions that the pool had before the failed step's input was made."""
-    known = [record["reserved"] for record in usage if record.get("reserved")]
-    return int(max(known or [2 ** math.ceil(math.log2(record["peak"] + 1)) - 1 for record in usage] or [0]))
+    known = [record.reserved for record in usage if record.reserved]
+    return int(max(known or [2 ** math.ceil(math.log2(record.peak + 1)) - 1 for record in usage] or [0]))
 
 
-def _points(usage: list[Record], axis: Axis) -> dict[int, int]:
+def _points(usage: list[Usage], axis: Axis) -> dict[int, int]:
     """Size to peak. A first call also makes variables and tries out algorithms, so the lowest peak counts."""
     points: dict[int, int] = {}
-    for record in [record for record in usage if not record["first"]] or usage:
-        shape = _counterpart(axis.name, axis.shape, record["shapes"])
+    for record in [record for record in usage if not record.first] or usage:
+        shape = _counterpart(axis.name, axis.shape, record.shapes)
         if shape and math.prod(shape):
             # Where another axis varies too, as the batch does among buckets, the number of elements stands in.
             size = round(math.prod(shape) * axis.size / math.prod(axis.shape))
-            points[size] = min(points.get(size, 2**63), int(record["peak"]))
+            points[size] = min(points.get(size, 2**63), int(record.peak))
     return {size: peak for size, peak in points.items() if size}
 
 
@@ -136,9 +138,11 @@ def _power(shape: list[int] | None, axis: Axis) -> int:
     return max((shape or []).count(axis.size), 1) if axis.position else 1
 
 
-def _from_points(points: dict[int, int], resident: int, failure: Record, axis: Axis, widest: float) -> Demand | None:
+def _from_points(
+    points: dict[int, int], resident: int, failure: Exhaustion, axis: Axis, widest: float
+) -> Demand | None:
     """The fitted peak, cut into blocks that are as large as the widest that the failed step is known to make."""
-    power = _power(failure["shape"], axis)
+    power = _power(failure.shape, axis)
     sizes, peaks = np.array(list(points), float), np.array(list(points.values()), float)
     constant, slope = 0.0, float(np.max((peaks - resident) / sizes**power))
     if sizes.max() > 1.3 * sizes.min():
@@ -152,13 +156,11 @@ def _from_points(points: dict[int, int], resident: int, failure: Record, axis: A
     return lambda size: [Block(constant, 0, 1), *(Block(share * size**power, 1, 1) for share in shares)]
 
 
-def _from_graph(failure: Record, axis: Axis) -> Demand | None:
-    scaled = [(_scaling(buffer["shape"], axis), buffer) for buffer in failure.get("buffers") or []]
+def _from_graph(failure: Exhaustion, axis: Axis) -> Demand | None:
+    scaled = [(_scaling(buffer.shape, axis), buffer) for buffer in failure.buffers or []]
     if not scaled or any(scaling is None for scaling, _ in scaled):
         return None
-    terms = [
-        (scaling[0] * each["element"], scaling[1], each["made"], each["freed"]) for scaling, each in scaled if scaling
-    ]
+    terms = [(scaling[0] * each.element, scaling[1], each.made, each.freed) for scaling, each in scaled if scaling]
     if not any(power for _, power, _, _ in terms):
         return None
     return lambda size: [Block(factor * size**power, made, freed) for factor, power, made, freed in terms]

@@ -24,6 +24,9 @@ class Series:
     def __mul__(self, factor: float) -> Series:
         return Series(zip(self.steps, self.values * factor, strict=True))
 
+    def less(self, amount: float) -> Series:
+        return Series(zip(self.steps, self.values - amount, strict=True))
+
     def at(self, step: float) -> float:
         return float(np.interp(step, self.steps, self.values))
 

@@ -6,13 +6,13 @@ import bisect
 from dataclasses import dataclass, field
 from functools import cached_property
 
-from leaklab.analysis.ending import before_teardown
-from leaklab.analysis.series import trend
+from leaklab.analysis import thresholds
+from leaklab.analysis.series import step_clocks, trend
+from leaklab.analysis.series.samples import before_teardown, in_order
+from leaklab.analysis.series.step_clocks import Ticks
 from leaklab.model.result import place
-from leaklab.recording.lines import Record, live_bytes
-from leaklab.recording.reader import Recording
-
-_FEW_TICKS = 8
+from leaklab.recording import records
+from leaklab.recording.contents import Recording
 
 
 @dataclass
@@ -26,210 +26,221 @@ class Point:
     live: int  # Bytes in use in this process, without what allocators merely keep.
     between_steps: bool
     phases: tuple[str, ...]  # What ran since the point before: setup, train, eval, predict, checkpoint.
-    sample: Record = field(repr=False)
+    sample: records.Sample = field(repr=False)
+
+    @property
+    def anon(self) -> int:
+        """The resident bytes that no file backs, or 0 where the system does not tell."""
+        return self.sample.anon or 0
+
+    @property
+    def knows_malloc(self) -> bool:
+        """Whether the allocator told what is in use. If not, `live` is resident memory."""
+        return self.sample.malloc_used is not None
+
+    @property
+    def free(self) -> int:
+        """What the allocators have taken from the system and not handed out."""
+        in_python = (self.sample.python_reserved or 0) - (self.sample.python_used or 0)
+        return (self.sample.malloc_free or 0) + in_python + self.free_in_pool
+
+    @property
+    def free_in_pool(self) -> int:
+        """The part of `free` that lies in TensorFlow's CPU pool."""
+        return (self.sample.pool_reserved or 0) - (self.sample.pool_used or 0)
 
 
 @dataclass
 class Timeline:
+    """A run's samples on its axis of steps."""
+
     points: list[Point]
-    clocks: list[Record]  # Those that count as steps, the main one first. Empty when slices of time stand in.
-    phase_of: dict[str, str]  # Clock id to phase.
-    counts: dict[str, int]  # Clock id to its last count.
+    clocks: list[records.Clock]  # Those that count as steps, the main one first. Empty when slices of time stand in.
+    phase_of: dict[int, str]  # A clock's id, to its phase.
+    counts: dict[int, int]  # A clock's id, to its last count.
 
     @classmethod
     def of(cls, recording: Recording) -> Timeline:
-        samples = sorted((s for s in recording.all("sample") if "rss" in s), key=lambda sample: sample["t"])
-        if "slow allocator" in recording.latest("note"):
-            samples = _with_enough_readings(samples)
-        activity = _activity(samples, recording.latest("clock"))
-        imported = max(
-            (record["t"] for kind in ("importing", "environment") for record in recording.all(kind)), default=0
-        )
-        if not activity:
-            return _sliced(before_teardown(recording, samples), imported)
-        timeline = _stepped(samples, activity, _step_clocks(activity))
-        # A program can train in peace and then leak in a loop of predictions. A loop before it is loading, not leaking.
-        others = [clock for clock in activity if clock.count >= 3 * _FEW_TICKS]
-        others = [clock for clock in others if all(clock.first >= used.last for used in _step_clocks(activity))]
-        if others:
-            other = _stepped(samples, activity, _step_clocks(others))
-            if other.growth.growing and other.growth.rise > (timeline.growth.rise if timeline.growth.growing else 0):
-                return other
-        return timeline if timeline.steps >= 3 or len(samples) < 60 else _sliced(samples, imported, activity)
+        """Build the timeline on the clock that best stands for a step, or else on slices of time."""
+        samples = in_order(recording)
+        every = step_clocks.ticks_of(samples, recording.clocks)
+        imports_ended = max((record.t for record in recording.imports + recording.environments), default=0)
+        if not every:
+            return _sliced(before_teardown(recording, samples), imports_ended, every)
+        chosen = step_clocks.choose(every)
+        timeline = _stepped(samples, every, chosen)
+        if later := _later_loop_that_grows_more(timeline, samples, every, chosen):
+            return later
+        if timeline.steps < thresholds.FEWEST_STEPS_FOR_AN_AXIS and len(samples) >= thresholds.SAMPLES_FOR_SLICES:
+            return _sliced(samples, imports_ended, every)
+        return timeline
 
     @property
     def unit(self) -> str:
-        return "step" if self.clocks else "time slice"
+        if self.clocks:
+            return "step"
+        return "time slice"
 
     @property
     def steps(self) -> int:
-        return self.points[-1].step if self.points else 0
+        if not self.points:
+            return 0
+        return self.points[-1].step
+
+    @property
+    def seconds(self) -> float:
+        if not self.points:
+            return 0.0
+        return self.points[-1].t
+
+    @property
+    def peak(self) -> int:
+        return max((point.peak for point in self.points), default=0)
 
     @property
     def clock_text(self) -> str:
+        """What a step is, in words."""
         if not self.clocks:
             began = max((point.t for point in self.points if not point.step), default=0)
-            span = (self.points[-1].t - began) / max(self.steps, 1) if self.points else 0
-            return f"slices of {span:.2g} s, since no steps were found"
+            width = (self.seconds - began) / max(self.steps, 1)
+            return f"slices of {width:.2g} s, since no steps were found"
         clock = self.clocks[0]
-        where = f" at {place(*clock['site'])}" if clock.get("site") else ""
-        return f"{clock['name']}{where}{' (count estimated)' if clock.get('estimated') else ''}"
+        text = clock.name
+        if clock.site:
+            text += f" at {place(*clock.site)}"
+        if clock.estimated:
+            text += " (count estimated)"
+        return text
 
     @property
     def steps_an_hour(self) -> float:
-        """After warm-up. Slices of time differ from run to run, so rates in them compare only by the hour."""
-        later = self.stepped[len(self.stepped) // 4 :]
-        seconds = later[-1].t - later[0].t if later else 0
-        return 3600 * (later[-1].step - later[0].step) / seconds if seconds > 0 else 0.0
+        """The pace after warm-up. Slices of time differ from run to run, so rates in them compare only by the hour."""
+        later = self.stepped[int(len(self.stepped) * thresholds.WARM_UP_SHARE) :]
+        if not later or later[-1].t <= later[0].t:
+            return 0.0
+        return 3600 * (later[-1].step - later[0].step) / (later[-1].t - later[0].t)
 
     @cached_property
     def stepped(self) -> list[Point]:
         """The points that can be compared with each other: one a step at most, taken at the same place in it."""
-        running = [point for point in self.points if point.step > 0 and not point.sample.get("stale")]
-        aligned = [point for point in running if point.between_steps]
-        chosen = aligned if len(aligned) >= min(_FEW_TICKS, self.steps) else running
-        return _before_release(list({point.step: point for point in reversed(chosen)}.values())[::-1])
+        usable = [point for point in self.points if point.step > 0 and not point.sample.stale]
+        aligned = [point for point in usable if point.between_steps]
+        if len(aligned) >= min(thresholds.FEW_TICKS, self.steps):
+            usable = aligned
+        first_of_step: dict[int, Point] = {}
+        for point in usable:
+            first_of_step.setdefault(point.step, point)
+        return _before_release(list(first_of_step.values()))
 
     @cached_property
     def growth(self) -> trend.Trend:
         """The trend of live bytes, those of child processes included."""
-        series = [(point.step, point.live + point.sample.get("children", 0)) for point in self.stepped]
-        aligned = self.clocks and self.clocks[0]["kind"] != "loop"
-        return trend.fit(series if aligned else trend.lower_envelope(series))
+        readings = [(point.step, point.live + point.sample.children) for point in self.stepped]
+        if self.clocks and self.clocks[0].kind != "loop":
+            return trend.fit(readings)
+        return trend.fit(trend.lower_envelope(readings))  # These samples fall anywhere in a step.
 
     @cached_property
     def _times(self) -> list[float]:
         return [point.t for point in self.points]
 
     def point_at(self, t: float) -> Point:
-        """The last point at or before `t`, or the first of all."""
+        """Return the last point at or before `t`, or the first of all."""
         return self.points[max(bisect.bisect_right(self._times, t) - 1, 0)]
 
-    def censuses(self, recording: Recording) -> list[tuple[int, Record]]:
-        """Those of the main process, each with its step. Those from before any step was found show only the set-up."""
-        own = [census for census in recording.all("census") if "pid" not in census]
-        return [(self.step_at(census["t"]), census) for census in own if not (self.clocks and census.get("stepless"))]
-
     def step_at(self, t: float) -> int:
-        return self.point_at(t).step if self.points else 0
+        if not self.points:
+            return 0
+        return self.point_at(t).step
+
+    def censuses(self, recording: Recording) -> list[tuple[int, records.Census]]:
+        """Return the censuses of the main process, each with its step."""
+        own = [census for census in recording.censuses if census.pid is None]
+        if self.clocks:  # Those from before any step was found show only the set-up.
+            own = [census for census in own if not census.stepless]
+        return [(self.step_at(census.t), census) for census in own]
 
 
-@dataclass
-class _Activity:
-    key: str
-    clock: Record
-    count: int = 0
-    first: float = 0.0
-    last: float = 0.0
-    samples_taken: int = 0
-    intervals: set[int] = field(default_factory=set)
+def _later_loop_that_grows_more(
+    timeline: Timeline, samples: list[records.Sample], every: list[Ticks], chosen: list[Ticks]
+) -> Timeline | None:
+    """Return the timeline of a loop that ran after the chosen steps, if memory grows more in it.
 
-    def apart_from(self, other: _Activity) -> bool:
-        return self.first >= other.last or other.first >= self.last
-
-
-def _with_enough_readings(samples: list[Record]) -> list[Record]:
-    """A slow allocator is asked seldom. If the later half of the run has too few readings, resident memory is used."""
-    # Readings from a long set-up say nothing about the steps.
-    began = next((sample["t"] for sample in samples if "at" in sample), 0.0)
-    later = [sample for sample in samples if sample["t"] > (began + samples[-1]["t"]) / 2]
-    if sum(not sample.get("stale") for sample in later) >= _FEW_TICKS:
-        return samples
-    dropped = ("malloc_used", "malloc_free", "stale")
-    return [{name: value for name, value in sample.items() if name not in dropped} for sample in samples]
+    A program can train in peace and then leak in a loop of predictions. A loop before the steps is loading.
+    """
+    ended = max(used.last for used in chosen)
+    later = [ticks for ticks in every if ticks.count >= thresholds.LATER_LOOP_TICKS and ticks.first >= ended]
+    if not later:
+        return None
+    other = _stepped(samples, every, step_clocks.choose(later))
+    rise_to_beat = 0.0
+    if timeline.growth.growing:
+        rise_to_beat = timeline.growth.rise
+    if other.growth.growing and other.growth.rise > rise_to_beat:
+        return other
+    return None
 
 
 def _before_release(points: list[Point]) -> list[Point]:
-    """A pipeline reads ahead of the loop, so it can run out and free what it held while the last steps still run."""
-    if len(points) < 2 * _FEW_TICKS:
+    """Drop the last points if memory collapses in them.
+
+    A pipeline reads ahead of the loop, so it can run out and free what it held while the last steps still run.
+    """
+    if len(points) < 2 * thresholds.FEW_TICKS:
         return points
-    earlier = [point for point in points if point.step < 0.98 * points[-1].step]
+    earlier = [point for point in points if point.step < thresholds.READ_AHEAD_BEGINS * points[-1].step]
     if not earlier:
         return points
-    halfway = (earlier[0].live + earlier[-1].live) / 2
-    if earlier[-1].live < max(point.live for point in earlier) - 0.1 * (earlier[-1].live - earlier[0].live):
+    gained = earlier[-1].live - earlier[0].live
+    highest = max(point.live for point in earlier)
+    if earlier[-1].live < highest - thresholds.AT_ITS_HIGHEST_SHARE * gained:
         return points  # It was not at its highest, so a fall is nothing new.
+    halfway = (earlier[0].live + earlier[-1].live) / 2
     kept = len(points)
-    while kept > len(earlier) and points[kept - 1].live < halfway - trend.SMALLEST_RISE:
+    while kept > len(earlier) and points[kept - 1].live < halfway - thresholds.SMALLEST_RISE:
         kept -= 1
     return points[:kept]
 
 
-def _activity(samples: list[Record], clocks: dict[str, Record]) -> list[_Activity]:
-    found: dict[str, _Activity] = {}
-    for index, sample in enumerate(samples):
-        for key, count in sample.get("clocks", {}).items():
-            if key in clocks and count > (found[key].count if key in found else 0):
-                entry = found.setdefault(key, _Activity(key, clocks[key], first=sample["t"]))
-                entry.count, entry.last = count, sample["t"]
-                entry.intervals.add(index)
-        if (key := str(sample.get("at"))) in found:
-            found[key].samples_taken += 1
-    return list(found.values())
-
-
-def _step_clocks(activity: list[_Activity]) -> list[_Activity]:
-    """The clock that best stands for a step, and its like that ran before or after it, as a second `fit` does."""
-    enough = min(_FEW_TICKS, max(entry.count for entry in activity) / 5)
-    eligible = [entry for entry in activity if entry.count >= enough or entry.clock["kind"] == "marked"]
-    rank = max(entry.clock["rank"] for entry in eligible)
-    peers = sorted((entry for entry in activity if entry.clock["rank"] == rank), key=lambda entry: -entry.count)
-    if (
-        peers[0].clock["kind"] == "loop"
-    ):  # Plain loops have nothing in common, so the one that ran longest stands alone.
-        longest = max(peer.last - peer.first for peer in peers)
-        return [next(peer for peer in peers if peer.last - peer.first >= 0.6 * longest)]
-    chosen = [max((p for p in peers if p.count >= 0.6 * peers[0].count), key=lambda entry: entry.samples_taken)]
-    for peer in peers:
-        if peer.count >= _FEW_TICKS and all(peer is not used and peer.apart_from(used) for used in chosen):
-            chosen.append(peer)
-    return chosen
-
-
-def _phases(activity: list[_Activity], chosen: list[_Activity]) -> dict[str, str]:
-    stepping = set().union(*(entry.intervals for entry in chosen))
-    steps = sum(entry.count for entry in chosen)
-    main = chosen[0].clock.get("phase") or "step"
-    start = min(entry.first for entry in chosen)
-    phases = {}
-    for entry in activity:
-        in_most_steps = entry.count >= 0.8 * steps and len(entry.intervals & stepping) >= 0.7 * len(stepping)
-        if entry in chosen or in_most_steps:
-            phases[entry.key] = main
-        elif entry.clock.get("phase"):
-            phases[entry.key] = entry.clock["phase"]
-        elif entry.last <= start:
-            phases[entry.key] = "setup"
-        else:
-            runs_model = entry.clock["kind"] in ("function", "session") and not entry.clock.get("bookkeeping")
-            # Beside Keras's own word on the phase, the calls that it makes at the same line add nothing.
-            told = any(o.clock["kind"] == "keras" and o.clock["site"] == entry.clock["site"] for o in activity)
-            phases[entry.key] = "eval" if runs_model and main == "train" and not told else main
-    return phases
-
-
-def _stepped(samples: list[Record], activity: list[_Activity], chosen: list[_Activity]) -> Timeline:
-    phase_of = _phases(activity, chosen)
-    keys = {entry.key for entry in chosen}
-    counts: dict[str, int] = {}
+def _stepped(samples: list[records.Sample], every: list[Ticks], chosen: list[Ticks]) -> Timeline:
+    """Build the timeline whose steps are the ticks of the chosen clocks."""
+    phase_of = step_clocks.phases_of(every, chosen)
+    chosen_ids = {ticks.clock.id for ticks in chosen}
+    counts: dict[int, int] = {}
     points = []
     for sample in samples:
-        ran = {key: n for key, n in sample.get("clocks", {}).items() if key in phase_of and n > counts.get(key, 0)}
-        counts.update(ran)
-        step = sum(counts.get(key, 0) for key in keys)
-        phases = tuple(sorted({phase_of[key] for key in ran})) if step else ("setup",)
-        points.append(_point(sample, step, str(sample.get("at")) in keys, phases))
-    return Timeline(points, [entry.clock for entry in chosen], phase_of, counts)
+        phases = set()
+        for clock_id, count in sample.clocks.items():
+            if clock_id in phase_of and count > counts.get(clock_id, 0):
+                counts[clock_id] = count
+                phases.add(phase_of[clock_id])
+        step = sum(counts.get(clock_id, 0) for clock_id in chosen_ids)
+        if not step:
+            phases = {"setup"}
+        points.append(_point(sample, step, sample.at in chosen_ids, tuple(sorted(phases))))
+    return Timeline(points, [ticks.clock for ticks in chosen], phase_of, counts)
 
 
-def _sliced(samples: list[Record], start: float, activity: list[_Activity] | None = None) -> Timeline:
-    """With no steps to count, a step is a second, or less in a short run. They begin when the imports are over."""
-    width = min(1.0, (samples[-1]["t"] - start) / 100) if samples and samples[-1]["t"] > start else 1.0
-    points = [_point(sample, max(int((sample["t"] - start) / width), 0), False, ()) for sample in samples]
-    return Timeline(points, [], {}, {entry.key: entry.count for entry in activity or []})
+def _sliced(samples: list[records.Sample], start: float, every: list[Ticks]) -> Timeline:
+    """Build a timeline whose steps are seconds from `start` on, or shorter slices in a short run."""
+    width = 1.0
+    if samples and samples[-1].t > start:
+        width = min(width, (samples[-1].t - start) / thresholds.FEWEST_SLICES)
+    points = []
+    for sample in samples:
+        step = max(int((sample.t - start) / width), 0)
+        points.append(_point(sample, step, between_steps=False, phases=()))
+    return Timeline(points, [], {}, {ticks.clock.id: ticks.count for ticks in every})
 
 
-def _point(sample: Record, step: int, between_steps: bool, phases: tuple[str, ...]) -> Point:
-    children = sample.get("children", 0)
-    peak = max(sample.get("peak", 0), sample["rss"]) + children
-    return Point(sample["t"], step, sample["rss"] + children, peak, live_bytes(sample), between_steps, phases, sample)
+def _point(sample: records.Sample, step: int, between_steps: bool, phases: tuple[str, ...]) -> Point:
+    return Point(
+        t=sample.t,
+        step=step,
+        rss=sample.rss + sample.children,
+        peak=max(sample.peak, sample.rss) + sample.children,
+        live=sample.live_bytes,
+        between_steps=between_steps,
+        phases=phases,
+        sample=sample,
+    )

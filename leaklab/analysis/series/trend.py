@@ -9,16 +9,10 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
-from leaklab.model.units import KB, MB
+from leaklab.analysis import thresholds
 
-Series = Sequence[tuple[float, float]]
+Readings = Sequence[tuple[float, float]]
 Array = NDArray[np.float64]
-
-FEWEST_POINTS = 10
-# Less than this in all is the size of TensorFlow's own late warm-up.
-SMALLEST_RISE = 3 * MB
-# Less than this for each step is bookkeeping, such as a list of losses, until it adds up to the second figure.
-BOOKKEEPING_RATE, BOOKKEEPING_TOTAL = 1 * KB, 200 * MB
 
 _TAILS = (0.8, 0.5, 0.25)
 _BLOCKS = 12
@@ -44,13 +38,13 @@ class Trend:
         return self.shape == "growing"
 
 
-def fit(series: Series, smallest_rise: float = SMALLEST_RISE) -> Trend:
+def fit(series: Readings, smallest_rise: float = thresholds.SMALLEST_RISE) -> Trend:
     if len(series) < 2:
         return Trend("short")
     x, y = np.array(series, dtype=float).T
     edge = max(len(x) // 20, 1)
     rise = float(np.median(y[-edge:]) - np.median(y[:edge]))
-    if len(x) < FEWEST_POINTS or x[-1] <= x[0]:
+    if len(x) < thresholds.FEWEST_POINTS or x[-1] <= x[0]:
         return Trend("short", rate=slope(series), start=x[0], rise=rise)
 
     tooth = _tooth(x, y)
@@ -71,9 +65,9 @@ def fit(series: Series, smallest_rise: float = SMALLEST_RISE) -> Trend:
     return Trend("levelled" if lasting else "flat", windows[0].rate, windows[0].error, x[0], 0.0, rise, 0.0, floor)
 
 
-def lower_envelope(series: Series) -> Series:
+def lower_envelope(series: Readings) -> Readings:
     """Without the temporaries that samples catch when they fall anywhere in a step. A ramp stays as it is."""
-    if len(series) < 2 * FEWEST_POINTS:
+    if len(series) < 2 * thresholds.FEWEST_POINTS:
         return series
     x, y = np.array(series, dtype=float).T
     lows = sliding_window_view(y, 5).min(axis=1)
@@ -81,10 +75,10 @@ def lower_envelope(series: Series) -> Series:
     return _down_to_dips(x, y, opened)
 
 
-def _down_to_dips(x: Array, y: Array, opened: Array) -> Series:
+def _down_to_dips(x: Array, y: Array, opened: Array) -> Readings:
     """Where a step spends most of its time beside a temporary, only the odd sample shows the level without it."""
     depths = np.pad(np.minimum(y[:-2], y[2:]) - y[1:-1], 1)
-    dips = np.flatnonzero(depths > max(SMALLEST_RISE, 0.05 * np.ptp(y)))
+    dips = np.flatnonzero(depths > max(thresholds.SMALLEST_RISE, 0.05 * np.ptp(y)))
     end = len(x) - 4
     if len(dips) >= _FEWEST_DIPS and dips[-1] - dips[0] > len(x) / 3:
         level, depth = (np.interp(x, x[dips], values[dips]) for values in (y, depths))
@@ -95,7 +89,7 @@ def _down_to_dips(x: Array, y: Array, opened: Array) -> Series:
     return list(zip(x[:end], opened[:end], strict=True))
 
 
-def slope(series: Series) -> float:
+def slope(series: Readings) -> float:
     """Theil-Sen, over the pairs that lie far apart: near pairs on a staircase would all say zero."""
     if len(series) < 2:
         return 0.0
@@ -116,7 +110,7 @@ def _block_medians(x: Array, y: Array, count: int) -> tuple[Array, Array]:
 def _tooth(x: Array, y: Array) -> float:
     """The largest fall after warm-up: what the program has been seen to give back."""
     y = y[x >= x[0] + 0.05 * (x[-1] - x[0])]
-    if len(y) >= 2 * FEWEST_POINTS:
+    if len(y) >= 2 * thresholds.FEWEST_POINTS:
         y = np.median([y[:-2], y[1:-1], y[2:]], axis=0)
     return float(np.max(np.maximum.accumulate(y) - y))
 
@@ -163,7 +157,11 @@ class _Window:
         residuals = self.block_y - self.rate * self.block_x
         self.scatter = float(np.std(residuals))
         self.error = 2 * self.scatter / self.span
-        bookkeeping = min(BOOKKEEPING_RATE * self.span, BOOKKEEPING_TOTAL) * smallest_rise / SMALLEST_RISE
+        bookkeeping = (
+            min(thresholds.NEGLIGIBLE_RATE * self.span, thresholds.BOOKKEEPING_TOTAL)
+            * smallest_rise
+            / thresholds.SMALLEST_RISE
+        )
         self.floor = max(smallest_rise, bookkeeping, _SEEN * self.scatter) / self.span
 
     def is_straight(self) -> bool:

@@ -12,7 +12,7 @@ from typing import Any
 
 from leaklab.api.watching import watch
 from leaklab.cli.doctor.system_checks import Ability, either
-from leaklab.recording.reader import Recording, read
+from leaklab.recording.reader import read
 from leaklab.system import environment
 from leaklab.system.unsupported import Unsupported
 from leaklab.watcher.tensorflow import native
@@ -38,7 +38,7 @@ def _abilities(path: str) -> list[Ability]:
         _exercise(tf)
     recording = read(path)
     advice = _SWITCHED_OFF.format(native.KNOWN_VERSIONS[0], native.KNOWN_VERSIONS[-1])
-    clocks = {clock["kind"] for clock in recording.all("clock")}
+    clocks = {clock.kind for clock in recording.clocks}
     loops = {"keras": "Keras", "function": "tf.function", "dataset": "tf.data", "session": "Session.run"}
     unseen = " or ".join(name for kind, name in loops.items() if kind not in clocks)
     stages = recording.stages
@@ -53,21 +53,21 @@ def _abilities(path: str) -> list[Ability]:
         ),
         either(
             "traces",
-            any(trace["changes"] for trace in recording.all("trace")),
+            any(trace.changes for trace in recording.traces),
             "with the argument that changed",
             "a retrace shows as native memory.",
             advice,
         ),
         either(
             "tf.data stages",
-            stages and "dataset lines" not in recording.latest("note"),
+            stages and not recording.has_note("dataset lines"),
             "each with its line",
             "a cache or buffer shows as native memory.",
             advice,
         ),
         either(
             "bytes in each stage",
-            _sampled(recording, "stages"),
+            any(sample.stages for sample in recording.samples),
             "from TensorFlow's own model of an eager pipeline",
             "estimated from shapes and steps, and held to the measured growth.",
             "TensorFlow tells them from 2.17 on.",
@@ -76,7 +76,7 @@ def _abilities(path: str) -> list[Ability]:
         _counter("cached kernels", lambda: native.kernel_cache()(), "Seeded random ops are still counted by line."),
         either(
             "GPU memory",
-            gpus and any(name != "CPU:0" for name in _sampled(recording, "devices")),
+            gpus and any(name != "CPU:0" for sample in recording.samples for name in sample.devices),
             f"in use and at its peak, on {gpus}",
             "TensorFlow's allocator does not tell." if gpus else "TensorFlow sees no GPU.",
         ),
@@ -93,10 +93,6 @@ def _exercise(tf: Any) -> None:
         model.predict(tf.ones([2, 1]), verbose=0)
     with tf.Graph().as_default(), tf.compat.v1.Session() as session:
         session.run(tf.constant(1))
-
-
-def _sampled(recording: Recording, field: str) -> set[str]:
-    return {key for sample in recording.all("sample") for key in sample.get(field, {})}
 
 
 def _cpu_tensors() -> Ability:

@@ -1,0 +1,137 @@
+"""What a rule returns: facts and an action. The sentences of a finding are made from those, here."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import Protocol
+
+from leaklab.model.result import Finding, place
+from leaklab.model.site import Site
+from leaklab.model.units import size
+from leaklab.recording import records
+
+_EXPERIMENT_PLACE = 3  # Its sentence must be among the first four, which are all that the terminal shows.
+_RELEASED_BY = {
+    "collect": "A garbage collection gave back",
+    "weigh-garbage": "The collector is off. By their reference counts, a collection would free",
+    "release": "Emptying it in a copy gave back",
+    "weigh": "By their reference counts, nothing else keeps its items: emptying it would free",
+    "drop-traces": "Dropping its traces gave back",
+    "clear-kernels": "Clearing the kernel cache gave back",
+    "trim": "malloc_trim gave back",
+}
+
+
+class Facts:
+    """What a rule found, as data. Each kind has dataclasses of its own that derive from this."""
+
+    def summary(self) -> str:
+        """Say what holds the memory."""
+        raise NotImplementedError
+
+    def details(self) -> list[str]:
+        """Give the evidence, a sentence each, the most telling first."""
+        return []
+
+
+class Remark(Protocol):
+    """A fact that is added to a cause after its rule has run."""
+
+    def sentence(self) -> str: ...
+
+
+class Action(Protocol):
+    """What to change. An action with arguments is a dataclass, and one without is a member of a `PlainAction`."""
+
+    def advice(self) -> str: ...
+
+
+class PlainAction(Enum):
+    """The base of a kind's actions that have no arguments. A member's value is its advice."""
+
+    def advice(self) -> str:
+        return str(self.value)
+
+
+@dataclass(frozen=True)
+class Release:
+    """What an experiment gave back, or would have."""
+
+    experiment: records.ExperimentName
+    bytes: int
+
+    @property
+    def is_on_paper(self) -> bool:
+        """Whether a holder was weighed and not emptied, so that the figure lacks what only C knows of."""
+        return self.experiment == "weigh"
+
+    def plus(self, other: Release) -> Release:
+        return Release(self.experiment, self.bytes + other.bytes)
+
+    def sentence(self) -> str:
+        return f"{_RELEASED_BY[self.experiment]} {size(self.bytes)}."
+
+
+@dataclass(eq=False)
+class Cause:
+    """One cause of trouble, with the line of the user's code to open first."""
+
+    kind: str
+    site: Site | None
+    holder: str | None
+    facts: Facts
+    action: Action
+    memory: str = "host"
+    bytes: int | None = None
+    bytes_per_step: int | None = None
+    ceiling_bytes: int | None = None
+    confirmed: bool = False
+    amount: Remark | None = None  # How much of the growth it is. That ends the summary.
+    keeper: Remark | None = None  # The container that keeps its objects. That leads the evidence.
+    release: Release | None = None  # The experiment that confirmed it.
+    remarks: list[Remark] = field(default_factory=list)  # These end the evidence.
+
+    def summary(self) -> str:
+        if self.amount is None:
+            return self.facts.summary()
+        return f"{self.facts.summary()} {self.amount.sentence()}"
+
+    def details(self) -> list[str]:
+        sentences = self.facts.details() + [remark.sentence() for remark in self.remarks]
+        if self.keeper:
+            sentences.insert(0, self.keeper.sentence())
+        if self.release:
+            sentences.insert(_EXPERIMENT_PLACE, self.release.sentence())
+        return sentences
+
+    def finding(self) -> Finding:
+        """Put the cause into words."""
+        finding = Finding(
+            kind=self.kind,
+            summary=self.summary(),
+            fix=self.action.advice(),
+            evidence=self.details(),
+            memory=self.memory,
+            holder=self.holder,
+            bytes=self.bytes,
+            bytes_per_step=self.bytes_per_step,
+            ceiling_bytes=self.ceiling_bytes,
+            confirmed=self.confirmed,
+        )
+        if self.site:
+            finding.file = self.site.file
+            finding.line = self.site.line or None  # Line 0 names the file alone.
+        return finding
+
+
+def at(site: Site | None) -> str:
+    """Return ` at train.py:41` to put into a sentence, or nothing if the site is not known."""
+    if site is None:
+        return ""
+    return f" at {place(*site)}"
+
+
+def places(sites: list[Site]) -> str:
+    """Return `train.py:41, model.py:7`."""
+    return ", ".join(place(*site) for site in sites)

@@ -1,0 +1,162 @@
+"""A `Dataset.cache()` that keeps its elements in memory."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass, replace
+
+from leaklab.analysis import thresholds
+from leaklab.analysis.cause import Cause, Facts, PlainAction
+from leaklab.analysis.claim import Basis, Claim
+from leaklab.analysis.kind import Kind
+from leaklab.analysis.series.curve import Series
+from leaklab.analysis.symptoms import stages
+from leaklab.analysis.symptoms.stages import ENDLESS, StageHistory
+from leaklab.model.result import place
+from leaklab.model.units import counted, size
+
+
+class CacheAction(PlainAction):
+    CACHE_TO_A_FILE = (
+        "Give cache() a file name so that it goes to disk, or cache before the step that makes elements large."
+    )
+    CACHE_BEFORE_REPEAT = (
+        "Put cache() before repeat(), or remove it: a cache of an endless dataset never stops growing."
+    )
+
+
+@dataclass(frozen=True)
+class CacheFacts(Facts):
+    elements: float
+    element_bytes: float | None
+    capacity: int | None  # None if its input's length is not known, and ENDLESS if it has none.
+    was_sized: bool  # TensorFlow told its bytes.
+    is_filling: bool
+
+    @property
+    def bytes_when_full(self) -> float | None:
+        if self.capacity is None or self.capacity == ENDLESS or not self.element_bytes:
+            return None
+        return self.capacity * self.element_bytes
+
+    def summary(self) -> str:
+        elements = counted(self.elements, "element")
+        if not self.was_sized:
+            elements = f"about {elements}"
+        return f"cache() keeps {elements} in memory, and {self._extent()}."
+
+    def details(self) -> list[str]:
+        sentences = []
+        if self.element_bytes:
+            sentences.append(f"An element takes {size(self.element_bytes)}.")
+        if not self.was_sized:
+            sentences.append("TensorFlow gives no bytes for this pipeline, so its share is estimated from the steps.")
+        if self.is_filling and self.capacity is None:
+            sentences.append("The length of its input is not known, so neither is its ceiling.")
+        return sentences
+
+    def _extent(self) -> str:
+        if not self.is_filling:
+            return "is full"
+        if self.capacity == ENDLESS:
+            return "its input has no end"
+        if self.bytes_when_full is None:
+            return "is still filling"
+        return f"has room for {self.capacity:,} ({size(self.bytes_when_full)})"
+
+
+class DatasetCache(Kind):
+    name = "dataset-cache"
+
+    def claims(self) -> list[Claim]:
+        return stages.distinct([self._claim(cache) for cache in stages.in_memory(self.evidence, caches=True)])
+
+    def notes(self) -> list[str]:
+        on_disk = [stage.site for stage in self.evidence.recording.stages if stage.on_disk and stage.site]
+        distinct_places = dict.fromkeys(place(*site) for site in on_disk)
+        return [f"The cache at {where} is on disk, and holds no memory." for where in distinct_places]
+
+    def _claim(self, cache: StageHistory) -> Claim | None:
+        stage = cache.record
+        was_sized = cache.was_sized
+        if was_sized:
+            element_bytes: float | None = _measured_element_bytes(cache)
+        elif cache.elements.last or not cache.pipeline.measured:
+            element_bytes = stage.element_bytes
+            cache = self._estimated(cache)
+        else:
+            return None  # TensorFlow tells that it is empty.
+
+        facts = CacheFacts(cache.elements.last, element_bytes, stage.capacity, was_sized, self._is_filling(cache.bytes))
+        action = CacheAction.CACHE_TO_A_FILE
+        if stage.capacity == ENDLESS:
+            action = CacheAction.CACHE_BEFORE_REPEAT
+        claim = Claim(
+            cause=Cause(self.name, stage.site or cache.pipeline.site, "cache()", facts, action),
+            owner="datasets",
+            held=cache.bytes,
+            finite=not (facts.is_filling and _may_have_no_end(cache)),
+            ceiling=_ceiling(facts, cache.bytes),
+            is_open_ended=True,
+        )
+        if was_sized:
+            claim.basis = Basis.SIZED
+            claim.stretch = thresholds.SIZED_STAGE_STRETCH
+        elif element_bytes:
+            claim.stretch = thresholds.ESTIMATED_CACHE_STRETCH
+        else:
+            claim.basis = Basis.GUESSED
+            claim.stretch = math.inf
+            claim.ceiling = self._guessed_ceiling(cache)
+        if cache.bytes.at(self.evidence.first) > thresholds.FULL_FROM_THE_START_SHARE * cache.bytes.last:
+            return stages.filled_from_the_start(claim, cache.pipeline, self.evidence)
+        return claim
+
+    def _estimated(self, cache: StageHistory) -> StageHistory:
+        """Fill in a cache that TensorFlow gives no bytes for, from its elements or else from the steps."""
+        stage = cache.record
+        elements = cache.elements
+        if not elements.last:
+            most = math.inf
+            if stage.capacity is not None and stage.capacity != ENDLESS:
+                most = stage.capacity
+            elements = self.evidence.series(lambda point: min(point.step * stage.per_step, most))
+        held = elements * (stage.element_bytes or thresholds.BYTES_AN_UNKNOWN_ELEMENT)
+        return replace(cache, bytes=held, elements=elements)
+
+    def _is_filling(self, held: Series) -> bool:
+        """Whether it has grown of late, or has been emptied and begins anew."""
+        evidence = self.evidence
+        of_late = evidence.end - thresholds.STILL_FILLING_SHARE_OF_RUN * (evidence.end - evidence.first)
+        was_emptied = bool(held.last < thresholds.EMPTIED_SHARE * held.values.max())
+        return held.last > held.at(of_late) or was_emptied
+
+    def _guessed_ceiling(self, cache: StageHistory) -> float | None:
+        """Return the ceiling if all the growth is this cache's."""
+        gained = self.evidence.gain_of(cache.elements)
+        if not stages.has_a_length(cache.record) or gained <= 0:
+            return None
+        return self.evidence.gain / gained * (cache.record.capacity or 0)
+
+
+def _measured_element_bytes(cache: StageHistory) -> float:
+    fullest = int(cache.bytes.values.argmax())
+    held = float(cache.bytes.values[fullest])
+    elements = float(cache.elements.values[fullest])
+    if elements == 0 and stages.has_a_length(cache.record):  # A complete cache tells its bytes alone.
+        return held / (cache.record.capacity or 1)
+    return held / max(elements, 1) + thresholds.BYTES_BESIDE_A_CACHED_TENSOR
+
+
+def _ceiling(facts: CacheFacts, held: Series) -> float | None:
+    if not facts.is_filling:
+        return held.last
+    if facts.bytes_when_full is None:
+        return None
+    return max(facts.bytes_when_full, held.last)
+
+
+def _may_have_no_end(cache: StageHistory) -> bool:
+    if cache.record.capacity is None:  # A generator gives no sign of having an end, where files do.
+        return any(above.op == "from_generator" for above in cache.upstream())
+    return cache.record.capacity == ENDLESS

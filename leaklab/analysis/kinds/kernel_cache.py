@@ -1,0 +1,210 @@
+"""Kernels that are kept for each new seed, attribute or shape: by eager execution, oneDNN or XLA."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass
+
+from leaklab.analysis import thresholds
+from leaklab.analysis.cause import Cause, Facts, PlainAction
+from leaklab.analysis.claim import Basis, Claim
+from leaklab.analysis.evidence import Evidence
+from leaklab.analysis.kind import Kind
+from leaklab.analysis.series.curve import Series
+from leaklab.analysis.symptoms import traces, unclaimed
+from leaklab.analysis.symptoms.unclaimed import BlamedLine, UnclaimedGrowth
+from leaklab.model.site import Site
+from leaklab.recording import records
+
+_ONEDNN_IS_WARMING_UP = "oneDNN keeps {size} of kernels for new input shapes, in caches that have a limit."
+
+
+class KernelAction(PlainAction):
+    USE_A_GENERATOR = "Draw from a tf.random.Generator or a stateless op, or move the call into a tf.function."
+    KEEP_ATTRIBUTES = (
+        "Keep the op's attributes the same: for a list that grows, stack it once at the end, or use numpy."
+    )
+    PAD_OR_DISABLE_ONEDNN = "Pad the inputs to a few shapes, or set TF_ENABLE_ONEDNN_OPTS=0."
+    PAD_OR_DISABLE_XLA = "Pad the inputs to a few fixed shapes, or drop jit_compile=True."
+
+
+@dataclass(frozen=True)
+class EagerKernels(Facts):
+    count: float
+    are_for_seeds: bool
+
+    def summary(self) -> str:
+        why = "An eager op gets new attributes at each call, and TensorFlow keeps a kernel for each"
+        if self.are_for_seeds:
+            why = "After tf.random.set_seed, each eager random op gets a new seed, and TensorFlow keeps a kernel for it"
+        return f"{why}: {self.count:,.0f} so far."
+
+
+@dataclass(frozen=True)
+class OneDnnKernels(Facts):
+    full_at: float | None  # The step at which oneDNN's own cache was full.
+
+    def summary(self) -> str:
+        return "oneDNN builds kernels for each new input shape, and keeps the last few thousand."
+
+    def details(self) -> list[str]:
+        sentences = []
+        if self.full_at is not None:
+            sentences.append(f"Its own cache of {thresholds.PRIMITIVES_KEPT:,} was full at step {self.full_at:,.0f}.")
+        sentences.append(
+            "They are counted, not weighed, so a native leak could hide in these bytes. A run without oneDNN shows it."
+        )
+        return sentences
+
+
+@dataclass(frozen=True)
+class XlaPrograms(Facts):
+    function: str
+    shapes: list[records.Shapes]
+    line: BlamedLine | None
+
+    def summary(self) -> str:
+        return f"XLA compiles {self.function} for each new input shape, and keeps every program."
+
+    def details(self) -> list[str]:
+        first, second, *others = self.shapes
+        calls = f"It was called with {first}, {second} and {len(others)} or more other shapes."
+        return [calls, *unclaimed.sentences_on(self.line)]
+
+
+class KernelCache(Kind):
+    name = "kernel-cache"
+
+    def claims(self) -> list[Claim]:
+        return list(filter(None, [_eager_claim(self.evidence), _onednn_claim(self.evidence)]))
+
+    def explain_unclaimed(self, growth: UnclaimedGrowth) -> Claim | None:
+        """XLA's programs cannot be counted, so they get only growth that nothing else claims."""
+        if not growth.all_was_looked_for:
+            return None
+        for clock in self.evidence.clocks.values():
+            if clock.jit and growth.site in (None, clock.site) and len(clock.shapes) >= thresholds.MANY_SHAPES:
+                facts = XlaPrograms(clock.name, clock.shapes, growth.line)
+                cause = Cause(self.name, clock.site, "XLA's cache", facts, KernelAction.PAD_OR_DISABLE_XLA)
+                return Claim(cause=cause, owner="kernels", held=growth.held)
+        return None
+
+
+def _eager_claim(evidence: Evidence) -> Claim | None:
+    count = evidence.series(lambda point: point.sample.kernels or 0)
+    gained = evidence.gain_of(count)
+    # Each new function is a kernel too, and is counted with its graph.
+    of_functions = sum(evidence.gain_of(traces.surviving(group)) for group in evidence.groups("traces", "functions"))
+    if (
+        not evidence.multiplies(count, thresholds.MANY_KERNELS)
+        or gained <= thresholds.KERNELS_A_FUNCTION * of_functions
+    ):
+        return None
+    seeded = max(evidence.groups("seeds"), key=lambda group: evidence.gain_of(group.made), default=None)
+    if seeded and evidence.gain_of(seeded.made) > thresholds.SEEDED_SHARE * gained:
+        site = seeded.record.site
+        action = KernelAction.USE_A_GENERATOR
+    else:
+        site = _line_that_makes_kernels(evidence) or evidence.step_site
+        action = KernelAction.KEEP_ATTRIBUTES
+    facts = EagerKernels(count.last, are_for_seeds=action is KernelAction.USE_A_GENERATOR)
+    return Claim(
+        cause=Cause(KernelCache.name, site, "the eager kernel cache", facts, action),
+        owner="kernels",
+        held=count.less(count.values[0]) * thresholds.BYTES_A_KERNEL,
+        stretch=thresholds.KERNEL_STRETCH,
+        release=evidence.release("clear-kernels"),
+        is_incidental=not facts.are_for_seeds,
+    )
+
+
+def _line_that_makes_kernels(evidence: Evidence) -> Site | None:
+    made: Counter[Site] = Counter()
+    for line in evidence.window_lines:
+        made[line.site] += line.kernels
+    return next((site for site, count in made.most_common(1) if count > 0), None)
+
+
+def _onednn_claim(evidence: Evidence) -> Claim | None:
+    """Claim for oneDNN's kernels, which it calls primitives, or for the copies that threads make of them."""
+    count, full_at = _primitives(evidence)
+    is_building = evidence.multiplies(count, thresholds.MANY_KERNELS)
+    if not (is_building or _copies_may_explain_it(count, evidence)):
+        return None
+    builders = _lines_that_build_primitives(evidence)
+    site = next(iter(builders), evidence.step_site)
+    kept = evidence.gain * _share_kept_by(builders, evidence)
+    claim = Claim(
+        cause=Cause(
+            KernelCache.name, site, "oneDNN's cache", OneDnnKernels(full_at), KernelAction.PAD_OR_DISABLE_ONEDNN
+        ),
+        owner="kernels",
+        held=Series([(evidence.start, 0), (evidence.end, max(kept, 0))]),
+        basis=Basis.GUESSED,
+        finite=True,
+        warm_up_note=_ONEDNN_IS_WARMING_UP,
+    )
+    if is_building:
+        claim.held = count * thresholds.SMALLEST_PRIMITIVE
+        claim.stretch = _most_bytes_a_primitive(count, kept, evidence) / thresholds.SMALLEST_PRIMITIVE
+        if full_at is None:
+            claim.basis = Basis.ESTIMATED
+    return claim
+
+
+def _primitives(evidence: Evidence) -> tuple[Series, float | None]:
+    """Return how many primitives are kept, and the step at which oneDNN's own cache was full.
+
+    From then on TensorFlow's caches for each thread go on keeping them uncounted, so the earlier pace is carried on.
+    """
+    count = evidence.series(lambda point: point.sample.primitives or 0)
+    full_steps = count.steps[count.values >= thresholds.PRIMITIVES_KEPT]
+    if not len(full_steps):
+        return count, None
+    full_at = float(full_steps[0])
+    if full_at > evidence.first:
+        pace = count.gain(evidence.first, full_at) / (full_at - evidence.first)
+        count = evidence.series(lambda point: min(point.step * pace, thresholds.MOST_PRIMITIVES))
+    return count, full_at
+
+
+def _lines_that_build_primitives(evidence: Evidence) -> list[Site]:
+    """Return them, the busiest first. A window that opens on a full cache sees none."""
+    built: Counter[Site] = Counter()
+    for window in evidence.recording.windows:
+        for line in window.lines:
+            built[line.site] += line.primitives
+    return [site for site, count in built.most_common() if count > 0]
+
+
+def _copies_may_explain_it(count: Series, evidence: Evidence) -> bool:
+    """Whether the growth fits copies of old primitives.
+
+    Shapes that come round again meet other threads, so memory creeps up for some epochs with no new primitive.
+    """
+    shapes = max((len(clock.shapes) for clock in evidence.clocks.values()), default=0)
+    has_many_shapes = max(shapes, count.rises(0)) >= thresholds.MANY_SHAPES
+    if not (evidence.ongoing and has_many_shapes and count.last >= thresholds.MANY_KERNELS):
+        return False
+    cores = evidence.recording.environment.get("cores", "")
+    threads = 1
+    if cores.isdecimal():
+        threads = int(cores)
+    return evidence.gain <= count.last * threads * thresholds.BYTES_A_PRIMITIVES_COPY
+
+
+def _share_kept_by(builders: list[Site], evidence: Evidence) -> float:
+    """Return the share of the windows' growth that these lines kept, or else the calls into TensorFlow did."""
+    windows = evidence.growing_windows
+    if not windows:
+        return 1.0
+    calls = [clock.site for clock in evidence.clocks.values() if clock.kind in ("function", "keras", "session")]
+    kept = sum(line.bytes for window in windows for line in window.lines if line.site in (builders or calls))
+    return kept / sum(window.growth for window in windows)
+
+
+def _most_bytes_a_primitive(count: Series, kept: float, evidence: Evidence) -> float:
+    all_caches_were_full = count.at(thresholds.LONG_FULL_AT * evidence.end) >= thresholds.MOST_PRIMITIVES
+    if evidence.growth.growing and all_caches_were_full:
+        return thresholds.USUAL_PRIMITIVE  # It goes on growing long after, so most of that is something else.
+    return min(max(kept / evidence.gain_of(count), thresholds.USUAL_PRIMITIVE), thresholds.LARGEST_PRIMITIVE)

@@ -1,0 +1,101 @@
+"""A list, dict, attribute, closure or traceback that keeps more and more."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from leaklab.analysis import thresholds
+from leaklab.analysis.cause import Cause, Facts, PlainAction
+from leaklab.analysis.claim import Claim
+from leaklab.analysis.kind import Kind
+from leaklab.analysis.symptoms import unclaimed
+from leaklab.analysis.symptoms.containers import GrowingContainer
+from leaklab.analysis.symptoms.leftovers import KeptOutputs
+from leaklab.analysis.symptoms.unclaimed import NamelessAction, UnclaimedGrowth
+from leaklab.model.units import counted, size
+from leaklab.recording import records
+
+
+class ContainerAction(PlainAction):
+    END_CELLS_WITH_A_SEMICOLON = (
+        "The notebook keeps what cells return or raise. End such cells with `;`, so that nothing is kept."
+    )
+    CLOSE_FIGURES = "Call plt.close(figure) when each figure has been saved."
+    KEEP_THE_REPR = "An exception keeps the local variables of every frame that it passed. Keep repr(error) instead."
+    COPY_THE_SLICE = "Each item is a view that keeps its whole array alive. Keep a .copy() of the slice instead."
+    DROP_OLD_KEYS = "Keep a summary of each item instead, write the items to disk, or drop the old keys."
+    USE_A_DEQUE = "Keep a summary of each item instead, write the items to disk, or make it a deque(maxlen=…)."
+    REPLACE_THE_TRACEBACK = (
+        "The notebook keeps it for %debug. Run a cell that fails harmlessly, such as `1 / 0`, to replace it."
+    )
+
+
+@dataclass(frozen=True)
+class UndoInTheLibrary:
+    library: str
+
+    def advice(self) -> str:
+        return f"This line adds to a list inside {self.library}. Undo that after each use."
+
+
+@dataclass(frozen=True)
+class StopAdding:
+    path: str
+
+    def advice(self) -> str:
+        return f"Stop adding to {self.path} for ever: keep running totals, or write it out and start anew."
+
+
+@dataclass(frozen=True)
+class KeptTraceback(Facts):
+    """The traceback that a notebook keeps for its debugger."""
+
+    error: str | None
+    bytes: int
+    models: int
+
+    def summary(self) -> str:
+        return f"The traceback of the last {self.error} keeps the local variables of its frames: {size(self.bytes)}."
+
+    def details(self) -> list[str]:
+        if self.models:
+            return [f"They include {counted(self.models, 'model')}."]
+        return []
+
+
+class PythonContainer(Kind):
+    name = "python-container"
+
+    def explain_container(self, container: GrowingContainer) -> Cause | None:
+        holder = container.holder
+        record = holder.record
+        if record.role == "notebook":
+            return container.cause(self.name, ContainerAction.END_CELLS_WITH_A_SEMICOLON, "output")
+        if holder.gains("figure"):
+            return container.cause(self.name, ContainerAction.CLOSE_FIGURES, "figure")
+        if holder.gains("traceback"):
+            return container.cause(self.name, ContainerAction.KEEP_THE_REPR, "exception")
+        if record.parts.viewed > thresholds.VIEWS_SHARE * record.bytes:
+            return container.cause(self.name, ContainerAction.COPY_THE_SLICE, "array view")
+        if record.role == "library":
+            return container.cause(self.name, UndoInTheLibrary(holder.path.partition(".")[0]))
+        if record.length is None:
+            return container.cause(self.name, StopAdding(holder.public_path))
+        if container.is_a_dict:
+            return container.cause(self.name, ContainerAction.DROP_OLD_KEYS)
+        return container.cause(self.name, ContainerAction.USE_A_DEQUE)
+
+    def explain_unclaimed(self, growth: UnclaimedGrowth) -> Claim | None:
+        if not (growth.all_was_looked_for and growth.is_in_python and self.evidence.points[-1].knows_malloc):
+            return None
+        site, facts = unclaimed.nameless(growth, self.evidence)
+        cause = Cause(self.name, site, None, facts, NamelessAction.LOOK_AT_LIBRARIES)
+        return Claim(cause=cause, owner="unexplained", held=growth.held)
+
+    def explain_leftover(self, leftover: records.Leftover) -> Cause | None:
+        if leftover.what == "outputs":
+            return KeptOutputs(leftover).cause(self.name)
+        if leftover.what == "traceback":
+            facts = KeptTraceback(leftover.error, leftover.bytes, leftover.models)
+            return Cause(self.name, leftover.site, "sys.last_traceback", facts, ContainerAction.REPLACE_THE_TRACEBACK)
+        return None

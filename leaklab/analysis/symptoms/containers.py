@@ -1,0 +1,181 @@
+"""A Python container that grows: its bytes, the line that fills it, and its claim."""
+
+from __future__ import annotations
+
+import math
+import re
+from dataclasses import dataclass
+
+from leaklab.analysis import thresholds
+from leaklab.analysis.cause import Action, Cause, Facts
+from leaklab.analysis.claim import Basis, Claim
+from leaklab.analysis.evidence import Evidence
+from leaklab.analysis.holders import HolderHistory, Sighting
+from leaklab.analysis.series.curve import Series
+from leaklab.model.result import place
+from leaklab.model.site import Site
+from leaklab.model.units import counted, size
+
+_ADDS = re.compile(r"\.(append|extend|add|insert|update|setdefault|put)\w*\(|\]\s*=[^=]|\+=")
+_BEGINS_WITH_A_VOWEL_SOUND = re.compile("[aeiouAEIOU]|lru|nd")
+# Objects of these kinds can hold more than a walk of the heap sees.
+_UNSIZED = ("may_pin", "foreign", "dataset", "session", "graph", "figure")
+
+
+@dataclass(frozen=True)
+class ContainerFacts(Facts):
+    """What a container keeps."""
+
+    name: str
+    length: int | None  # At the last step, which may be later than the last census.
+    item: str  # What one of its items is called.
+    items: str  # The plural, if it is not made with an s.
+    first: Sighting
+    last: Sighting
+    filled_from: Site | None  # If that is not the finding's own line.
+
+    def summary(self) -> str:
+        record = self.last.record
+        if not self.length:
+            text = f"{self.name} keeps growing"
+        elif self.length == record.length:
+            text = f"{self.name} keeps {counted(self.length, self.item, self.items)}"
+        else:
+            text = f"{self.name} keeps about {counted(self.length, self.item, self.items)}"
+        if record.capacity:
+            text += f", of at most {record.capacity:,}"
+        return f"{text}."
+
+    def details(self) -> list[str]:
+        if self.filled_from:
+            return [self._sizes(), f"It is filled from {place(*self.filled_from)}."]
+        return [self._sizes()]
+
+    def _sizes(self) -> str:
+        record = self.last.record
+        article = "a"
+        if _BEGINS_WITH_A_VOWEL_SOUND.match(record.type):
+            article = "an"
+        text = f"It is {article} {record.type} that held {size(self.first.record.bytes)} at step {self.first.step:,}"
+        text += f" and {size(record.bytes)} at step {self.last.step:,}"
+        if record.length:
+            text += f", {size(record.bytes / record.length)} an item"
+        parts = {"arrays": record.parts.arrays, "tensors": record.parts.tensors}
+        if named := [f"{size(count)} in {name}" for name, count in parts.items() if count]:
+            text += f" ({', '.join(named)})"
+        return f"{text}."
+
+
+@dataclass(frozen=True)
+class LowerTheLimit:
+    capacity: int
+
+    def advice(self) -> str:
+        return f"If that is more than you can afford, lower its limit of {self.capacity:,} or keep smaller items."
+
+
+@dataclass(frozen=True)
+class GrowingContainer:
+    """A container that grows, with all that is known about it before a kind says what its items are."""
+
+    holder: HolderHistory
+    held: Series
+    ceiling: float | None
+    length: int | None  # At the last step.
+    filled_at: Site | None
+    site: Site | None  # The line to show.
+
+    @property
+    def is_a_dict(self) -> bool:
+        return "dict" in self.holder.record.type.lower()
+
+    def cause(self, kind: str, action: Action, item: str = "item", items: str = "") -> Cause:
+        """Return its cause under a kind. One that has a limit is only told to lower that."""
+        holder = self.holder
+        name = holder.public_path
+        if self.length:
+            name = holder.path
+        filled_from = None
+        if self.filled_at != self.site:
+            filled_from = self.filled_at
+        if holder.record.capacity:
+            action = LowerTheLimit(holder.record.capacity)
+        facts = ContainerFacts(name, self.length, item, items, holder.sightings[0], holder.sightings[-1], filled_from)
+        return Cause(kind, self.site, name, facts, action)
+
+
+def examine(holder: HolderHistory, evidence: Evidence) -> GrowingContainer:
+    record = holder.record
+    ceiling = None
+    if record.length and record.capacity:
+        ceiling = record.bytes / record.length * record.capacity
+    held = bytes_of(holder, evidence, ceiling)
+    length = record.length
+    if length and record.bytes and holder.last_step < evidence.end:
+        length = round(length * held.last / record.bytes)
+        length = min(length, record.capacity or length)
+    filled_at = adding_line(holder, evidence)
+    site = filled_at or _allocating_line(evidence) or record.owner or record.scope
+    if record.role == "memo":
+        site = record.site or site
+    return GrowingContainer(holder, held, ceiling, length, filled_at, site)
+
+
+def bytes_of(holder: HolderHistory, evidence: Evidence, ceiling: float | None = None) -> Series:
+    """Return a container's bytes, carried on to the last step if memory still grows."""
+    if evidence.ongoing:
+        return holder.bytes.continued(evidence.end, ceiling)
+    return holder.bytes
+
+
+def adding_line(holder: HolderHistory, evidence: Evidence) -> Site | None:
+    """Return the line that fills a container: as a window saw it if possible, and else as the source tells."""
+    latest_first = [window.adds[holder.path] for window in reversed(evidence.windows) if holder.path in window.adds]
+    for site in latest_first:
+        # What another thread adds is charged to whichever line the window's thread is on.
+        if _ADDS.search(evidence.code.line(site)):
+            return site
+    near = holder.record.owner or holder.record.scope
+    in_the_source = evidence.code.adder(holder.path, near) or evidence.code.adder(holder.public_path, near)
+    return in_the_source or next(iter(latest_first), None)
+
+
+def claim(container: GrowingContainer, cause: Cause, evidence: Evidence) -> Claim:
+    """Return a container's claim on the growth."""
+    holder = container.holder
+    record = holder.record
+    may_hold_more = any(map(holder.gains, _UNSIZED))
+    stretch = thresholds.CONTAINER_STRETCH
+    if may_hold_more:
+        stretch = math.inf
+    payload = record.parts.arrays + record.parts.tensors + record.parts.viewed
+    return Claim(
+        cause=cause,
+        owner=_owner(holder),
+        held=container.held,
+        basis=Basis.SIZED,
+        stretch=stretch,
+        release=evidence.release("release", holder.path) or evidence.release("weigh", holder.path),
+        finite=bool(record.capacity),
+        ceiling=container.ceiling,
+        is_bookkeeping=payload < thresholds.BOOKKEEPING_PAYLOAD_SHARE * record.bytes and not may_hold_more,
+    )
+
+
+def _owner(holder: HolderHistory) -> str:
+    """Return the ledger's row for what makes up most of a container's bytes."""
+    record = holder.record
+    parts = {"arrays": record.parts.arrays, "tensors": record.parts.tensors}
+    parts["python_objects"] = record.bytes - sum(parts.values())
+    return max(parts, key=lambda name: parts[name])
+
+
+def _allocating_line(evidence: Evidence) -> Site | None:
+    """Return the line that kept most in any window."""
+    lines = []
+    for window in evidence.windows:
+        lines += [(line.bytes, line.site) for line in window.allocations or window.lines]
+    if not lines:
+        return None
+    _, site = max(lines, key=lambda line: line[0])
+    return site

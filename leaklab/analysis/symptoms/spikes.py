@@ -1,0 +1,278 @@
+"""Memory that one phase or one input needs, and gives back."""
+
+from __future__ import annotations
+
+import itertools
+import math
+import statistics
+from dataclasses import dataclass
+
+import numpy as np
+
+from leaklab.analysis import thresholds
+from leaklab.analysis.cause import Action, Cause, Facts, places
+from leaklab.analysis.evidence import Evidence
+from leaklab.analysis.series.timeline import Point
+from leaklab.analysis.symptoms.resident import kept_while_filling
+from leaklab.model.result import Ending
+from leaklab.model.site import Site
+from leaklab.model.units import MB, counted, size
+from leaklab.recording import records
+from leaklab.recording.contents import latest
+
+_MOST_STEPS_NAMED = 6
+_MOST_CALLERS = 3
+_MOST_SHAPES = 2
+
+
+@dataclass(frozen=True)
+class LargeInput:
+    """An argument that was far larger than usual."""
+
+    name: str
+    shape: list[int]
+    usual: list[int]
+
+    def phrase(self) -> str:
+        return f"`{self.name}` had shape {self.shape}, where {self.usual} is usual"
+
+
+@dataclass(frozen=True)
+class Spike:
+    """The surges at one line that need far more than a usual step."""
+
+    surge: records.Surge  # The largest.
+    step: int  # That one's.
+    excess: float  # What that one needed beyond a usual step.
+    steps: list[int]  # Those of all.
+    clock: records.Clock | None  # Of the call that it was in.
+    killed_the_job: bool
+    large_input: LargeInput | None
+    working_set: float
+    shapes_of_a_step: records.Shapes | None
+    unsized_shuffles: list[Site]
+
+    @property
+    def killed_before_a_step(self) -> bool:
+        return self.killed_the_job and self.step == 0
+
+    def cause(self, kind: str, facts: Facts, action: Action) -> Cause:
+        holder = None
+        if self.clock:
+            holder = self.clock.name
+        return Cause(kind, self.surge.site, holder, facts, action)
+
+    def details(self) -> list[str]:
+        sentences = [self._when()]
+        if self.surge.shapes and not self.large_input:
+            text = f"It had {_largest_shapes(self.surge.shapes)}"
+            if self.shapes_of_a_step:
+                text += f", where a step has {_largest_shapes(self.shapes_of_a_step)}"
+            sentences.append(f"{text}.")
+        if self.killed_before_a_step and self.unsized_shuffles:
+            where = places(self.unsized_shuffles)
+            sentences.append(
+                f"The shuffle at {where} also fills in the first step, and its size could not be measured."
+            )
+        if callers := self.surge.stack[1 : 1 + _MOST_CALLERS]:
+            sentences.append(f"It was called from {places(callers)}.")
+        if self.working_set > MB:
+            sentences.append(f"A usual step needs {size(self.working_set)} beyond what stays between steps.")
+        return sentences
+
+    def _when(self) -> str:
+        times = counted(len(self.steps), "time")
+        if len(self.steps) == 1:
+            times = "once"
+        steps = sorted(set(self.steps))[:_MOST_STEPS_NAMED]
+        if steps == [0]:
+            return f"It was seen {times}, before the first step ended."
+        if len(steps) == 1:
+            return f"It was seen {times}, near step {steps[0]:,}."
+        return f"It was seen {times}, near steps {', '.join(f'{step:,}' for step in steps)}."
+
+
+@dataclass(frozen=True)
+class UnplacedPeak:
+    """A peak that no surge caught: it came and went between two looks, or the job was seen from outside."""
+
+    point: Point
+    excess: float
+
+
+@dataclass(frozen=True)
+class _LargeSurge:
+    surge: records.Surge
+    step: int
+    excess: float
+
+
+def working_set(evidence: Evidence) -> float:
+    """Return what a usual step needs beyond the memory that is in use between steps."""
+    between = evidence.series(lambda point: point.live)
+    running = [point for point in evidence.timeline.points if evidence.first < point.step <= evidence.end]
+    # A thinned sample has the peak of very many steps, which is no usual one's.
+    single = [point for point in running if point.sample.merged == 1]
+    highs: dict[int, float] = {}
+    for point in single or running:
+        resident = point.peak - point.rss
+        live = max(point.sample.busy, point.live) - between.at(point.step)
+        highs[point.step] = max(highs.get(point.step, 0), resident, live)
+    if not highs:
+        return 0.0
+    return float(np.percentile(list(highs.values()), thresholds.USUAL_STEP_PERCENTILE))
+
+
+def fatal_surge(evidence: Evidence, ending: Ending) -> records.Surge | None:
+    """Return the rise in the middle of which the job died."""
+    last = _last_surge(evidence)
+    has_died = ending.how in ("signal", "lost") or "MemoryError" in (ending.detail or "")
+    if last is None or not has_died or last.top - last.base < thresholds.LEAST_SPIKE:
+        return None
+    is_in_the_last_step = evidence.timeline.step_at(last.start) == evidence.timeline.steps
+    if last.open or is_in_the_last_step or surge_in_unfinished_call(evidence) is last:
+        return last
+    return None
+
+
+def surge_in_unfinished_call(evidence: Evidence) -> records.Surge | None:
+    """Return the rise of a run without steps, if it lies inside a call into TensorFlow that has not returned."""
+    timeline = evidence.timeline
+    last = _last_surge(evidence)
+    if timeline.clocks or last is None or last.clock is None:
+        return None
+    calls_before = timeline.point_at(last.start).sample.clocks.get(last.clock, 0)
+    if timeline.counts.get(last.clock, 0) > calls_before:
+        return None
+    return last
+
+
+def _last_surge(evidence: Evidence) -> records.Surge | None:
+    return max(latest(evidence.recording.surges), key=lambda surge: surge.t, default=None)
+
+
+def find(evidence: Evidence, ending: Ending) -> list[Spike] | list[UnplacedPeak]:
+    """Return a spike for each line that had one, or else the largest peak that no line can be given for."""
+    if evidence.recording.is_from_outside:
+        return _peak_from_outside(evidence)
+    fatal = fatal_surge(evidence, ending)
+    usual = 0.0
+    if evidence.timeline.clocks:
+        # With hardly a step to compare with, a rise that ends well is simply what the program needs.
+        if evidence.timeline.steps < thresholds.FEWEST_STEPS_FOR_A_SPIKE and fatal is None:
+            return []
+        usual = working_set(evidence)
+    by_line: dict[Site | None, list[_LargeSurge]] = {}
+    for large in _large_surges(evidence, usual, fatal):
+        by_line.setdefault(large.surge.site, []).append(large)
+    spikes = [_spike(surges, evidence, usual, fatal) for surges in by_line.values()]
+    return spikes or _peak_between_looks(evidence, usual)
+
+
+def _large_surges(evidence: Evidence, usual: float, fatal: records.Surge | None) -> list[_LargeSurge]:
+    timeline = evidence.timeline
+    early = kept_while_filling(evidence)
+    found = []
+    for surge in latest(evidence.recording.surges):
+        before = timeline.point_at(surge.start - thresholds.SECONDS_BEFORE_A_SURGE)
+        step = 0
+        if timeline.clocks:
+            step = before.step
+        need: float = surge.top - surge.base
+        if surge is not fatal:  # What stays afterwards is growth.
+            need -= max(_point_after(surge, evidence).live - before.live, 0)
+            if early and not step:
+                need -= early.bytes
+        if need - usual >= _least_excess(before) and need > thresholds.SPIKE_TIMES_THE_USUAL * usual:
+            found.append(_LargeSurge(surge, step, need - usual))
+    return found
+
+
+def _point_after(surge: records.Surge, evidence: Evidence) -> Point:
+    later = (point for point in evidence.points if point.t >= surge.t - thresholds.SECONDS_TO_NOTICE_A_SURGES_END)
+    return next(later, evidence.timeline.points[-1])
+
+
+def _least_excess(point: Point) -> float:
+    return max(thresholds.LEAST_SPIKE, thresholds.SPIKE_SHARE_OF_RESIDENT * point.rss)
+
+
+def _spike(surges: list[_LargeSurge], evidence: Evidence, usual: float, fatal: records.Surge | None) -> Spike:
+    top = max(surges, key=lambda large: large.excess)
+    clock = evidence.clocks.get(top.surge.clock)
+    return Spike(
+        surge=top.surge,
+        step=top.step,
+        excess=top.excess,
+        steps=[large.step for large in surges],
+        clock=clock,
+        killed_the_job=top.surge is fatal,
+        large_input=_large_input(top.surge.shapes, _comparable_shapes(top.surge, clock, evidence)),
+        working_set=usual,
+        shapes_of_a_step=next((step.shapes[0] for step in evidence.timeline.clocks if step.shapes), None),
+        unsized_shuffles=_unsized_shuffles(evidence),
+    )
+
+
+def _unsized_shuffles(evidence: Evidence) -> list[Site]:
+    stages = [stage for pipeline in evidence.recording.pipelines if not pipeline.measured for stage in pipeline.stages]
+    sites = [stage.site for stage in stages if stage.op == "shuffle" and stage.site and stage.element_bytes is None]
+    return list(dict.fromkeys(sites))
+
+
+def _comparable_shapes(surge: records.Surge, clock: records.Clock | None, evidence: Evidence) -> list[records.Shapes]:
+    """Return the inputs that the same code usually gets."""
+    if clock is not None:
+        return clock.shapes
+    if not evidence.timeline.clocks or evidence.timeline.step_at(surge.start) == 0:
+        return []
+    stepping = evidence.code.function_around(evidence.step_site)
+    if any(evidence.code.function_around(site) is stepping for site in surge.stack):
+        return evidence.timeline.clocks[0].shapes
+    return []
+
+
+def _large_input(shapes: records.Shapes, seen: list[records.Shapes]) -> LargeInput | None:
+    for name, shape in _largest_first(shapes):
+        others = sorted((known[name] for known in seen if name in known), key=math.prod)
+        if not others:
+            continue
+        usual = others[(len(others) - 1) // 2]
+        if math.prod(shape) >= thresholds.SPIKE_INPUT_TIMES * math.prod(usual):
+            return LargeInput(name, shape, usual)
+    return None
+
+
+def _largest_first(shapes: records.Shapes) -> list[tuple[str, list[int]]]:
+    return sorted(shapes.items(), key=lambda item: -math.prod(item[1]))
+
+
+def _largest_shapes(shapes: records.Shapes) -> str:
+    return " and ".join(f"`{name}` of shape {shape}" for name, shape in _largest_first(shapes)[:_MOST_SHAPES])
+
+
+def _peak_between_looks(evidence: Evidence, usual: float) -> list[UnplacedPeak]:
+    """Return a peak that only the kernel's own mark caught."""
+    points = [point for point in evidence.timeline.points if point.step >= evidence.first]
+    surges = latest(evidence.recording.surges)
+    peaks = []
+    for before, point in itertools.pairwise(points):
+        if not any(surge.start <= point.t and surge.t >= before.t for surge in surges):
+            peaks.append(UnplacedPeak(point, point.peak - max(before.rss, point.rss) - usual))
+    top = max(peaks, key=lambda peak: peak.excess, default=None)
+    if top is None or top.excess < max(_least_excess(top.point), (thresholds.SPIKE_TIMES_THE_USUAL - 1) * usual):
+        return []
+    return [top]
+
+
+def _peak_from_outside(evidence: Evidence) -> list[UnplacedPeak]:
+    points = evidence.timeline.points
+    if len(points) < thresholds.FEWEST_POINTS:
+        return []
+    usual = statistics.median(point.peak for point in points)
+    top = max(points, key=lambda point: point.peak)
+    lowest_since = min(point.rss for point in points if point.t >= top.t)
+    excess = top.peak - max(usual, lowest_since)
+    if excess < max(thresholds.LEAST_SPIKE, thresholds.SPIKE_SHARE_FROM_OUTSIDE * usual):
+        return []
+    return [UnplacedPeak(top, excess)]

@@ -1,0 +1,96 @@
+"""What the stages of tf.data pipelines hold, for the kinds that are about them."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from leaklab.analysis import thresholds
+from leaklab.analysis.claim import Claim
+from leaklab.analysis.evidence import Evidence
+from leaklab.analysis.series.curve import Series
+from leaklab.recording import records
+from leaklab.recording.contents import latest
+
+ENDLESS = -1  # The capacity of a stage whose input has no end.
+
+_EMPTY = records.StageContents(bytes=0, elements=0)
+# These hand on the very elements that they are given.
+_PASSES_ON = ("shuffle", "prefetch", "repeat", "take", "skip", "filter", "options", "shard")
+
+
+@dataclass(frozen=True)
+class StageHistory:
+    """One stage over the steps. Where TensorFlow tells nothing about it, both series are zero."""
+
+    record: records.Stage
+    pipeline: records.Pipeline
+    bytes: Series
+    elements: Series
+
+    @property
+    def was_sized(self) -> bool:
+        return bool(self.bytes.values.max() > 0)
+
+    def upstream(self) -> list[records.Stage]:
+        """Return the chain of its first inputs. Stages are listed from the consumer to the source."""
+        chain = [self.record]
+        for other in self.pipeline.stages:
+            if chain[-1].inputs[:1] == [other.id]:
+                chain.append(other)
+        return chain[1:]
+
+
+def history_of(stage: records.Stage, pipeline: records.Pipeline, evidence: Evidence) -> StageHistory:
+    held = evidence.series(lambda point: point.sample.stages.get(stage.id, _EMPTY).bytes)
+    elements = evidence.series(lambda point: point.sample.stages.get(stage.id, _EMPTY).elements)
+    return StageHistory(stage, pipeline, held, elements)
+
+
+def in_memory(evidence: Evidence, *, caches: bool) -> list[StageHistory]:
+    """Return the caches, or all other stages, that may hold bytes of their own."""
+    histories = []
+    for pipeline in latest(evidence.recording.pipelines):
+        for stage in pipeline.stages:
+            if not stage.on_disk and (stage.op == "cache") == caches:
+                histories.append(history_of(stage, pipeline, evidence))
+    return [history for history in histories if not _shares_a_cache(history)]
+
+
+def _shares_a_cache(stage: StageHistory) -> bool:
+    """Whether its elements come straight from a cache in memory. It then holds references, and no bytes."""
+    if stage.record.op not in _PASSES_ON:
+        return False
+    source = next((above for above in stage.upstream() if above.op not in _PASSES_ON), None)
+    return source is not None and source.op == "cache" and not source.on_disk
+
+
+def has_a_length(stage: records.Stage) -> bool:
+    return stage.capacity not in (None, ENDLESS)
+
+
+def distinct(claims: list[Claim | None]) -> list[Claim]:
+    """Keep the largest of each set of like claims. A dataset that several pipelines are built on is one holder."""
+    largest = {}
+    for claim in sorted(filter(None, claims), key=lambda claim: claim.held.last):
+        megabytes = round(claim.ceiling or 0, -6)
+        largest[claim.cause.holder, claim.cause.site, megabytes] = claim
+    return list(largest.values())
+
+
+def filled_from_the_start(claim: Claim, pipeline: records.Pipeline, evidence: Evidence) -> Claim:
+    """Mark a claim as full before the first step, and hold it to what the process gained since the pipeline began.
+
+    TensorFlow also counts slices of an array, which cost nothing.
+    """
+    if not evidence.points:
+        return claim
+    before = evidence.timeline.point_at(pipeline.t).live
+    later = [point.live for point in evidence.points if point.t >= pipeline.t] or [before]
+    gained = float(np.percentile(later, thresholds.FULL_PERCENTILE)) - before
+    claim.from_the_start = True
+    claim.scale = min(max(gained / max(claim.held.last, 1), 0.0), 1.0)
+    if not pipeline.measured and claim.scale < thresholds.ESTIMATE_BORNE_OUT_SHARE:
+        claim.scale = 0.0
+    return claim

@@ -1,0 +1,101 @@
+"""Steps that have stopped: who waits, and for what."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from leaklab.analysis.cause import Cause, Facts, at
+from leaklab.analysis.symptoms import culprits
+from leaklab.analysis.symptoms.culprits import Culprit
+from leaklab.analysis.symptoms.threads import MOST_THREADS, awaited_by, site_of, state_of
+from leaklab.model.units import duration
+from leaklab.recording import records
+from leaklab.recording.contents import Recording
+from leaklab.recording.wait_graph import deadlocked, follow_waits
+
+_MOST_ENDED_THREADS = 2
+_MOST_FILES = 3
+
+
+@dataclass(frozen=True)
+class Waiting(Facts):
+    """The thread that steps waits for something that does not come."""
+
+    stall: records.Stall
+    culprit: Culprit
+    is_one_of_several_workers: bool
+
+    def summary(self) -> str:
+        stepping = self.stall.threads[0]
+        subject = "The program has ended, and Python waits"
+        if stepping.stack:
+            subject = "This line waits"
+        awaited = awaited_by(stepping)
+        if stepping.wait == "function" and self.is_one_of_several_workers:
+            awaited = "a TensorFlow op, most likely for another worker or for its input"
+        return f"{subject} for {awaited}{self.culprit.clause()}."
+
+    def details(self) -> list[str]:
+        stall = self.stall
+        sentences = self.culprit.details()
+        if stall.outside:
+            sentences.append("It waits for something outside the job, so it may only be idle.")
+        if files := (self.culprit.thread or stall.threads[0]).files:
+            sentences.append(f"The last input that was read is most likely {files[0]}.")
+        elif stall.files:
+            sentences.append(f"Open for reading: {', '.join(stall.files[-_MOST_FILES:])}.")
+        for ended in reversed(stall.ended[-_MOST_ENDED_THREADS:]):
+            if ended is not self.culprit.thread:
+                sentences.append(self._how_it_ended(ended))
+        for thread in stall.threads[1:MOST_THREADS]:
+            if thread is not self.culprit.thread:
+                sentences.append(f"{state_of(thread)}.")
+        return sentences
+
+    def _how_it_ended(self, thread: records.EndedThread) -> str:
+        if thread.error:
+            return f"The thread {thread.name} raised {thread.error}{at(thread.raised)}."
+        earlier = duration(max(self.stall.t - thread.t, 0))
+        return f"The thread {thread.name}{at(thread.runs)} had returned {earlier} earlier."
+
+
+@dataclass(frozen=True)
+class Standstill:
+    """A stall that has not ended. One that was seen from outside has no threads."""
+
+    stall: records.Stall
+    recording: Recording
+
+    @property
+    def stepping(self) -> records.ThreadState:
+        return self.stall.threads[0]
+
+    @property
+    def last_in_chain(self) -> records.ThreadState:
+        """The thread at the end of the chain that the steps wait for. It may be the one that steps."""
+        chain, _ = follow_waits(self.stall.threads, 0)
+        return self.stall.threads[chain[-1]]
+
+    def ring(self) -> list[records.ThreadState]:
+        """Return the threads that wait for each other, if they may be what holds up the steps."""
+        _, comes_full_circle_at = follow_waits(self.stall.threads, 0)
+        if comes_full_circle_at is None and self.stepping.wait in ("lock", "join"):
+            return []  # What the steps wait for is known, and it is no ring.
+        return deadlocked(self.stall.threads)
+
+    def cause_of_waiting(self, kind: str) -> Cause:
+        """Return the cause that names what the steps wait for, and who is to blame."""
+        culprit = culprits.surest(self.stall, self.last_in_chain, self.recording)
+        facts = Waiting(self.stall, culprit, is_one_of_several_workers=bool(self.recording.worker))
+        site = site_of(self.stepping) or site_of(self.last_in_chain)
+        return Cause(kind, site, self.stepping.lock, facts, culprit.action)
+
+
+def current(recording: Recording) -> records.Stall | None:
+    """Return the last stall, unless steps came again or the program went on to end by itself."""
+    stall = max(recording.stalls, key=lambda stall: stall.t, default=None)
+    if stall is None or any(resumed.t > stall.t for resumed in recording.resumptions):
+        return None
+    if recording.ends and recording.ends[-1].how == "exit" and not recording.ends[-1].code:
+        return None
+    return stall

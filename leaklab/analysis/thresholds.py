@@ -1,0 +1,318 @@
+"""Every figure that decides something in a diagnosis, with its unit and its reason.
+
+A share lies between 0 and 1. "Times" is a factor. Sizes of TensorFlow's objects were measured on TensorFlow 2.22.
+"""
+
+from leaklab.model.units import GB, KB, MB
+
+# --- Finding the steps ---
+
+# Ticks. Fewer are a few calls of set-up, and no loop.
+FEW_TICKS = 8
+# Times. In a run too short for FEW_TICKS, a clock counts if the busiest ticked at most this much more often.
+BUSIEST_CLOCK_TIMES = 5
+# Share of the best peer's ticks or seconds. A clock with less is a side loop.
+PEER_CLOCK_SHARE = 0.6
+# Shares of the steps, and of the samples taken among them. A clock that ticks in so many is part of the step.
+IN_STEP_TICK_SHARE = 0.8
+IN_STEP_INTERVAL_SHARE = 0.7
+# Ticks. A loop after the steps needs this many to be given a trend of its own.
+LATER_LOOP_TICKS = 3 * FEW_TICKS
+# Steps and samples. With fewer steps and at least so many samples, time is the better axis.
+FEWEST_STEPS_FOR_AN_AXIS = 3
+SAMPLES_FOR_SLICES = 60
+# Slices. A run without steps is cut into at least this many, so that a short one has a trend.
+FEWEST_SLICES = 100
+# Share of the run. Rates and paces are taken after it, since tracing and loading fall into it.
+WARM_UP_SHARE = 0.25
+# Steps after the first sample, in which a training step still makes its variables and kernels.
+WARM_UP_STEPS = 2
+# Share of the steps, after which a pipeline that reads ahead may have run out.
+READ_AHEAD_BEGINS = 0.98
+# Share of the growth. Memory that is this near its highest has not fallen before.
+AT_ITS_HIGHEST_SHARE = 0.1
+# Seconds, and share of the run. A process that is seen from outside takes at most this long to end.
+TEARDOWN_SECONDS = 15.0
+TEARDOWN_SHARE_OF_RUN = 0.25
+# Shares of the size before that time, and of the sample before. Below either, the process is ending.
+TORN_DOWN_SHARE = 0.95
+STILL_FALLING_SHARE = 0.99
+
+# --- Whether a run says anything ---
+
+# Samples. A fit through fewer cannot tell a trend from noise.
+FEWEST_POINTS = 10
+# Steps, or seconds where there are none. Warm-up alone can last this long.
+FEWEST_STEPS = 15
+FEWEST_SECONDS = 3.0
+# Seconds. A longer call into TensorFlow is a whole loop inside one tf.function, and no first step.
+LONGEST_FIRST_STEP = 1800.0
+# Seconds. A job without steps that climbs to its death for longer was looping.
+LONGEST_FATAL_CLIMB = 60
+# Times a rate that was put down to warm-up or garbage. The floor lies just above it.
+FLOOR_MARGIN = 1.05
+
+# --- Growth that matters ---
+
+# Bytes. Less in all is the size of TensorFlow's own late warm-up.
+SMALLEST_RISE = 3 * MB
+# Bytes a step. Less is no trend, until it adds up to BOOKKEEPING_TOTAL.
+NEGLIGIBLE_RATE = 1 * KB
+# Bytes a step, and in all. A list of half a dozen scalar tensors a step is no finding while it is smaller.
+BOOKKEEPING_RATE = 6 * KB
+BOOKKEEPING_TOTAL = 200 * MB
+# Share of a container's bytes. With less in arrays and tensors, it holds only numbers.
+BOOKKEEPING_PAYLOAD_SHARE = 0.25
+# Bytes. Growth that has an end is worth a verdict from this size on, and sooner while it goes on.
+LARGE_GROWTH = 64 * MB
+LARGE_GROWTH_IF_ONGOING = 16 * MB
+# Rises. A count that rose less often may only have been set up.
+FEWEST_RISES = 3
+
+# --- Sharing the growth among claims ---
+
+# Bytes. A claim that has most of the smallest rise counts.
+LEAST_CLAIM_GAIN = 0.7 * SMALLEST_RISE
+# Shares of the growth. A smaller claim is no finding. One that comes along with other faults needs more.
+LEAST_SHARE = 0.03
+LEAST_INCIDENTAL_SHARE = 0.25
+# Share of the growth. If the findings have less, nothing that is known will end it.
+OWNED_SHARE = 0.5
+# Share of the growth. A smaller rest is as likely the overhead of the named holders as a fault of its own.
+UNCLAIMED_SHARE_OF_ITS_OWN = 0.35
+# Share of the growth. A container with more is the finding itself, whatever objects it also keeps.
+CONTAINER_OUTWEIGHS_SHARE = 0.6
+# Share of a claim's bytes. An experiment that gives back more confirms it.
+CONFIRMING_SHARE = 0.5
+# Share of a claim's bytes, and times what came back. Above the share an experiment has weighed it, give or take this.
+WEIGHED_SHARE = 0.8
+WEIGHED_MARGIN = 1.15
+# Share of a claim's overall rate. Within it the fitted rate is given, which is the more exact.
+SAME_RATE_SHARE = 0.2
+
+# Times its own measure that a claim may take, for what that measure leaves out.
+CONTAINER_STRETCH = 1.25  # The allocator's rounding and headers.
+CHILD_STRETCH = 1.2  # Children are measured less often than the process.
+SIZED_STAGE_STRETCH = 1.3  # TensorFlow counts only the values of tensors.
+ESTIMATED_CACHE_STRETCH = 2  # An element's spec leaves out strings and ragged parts.
+RETRACE_STRETCH = 2.5  # Later calls add optimized graphs and kernels.
+KERNEL_STRETCH = 2.5  # Kernels differ in size from op to op.
+CYCLE_STRETCH = 3  # A search sizes only what it reaches from the user's classes.
+FUNCTION_STRETCH = 4  # A new function brings a closure, and often a gradient.
+MODEL_STRETCH = 6  # An optimizer's slots, and the layers' own objects.
+
+# Bytes for each counted object. They only divide the growth among claims, and are never reported as sizes.
+BYTES_A_VARIABLE = 8 * KB
+BYTES_AN_OP = 10 * KB
+BYTES_A_GRAPH = 10 * BYTES_AN_OP
+BYTES_A_KERNEL = 36 * KB
+BYTES_A_TAPE = 20 * KB
+BYTES_A_THREAD = 10 * KB
+BYTES_AN_IDLE_ITERATOR = 170 * KB
+BYTES_AN_UNKNOWN_ELEMENT = 10 * KB
+LEAST_TRACE_BYTES = 60 * KB
+
+# --- Python containers ---
+
+# Bytes. A holder that gains less is not worth naming for its bytes.
+LEAST_HOLDER_GROWTH = 100 * KB
+# Rises, items, and objects of one kind. A holder with fewer may only have been set up.
+FEWEST_HOLDER_RISES = 2
+FEWEST_ITEMS_GAINED = 3
+FEWEST_OBJECTS_GAINED = 2
+# Share of a holder's bytes. Holders inside it that have this much name them better.
+INNER_HOLDERS_SHARE = 0.7
+# Censuses. A name that this many of the last did not find has let go.
+RECENT_CENSUSES = 3
+# Share of the bytes that a container's length promises. A census that ran out of time and found less missed some.
+WHOLLY_SIZED_SHARE = 0.8
+# Share of a container's new items. With so many generators, it is a finding about those.
+GENERATORS_SHARE = 0.5
+# Share of a container's bytes. With more behind small views, the views are the fault.
+VIEWS_SHARE = 0.5
+# A container is a leak below the process's noise only on strong evidence: sightings, bytes, the share of the run until
+# which it was seen, and the share of its growth by which it strays from a line.
+QUIET_LEAK_SIGHTINGS = 5
+QUIET_LEAK_BYTES = 3 * SMALLEST_RISE
+QUIET_LEAK_SEEN_UNTIL = 0.75
+QUIET_LEAK_SCATTER = 0.08
+
+# --- Garbage ---
+
+# Bytes. Python collects cycles rarely beside TensorFlow's many objects, and this much between collections is usual.
+USUAL_GARBAGE = 40 * MB
+# Bytes. Dropped models and functions that collections do free are a finding from this size on.
+LARGE_LIBRARY_GARBAGE = 64 * MB
+# Share of the growth. If a collection gives back this much, the growth was garbage.
+GARBAGE_SHARE = 0.6
+# Share of what a collection freed. A search sees cycles only midway between collections, so it finds a part.
+OWN_CYCLES_SHARE = 0.2
+
+# --- Traces, graphs, models and kernels ---
+
+# Traces. A new function is often traced twice, once to make its variables.
+TRACES_OF_A_NEW_FUNCTION = 3
+# Shares of the first third's traces. With fewer in the last third they are getting rarer, or have a ceiling.
+RARER_TRACES_SHARE = 0.5
+TRACES_END_SHARE = 0.15
+# Bytes. Smaller constants weigh less than their ops.
+CONSTANTS_WORTH_A_MENTION = 100 * KB
+# Share of all variables' bytes. A line that makes less makes counters or metrics, and is not the model's.
+MODEL_LINE_SHARE = 0.1
+# Kernels. A model's first steps make fewer new ones after warm-up.
+MANY_KERNELS = 20
+# Kernels that a new function brings along, and that are counted with its graph.
+KERNELS_A_FUNCTION = 3
+# Share of the new kernels. With so many seeded ops, the seeds are the cause.
+SEEDED_SHARE = 0.5
+# Shapes. Training, evaluation and their last batches make fewer.
+MANY_SHAPES = 6
+
+# Bytes. A primitive of oneDNN's took 42 to 95 KB for a convolution, 350 KB for a dense layer and 590 KB for attention.
+SMALLEST_PRIMITIVE = 42 * KB
+USUAL_PRIMITIVE = 170 * KB
+LARGEST_PRIMITIVE = 700 * KB
+# Bytes. Each further thread that runs a primitive took 9 to 15 KB for its own copy.
+BYTES_A_PRIMITIVES_COPY = 20 * KB
+# Primitives: those that oneDNN's own cache keeps, and those that TensorFlow's caches keep with it.
+PRIMITIVES_KEPT = 1024
+MOST_PRIMITIVES = 6 * 1024
+# Share of the run. Growth that goes on although all those caches were full by then is not theirs.
+LONG_FULL_AT = 0.75
+
+# --- Pipelines ---
+
+# Bytes. A smaller buffer is what any pipeline has.
+LEAST_BUFFER = 8 * MB
+# Bytes that TensorFlow keeps beside each cached tensor.
+BYTES_BESIDE_A_CACHED_TENSOR = 150
+# Percentile of a buffer's readings that stands for full, since it drains at the end of each pass.
+FULL_PERCENTILE = 90
+# Share of its last size. A cache that had so much at the first step was filled before it.
+FULL_FROM_THE_START_SHARE = 0.8
+# Share of the run. A cache that grew in this last part of it is still filling.
+STILL_FILLING_SHARE_OF_RUN = 0.15
+# Share of its full size. A buffer that gained so much during the steps is still filling.
+STILL_FILLING_SHARE_OF_BUFFER = 0.3
+# Share of its highest size. A cache below it was dropped and begins anew.
+EMPTIED_SHARE = 0.9
+# Share of an estimated buffer. If the process gained less, its elements are slices that cost nothing.
+ESTIMATE_BORNE_OUT_SHARE = 0.6
+# Times its elements. A buffer is always one element short of its capacity.
+ROOM_WORTH_A_MENTION = 1.02
+# Bytes. A stage that filled by so much before the first step moves the ledger's start before it.
+FILLED_EARLY = 32 * MB
+
+# --- Child processes ---
+
+# Share of the growth. Children that no known line started are a claim from here on.
+UNGROUPED_CHILDREN_SHARE = 0.2
+# Share of a child's growth. A container with less does not explain it. Forked pages that are copied make up the rest.
+CHILD_CONTAINER_SHARE = 0.4
+# Censuses of a child that are kept when its first ones are skipped. Fewer cannot show two rises.
+FEWEST_CHILD_CENSUSES = 4
+
+# --- Growth that no claim accounts for ---
+
+# Share of the growth. A line whose claim has this much is that finding's, and is not blamed again.
+LINE_IS_TAKEN_SHARE = 0.1
+# Times the rise that the claims leave. Both are medians, and differ a little.
+UNCLAIMED_ROOM_MARGIN = 1.05
+# Share of the unclaimed growth. With more in Python's own allocator, it is Python objects.
+IN_PYTHON_SHARE = 0.5
+# Steps. In a shorter window, a value that is only replaced cannot be told from one that piles up.
+FEWEST_TRACEMALLOC_STEPS = 8
+# Times the run's rate. What tracemalloc sees, and what one line keeps, must lie between these to be that growth.
+TRACEMALLOC_RATE_RANGE = (0.6, 2)
+LINE_RATE_RANGE = (0.6, 1.6)
+# Times its swing. A line that keeps more gains steadily, and not by chance.
+STEADY_LINE_TIMES_ITS_SWING = 2
+# Share of what is due. A line that keeps less is not blamed even for want of a better one.
+LEAST_LINE_SHARE = 0.3
+# Share of the windows' growth. A line that frees less frees no temporary worth cancelling.
+LEAST_CREDIT_SHARE = 0.05
+# Share of a freed temporary. A line that gained less cannot have made it.
+TEMPORARY_MATCH_SHARE = 0.8
+
+# --- Resident memory beyond live bytes ---
+
+# Bytes, and share of resident memory. Every allocator keeps less than both.
+LEAST_KEPT = 96 * MB
+KEPT_SHARE_OF_RESIDENT = 0.1
+# Bytes. Kept memory moves in larger steps than live bytes do, so its smallest rise is larger.
+LEAST_KEPT_RISE = LEAST_KEPT / 3
+# Bytes. Kept memory that still grows is a leak only from this size on, since it mostly levels off below it.
+LEAST_KEPT_AS_A_LEAK = 256 * MB
+# Times a spike. What a spike leaves behind belongs to the spike, and one that comes again leaves a little more.
+KEPT_TIMES_A_SPIKE = 2
+# Samples, and times the largest jump between two. With less, memory that a filling pipeline left came all at once.
+FEWEST_POINTS_WHILE_FILLING = 20
+KEPT_TIMES_THE_LARGEST_JUMP = 4
+# Share of the free memory. With more in TensorFlow's CPU pool, tuning malloc does not help.
+IN_THE_POOL_SHARE = 0.6
+# Bytes. Libraries that load late map this much.
+LEAST_MAPPED_RISE = 24 * MB
+# Share of the resident growth. With less new address space, old mappings are only being touched.
+MAPPED_SHARE = 0.7
+# Share of the memory that no allocator knows of. With less newly mapped, the ledger calls it touched late.
+NEWLY_MAPPED_SHARE = 0.5
+# Threads. The stacks of fewer are too small to be the growth.
+MANY_THREADS = 20
+# Times the rate of live bytes. Slower resident growth comes with the leak, and is no fault of its own.
+OWN_FAULT_TIMES_THE_LIVE_RATE = 2
+
+# --- The forecast ---
+
+# Samples, and share of the growth by which they may scatter. Otherwise resident memory has no rate of its own.
+FEWEST_RESIDENT_POINTS = 6
+RESIDENT_SCATTER = 0.05
+# Times the rate of live bytes. Faster resident growth is not the leak's overhead.
+MOST_RESIDENT_OVERHEAD = 2.2
+# Times the rate of live bytes, and times the plateau. From here on the reader would wonder at the difference.
+RESIDENT_RATE_WORTH_A_NOTE = 1.15
+PEAK_WORTH_A_MENTION = 1.15
+# Seconds. Types are counted, and libraries scanned, in the steps just before a census.
+SECONDS_BEFORE_A_CENSUS = 0.1
+# Share and number of the gaps between samples. With fewer that leaklab did not slow, all are used for the pace.
+UNDISTURBED_SHARE = 0.25
+FEWEST_UNDISTURBED = 3
+# Shares of the rate. The range of a forecast is never narrower or wider than this.
+LEAST_DOUBT = 0.08
+MOST_DOUBT = 0.6
+
+# --- Spikes and stalls ---
+
+# Bytes, share of resident memory, and times a usual step's need. A spike exceeds all three.
+LEAST_SPIKE = 100 * MB
+SPIKE_SHARE_OF_RESIDENT = 0.1
+SPIKE_TIMES_THE_USUAL = 2.5
+# Share of resident memory. From outside a step's own need is not known, so more is asked.
+SPIKE_SHARE_FROM_OUTSIDE = 0.2
+# Times the usual input's elements. Lengths within a dataset commonly differ by less.
+SPIKE_INPUT_TIMES = 3
+# Percentile of the steps' needs that stands for a usual step, since samples miss the peak of some.
+USUAL_STEP_PERCENTILE = 70
+# Steps. With fewer, there is nothing to compare a rise with.
+FEWEST_STEPS_FOR_A_SPIKE = 3
+# Seconds. The watcher looks this often, so it sees a surge begin and end so much later.
+SECONDS_BEFORE_A_SURGE = 0.03
+SECONDS_TO_NOTICE_A_SURGES_END = 0.05
+# Seconds. A queue can feed the steps this long after the process that filled it has died.
+SECONDS_A_QUEUE_LASTS = 600.0
+
+# --- Devices ---
+
+# Share of a GPU's growth. A container whose tensors there grow by so much is its holder.
+DEVICE_CONTAINER_SHARE = 0.5
+# Times the usual length. A step that just fitted fails on an input that is only this much larger.
+REFUSED_INPUT_TIMES = 1.2
+# Share of the device. Growth of this much is why a usual step no longer fits.
+GROWTH_FILLS_SHARE = 0.25
+# Bytes. This stands in where a device's limit is not known.
+UNKNOWN_DEVICE_SIZE = 1 * GB
+# Bytes. CUDA's context takes at most this beside TensorFlow's limit.
+CUDA_CONTEXT = 1 * GB
+# Share of the card. Other processes that hold less, such as a desktop, are not to blame.
+SHARED_CARD_SHARE = 0.25
+# Share of the limit. A request that was refused below it found no hole that was large enough.
+HAD_ROOM_SHARE = 0.65
