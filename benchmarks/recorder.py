@@ -78,7 +78,7 @@ def kills(folder: Path) -> bool:
             os.killpg(job.pid, signal.SIGKILL)
         recording = read(path)
         assert str(leaklab.load(path)) and not recording.damaged_lines
-        lost.append(max(killed_at - recording.header["started"] - recording.all("sample")[-1]["t"], 0))
+        lost.append(max(killed_at - recording.header.started - recording.samples[-1].t, 0))
     print(f"100 kills: all open; seconds lost: median {statistics.median(lost):.2f}, most {max(lost):.2f}")
     return max(lost) < 1
 

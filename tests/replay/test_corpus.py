@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import leaklab
+from leaklab.analysis.kinds import KINDS
 from leaklab.recording.lines import decode
 
 REPOSITORY = Path(__file__).resolve().parents[2]
@@ -24,14 +25,6 @@ KINDS_OF_LOGS_ONLY = {"host-killed", "harmless-warning"}
 # The keys of these are part of the answer, so one more is a change, and no new field.
 TABLES = {"ledger", "phases", "devices", "peak_by_phase"}
 MACHINE_PATH = re.compile(r"(?<![\w.])/(tmp|work|root|home|Users|usr|opt|var|private|mnt)/|pyenv|venv|conda|:\\\\Users")
-
-
-def kinds_of_a_run():
-    """Return the kinds of finding that a run can give, from the tables in the docs."""
-    page = (REPOSITORY / "docs" / "verdicts.md").read_text(encoding="utf-8")
-    tables = page.partition("## Kinds")[2]
-    kinds = re.findall(r"^\| `([a-z-]+)` \|", tables, flags=re.MULTILINE)
-    return set(kinds) - KINDS_OF_LOGS_ONLY
 
 
 @functools.cache
@@ -106,7 +99,18 @@ def test_a_recording_and_its_answer_name_no_machine(name):
 def test_every_kind_has_a_recording():
     recorded = {name.split("--")[0] for name in NAMES}
 
-    assert recorded - WITHOUT_A_FINDING == kinds_of_a_run()
+    assert recorded - WITHOUT_A_FINDING == {kind.name for kind in KINDS}
+
+
+def test_every_file_in_the_folder_of_kinds_is_in_their_list():
+    files = {file.stem for file in (REPOSITORY / "leaklab" / "analysis" / "kinds").glob("[!_]*.py")}
+    assert files == {kind.name.replace("-", "_") for kind in KINDS}
+
+
+def test_the_docs_describe_every_kind():
+    tables = (REPOSITORY / "docs" / "verdicts.md").read_text(encoding="utf-8").partition("## Kinds")[2]
+    described = set(re.findall(r"^\| `([a-z-]+)` \|", tables, flags=re.MULTILINE))
+    assert described - KINDS_OF_LOGS_ONLY == {kind.name for kind in KINDS}
 
 
 def test_every_verdict_has_a_recording():

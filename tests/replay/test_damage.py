@@ -147,6 +147,8 @@ def test_other_files_are_refused_by_name(saved, data, named):
         leaklab.load(saved(data))
 
 
-def test_a_record_that_makes_no_sense_is_an_error_and_no_traceback(saved):
-    with pytest.raises(leaklab.LeaklabError, match="cannot be understood"):
-        leaklab.load(saved(WHOLE + encode({"r": "sample", "t": 99, "rss": "much"})))
+def test_a_record_that_makes_no_sense_is_skipped_and_its_field_is_named(saved):
+    whole = leaklab.load(saved(WHOLE)).result
+    result = leaklab.load(saved(WHOLE + encode({"r": "sample", "t": 99, "rss": "much"}))).result
+    assert result.findings == whole.findings
+    assert "invalid sample record: the field `rss` has text in place of a whole number" in result.notes[-1]

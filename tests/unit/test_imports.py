@@ -24,7 +24,7 @@ LAYERS = [
     "demos cli",
     "watcher.cpython watcher.core watcher.tensorflow watcher.heap watcher.steps watcher.probes watcher.stalls"
     " watcher.session",
-    "analysis.series analysis.gpu analysis.kinds analysis.diff",
+    "analysis.series analysis.gpu analysis.symptoms analysis.kinds analysis.diff",
     "logs.read logs.parse logs.causes",
 ]
 

@@ -9,8 +9,9 @@ import pytest
 
 from leaklab.model.site import Site
 from leaklab.recording import records
+from leaklab.recording.contents import Recording
+from leaklab.recording.reader import add_decoded
 from leaklab.recording.records.reading import InvalidRecord, from_json, header_from_json
-from leaklab.recording.typed import Records
 
 TESTS = Path(__file__).parent.parent
 RECORDINGS = sorted([*TESTS.glob("samples/*.leaklab"), *TESTS.glob("corpus/*.leaklab")])
@@ -112,13 +113,14 @@ def test_what_a_newer_writer_adds_is_no_error():
 
 
 def test_records_are_sorted_by_type():
-    found = Records.of([{"mode": "run"}, {"r": "sample", "t": 1, "rss": 9}, {"r": "weather", "t": 2}])
-    assert found == Records(records.Header(mode="run"), samples=[records.Sample(rss=9, t=1)])
+    found = Recording(records.Header(mode="run"))
+    add_decoded(found, [{"r": "sample", "t": 1, "rss": 9}, {"r": "weather", "t": 2}])
+    assert found == Recording(records.Header(mode="run"), samples=[records.Sample(rss=9, t=1)])
 
 
 @pytest.mark.parametrize("cls", records.Record.__subclasses__(), ids=lambda cls: cls.TAG)
 def test_every_type_of_record_has_its_list(cls):
-    Records(records.Header()).add(cls.__new__(cls))
+    Recording(records.Header()).add(cls.__new__(cls))
 
 
 @pytest.mark.parametrize(

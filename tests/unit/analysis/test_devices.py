@@ -5,56 +5,42 @@ from types import SimpleNamespace
 
 import pytest
 
-from leaklab.analysis.diagnose import diagnose
 from leaklab.analysis.gpu.bfc_model import Block, Pool
-from leaklab.analysis.series.timeline import Timeline
 from leaklab.model.units import GB, MB
-from leaklab.recording.reader import Recording
+from leaklab.recording import records
 from leaklab.system import nvml as neighbours
 from leaklab.watcher.core.recorder import Recorder
+from tests.support import made_up
 
 MIB = 2**20
-SITE = ["/job/train.py", 9]
 
 
-def result_of(*records, steps=40, leak=0, limit=10 * GB):
-    def sample(step):
-        devices = {"GPU:0": [GB + leak * step, 2 * GB + leak * step]}
-        return {"r": "sample", "t": step, "at": 1, "rss": GB, "clocks": {"1": step}, "devices": devices}
-
-    clock = {"r": "clock", "t": 0, "id": 1, "kind": "function", "name": "step", "site": SITE, "phase": "train"}
-    device = {"r": "device", "t": 0, "id": "GPU:0", "limit": limit, "at_once": True}
-    end = {"r": "end", "t": 99, "how": "exit", "code": 0}
-    start = [{**clock, "rank": 5}, device, *map(sample, range(steps + 1))]
-    recording = Recording.of({"mode": "run"}, [*start, *records, end])
-    return diagnose(recording, Timeline.of(recording))
+def result_of(*others, leak=0, limit=10 * GB):
+    samples = []
+    for step in range(41):
+        on_the_gpu = records.DeviceMemory(current=GB + leak * step, peak=2 * GB + leak * step)
+        samples.append(made_up.sample(step, devices={"GPU:0": on_the_gpu}))
+    clock = made_up.step_clock(kind="function", phase="train")
+    return made_up.result_of(clock, records.Device("GPU:0", limit, at_once=True), *samples, *others)
 
 
 def usage(length, peak):
-    fields = {"base": GB, "peak": peak, "shapes": {"x": [8, length]}, "first": False, "phase": "train"}
-    return {"r": "usage", "t": 1, "clock": 1, "device": "GPU:0", **fields}
+    return records.Usage(clock=1, device="GPU:0", base=GB, peak=peak, shapes={"x": [8, length]}, phase="train", t=1)
 
 
 def failure(length=100, **changes):
-    request = {"device": "GPU:0", "bytes": length * MB, "shape": [8, length, 31250], "op": "MatMul", "op_site": None}
-    step = {"clock": 1, "steps": 40, "stack": [SITE], "phase": "train", "shapes": {"x": [8, length]}}
+    request = {"device": "GPU:0", "bytes": length * MB, "shape": [8, length, 31250], "op": "MatMul"}
+    step = {"clock": 1, "steps": 40, "stack": [made_up.STEP_SITE], "phase": "train", "shapes": {"x": [8, length]}}
     memory = {"in_use": GB, "base": GB, "peak": 9950 * MB}
-    numbers = {"r": "exhaustion", "t": 50, "id": 1, "number": 1, "error": "ResourceExhaustedError"}
-    return {**numbers, **request, **step, **memory, **changes}
+    fields = {**request, **step, **memory, **changes}
+    return records.Exhaustion(id=1, number=1, error="ResourceExhaustedError", t=50, **fields)
 
 
 def card(own, used):
-    others = [{"pid": 77, "name": "jupyter", "bytes": used - own}] if own else []
-    return {
-        "r": "card",
-        "t": 2,
-        "id": "0",
-        "devices": ["GPU:0"],
-        "total": 16 * GB,
-        "used": used,
-        "own": own,
-        "others": others,
-    }
+    found = records.Card("0", total=16 * GB, used=used, own=own, devices=["GPU:0"], t=2)
+    if own:
+        found.others.append(records.Neighbour(pid=77, name="jupyter", bytes=used - own))
+    return found
 
 
 def test_a_healthy_gpu_is_steady_and_its_reservation_is_told_from_its_use():

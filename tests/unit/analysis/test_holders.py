@@ -5,11 +5,11 @@ import random
 import pytest
 
 from leaklab.analysis import holders
+from leaklab.recording import records
 
 
 def census(length, size, partial=False):
-    record = {"path": "figures", "parent": None, "type": "dict", "bytes": size, "length": length}
-    return {"holders": [record], "partial": partial}
+    return records.Census(holders=[records.Holder("figures", None, "dict", size, length)], partial=partial)
 
 
 def test_a_census_that_ran_out_of_time_does_not_shrink_a_container():

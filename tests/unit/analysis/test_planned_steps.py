@@ -4,7 +4,9 @@ import pytest
 
 from leaklab.analysis.plan import planned_steps
 from leaklab.analysis.series.timeline import Timeline
-from leaklab.recording.reader import Recording
+from leaklab.model.site import Site
+from leaklab.recording import records
+from tests.support import made_up
 
 
 @pytest.mark.parametrize(
@@ -21,9 +23,9 @@ from leaklab.recording.reader import Recording
     ],
 )
 def test_the_plan_of_a_job_that_has_made_100_steps(source, keras_plan, planned):
-    clock = {"kind": "keras" if keras_plan else "function", "site": ["a.py", 3], "rank": 5, "planned": keras_plan}
-    sample = {"r": "sample", "t": 1, "rss": 1, "clocks": {"1": 100}}
-    recording = Recording.of(
-        {}, [{"r": "source", "file": "a.py", "text": source}, {"r": "clock", "id": 1, **clock}, sample]
-    )
+    clock = made_up.step_clock(kind="function", site=Site("a.py", 3))
+    if keras_plan:
+        clock.kind = "keras"
+        clock.planned = keras_plan
+    recording = made_up.recording(records.Source("a.py", source), clock, made_up.sample(100))
     assert planned_steps(recording, Timeline.of(recording)) == planned

@@ -3,6 +3,7 @@
 import pytest
 
 from leaklab.analysis.source import Code
+from leaklab.model.site import Site
 
 SOURCE = """\
 class Trainer:
@@ -25,13 +26,13 @@ CODE = Code({"job.py": SOURCE, "broken.py": "def (", "Cell [2]": "%%leaklab\nsee
 @pytest.mark.parametrize(
     ("path", "site"),
     [
-        ('trainer.history["images"]', ["job.py", 4]),
-        ('trainer.history["loss"]', ["job.py", 3]),
-        ("trainer.known", ["job.py", 8]),
-        ("frame", ["job.py", 11]),
-        ("total", ["job.py", 12]),
-        ("ready.queue", ["job.py", 13]),
-        ("seen", ["Cell [2]", 2]),
+        ('trainer.history["images"]', Site("job.py", 4)),
+        ('trainer.history["loss"]', Site("job.py", 3)),
+        ("trainer.known", Site("job.py", 8)),
+        ("frame", Site("job.py", 11)),
+        ("total", Site("job.py", 12)),
+        ("ready.queue", Site("job.py", 13)),
+        ("seen", Site("Cell [2]", 2)),
         ("unheard_of", None),
     ],
 )
@@ -40,5 +41,5 @@ def test_the_line_that_adds(path, site):
 
 
 def test_a_dict_is_a_memo_only_if_it_is_asked_first():
-    assert CODE.is_memo("trainer.known", ["job.py", 8])
-    assert not CODE.is_memo("trainer.by_step", ["job.py", 9])
+    assert CODE.is_memo("trainer.known", Site("job.py", 8))
+    assert not CODE.is_memo("trainer.by_step", Site("job.py", 9))
