@@ -35,7 +35,7 @@ def test_every_finding_comes_from_facts_and_a_typed_action():
 
 
 def test_a_signature_is_data_before_it_is_a_sentence():
-    action = diagnosis_of("retrace--leak--new-length").causes[0].action
+    action = diagnosis_of("retrace--leak--behind-a-shuffle").causes[0].action
     assert isinstance(action, retrace.AddInputSignature)
     assert any("None" in spec.shape for spec in action.specs)
 
