@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from leaklab.analysis.diagnosis import Diagnosis
 from leaklab.analysis.redacted import redacted_together
+from leaklab.api.diagnosable import Diagnosable, current_diagnosis
 from leaklab.api.run import Run, load
 from leaklab.model.errors import LeaklabError
 from leaklab.model.result import SCHEMA, Json
@@ -66,6 +67,8 @@ def compare(before: Run | Lab | str | os.PathLike[str], after: Run | Lab | str |
 def _opened(run: Any) -> Diagnosis:
     if isinstance(run, (str, os.PathLike)):
         run = load(run)
-    if not hasattr(run, "_current"):
+    if isinstance(run, Diagnosable):
+        return current_diagnosis(run)
+    if not hasattr(run, "_current"):  # OLD
         raise LeaklabError(f"compare takes runs, Labs or paths of recordings, and was given a {type(run).__name__}")
     return run._current()

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 from leaklab.model.units import parse_size
 from leaklab.recording.contents import Recording
 from leaklab.recording.reader import read
-from leaklab.report.saving import write_text
 
 if TYPE_CHECKING:
     from leaklab.analysis.diagnosis import Diagnosis
@@ -28,28 +27,31 @@ class Run:
     @property
     def result(self) -> Result:
         """The diagnosis of all that has been recorded so far."""
-        return self._current().result
+        return self._current_diagnosis().result
 
     def save_html(self, path: str | os.PathLike[str], *, redact: bool = False) -> None:
         """Write one self-contained page. `redact` keeps only figures and the names in your code."""
-        from leaklab.report import html
+        from leaklab.api.pages import save_page
 
-        write_text(path, html.run_page(self._current(), redact=redact))
+        save_page(path, self._current_diagnosis(), redact=redact)
 
     def __str__(self) -> str:
         from leaklab.report import terminal
 
-        return terminal.run_text(self._current())
+        return terminal.run_text(self._current_diagnosis())
 
     def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
         from leaklab.report import html
 
-        return {"text/plain": str(self), "text/html": html.run_fragment(self._current())}
+        return {"text/plain": str(self), "text/html": html.run_fragment(self._current_diagnosis())}
 
     def _read(self) -> Recording:
         return read(self.path)
 
-    def _current(self) -> Diagnosis:
+    def _current_diagnosis(self) -> Diagnosis:
+        return self._current()
+
+    def _current(self) -> Diagnosis:  # OLD
         from leaklab.api.diagnosing import diagnosis_of
 
         try:
@@ -66,5 +68,5 @@ class Run:
 def load(path: str | os.PathLike[str], *, limit: int | str | None = None) -> Run:
     """Open a finished, live or killed run. `limit` is the memory to forecast against, such as "84GB"."""
     run = Run(path, limit)
-    run._current()
+    run._current_diagnosis()
     return run
