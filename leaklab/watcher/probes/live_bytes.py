@@ -45,7 +45,7 @@ class LiveBytes(Probe):
         self.malloc = recorder.guard("malloc", malloc.in_charge)
         self._read_python_heap = recorder.guard("Python heap", process_memory.python_heap_reader)
         self._last = _Reading()
-        self._read_at = 0.0
+        self._next_slow_reading = 0.0  # The time before which a slow allocator is not asked again.
         self._cost = 0.0  # The processor seconds of the last reading.
         self._estimates = 0
         self._beyond_malloc = 0  # Resident bytes that malloc did not count, when readings became slow.
@@ -79,8 +79,12 @@ class LiveBytes(Probe):
         used, _ = self._read_python_heap()
         return used
 
+    def read_at_the_next_sample(self) -> None:
+        """Have the next sample ask the allocators, however slow they are."""
+        self._next_slow_reading = 0.0
+
     def sample(self, sample: records.Sample) -> None:
-        must_wait = self.is_slow and (perf_counter() - self._read_at) * _SHARE_WHEN_SLOW < self._cost
+        must_wait = self.is_slow and perf_counter() < self._next_slow_reading
         if not must_wait:
             self._read()
         last = self._last
@@ -107,8 +111,8 @@ class LiveBytes(Probe):
         self._last = reading
         if not was_slow and reading.malloc_used is not None:  # Fixed from then on, so that `native` never jumps.
             self._beyond_malloc = reading.anon - reading.malloc_used + self.allocators.idle_pool_bytes()
-        self._read_at = perf_counter()
         self._cost = thread_time() - began
+        self._next_slow_reading = perf_counter() + self._cost / _SHARE_WHEN_SLOW
 
     def _count_an_estimate(self) -> None:
         self._estimates += 1

@@ -76,7 +76,7 @@ class Parts:
             redact=options.redact,
         )
         self.probes = probes
-        self.sampler = Sampler(recorder, probes, self.live_bytes.resident, self.clocks)
+        self.sampler = Sampler(recorder, probes, self.live_bytes, self.clocks)
         self.pauses = LabPauses(recorder, self.live_bytes, self.sampler)
 
         # Steps, and their absence.

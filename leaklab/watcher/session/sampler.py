@@ -15,6 +15,7 @@ from leaklab.system import process_memory
 from leaklab.system.budget import Budget
 from leaklab.watcher.core.recorder import Recorder
 from leaklab.watcher.probes.all_probes import AllProbes
+from leaklab.watcher.probes.live_bytes import LiveBytes
 from leaklab.watcher.steps.clocks import Clocks, LiveClock
 
 _MOST_GROUPS = 40  # In one sample, which keeps it small.
@@ -31,12 +32,10 @@ class _GroupState(NamedTuple):
 class Sampler:
     """Takes and writes samples, from any thread."""
 
-    def __init__(
-        self, recorder: Recorder, probes: AllProbes, resident: process_memory.ResidentMemory, clocks: Clocks
-    ) -> None:
+    def __init__(self, recorder: Recorder, probes: AllProbes, live_bytes: LiveBytes, clocks: Clocks) -> None:
         self._recorder = recorder
         self._probes = probes
-        self._resident = resident
+        self._live_bytes = live_bytes
         self._clocks = clocks
         self.budget = Budget(_EARLY_SHARE, _LASTING_SHARE)
         self.own_bytes = 0  # Live bytes that are not the program's, such as those of a Lab's drawing.
@@ -45,10 +44,11 @@ class Sampler:
         self._lock = threading.RLock()
         self._measured = records.Sample(rss=0)  # Only the probes' figures are filled in.
         self._groups: dict[int, _GroupState] = {}  # By id.
+        self._sampled_clocks: set[int] = set()  # The ids of those at whose tick a sample has been taken.
         self._highest_rss = process_memory.highest_rss()
         # As of the last exact measurement.
         self._full_collections = 0
-        self._live_bytes = 0
+        self._last_live_bytes = 0
 
     def take(self, at: LiveClock | None = None, measure: bool = True) -> records.Sample:
         """Write a sample, and return it. `at` is the clock that has just ticked.
@@ -57,6 +57,10 @@ class Sampler:
         """
         with self._lock:
             now = perf_counter()
+            if at is not None and at.id not in self._sampled_clocks:
+                self._sampled_clocks.add(at.id)
+                # An estimate would still count what the set-up has freed, and steps would seem to start that high.
+                self._live_bytes.read_at_the_next_sample()
             if measure:
                 with self.budget:
                     self._measure(now)
@@ -88,7 +92,7 @@ class Sampler:
     def _add_resident_memory(self, sample: records.Sample) -> None:
         """Add the resident memory of now, and what the polls have seen since the last sample."""
         probes = self._probes
-        sample.rss, sample.anon, sample.mapped = self._resident.read()
+        sample.rss, sample.anon, sample.mapped = self._live_bytes.resident.read()
         sample.children = probes.children.bytes
         sample.busy, probes.working_set.highest = probes.working_set.highest, 0
         polled_peak, probes.peaks.highest_rss = probes.peaks.highest_rss, 0
@@ -117,9 +121,9 @@ class Sampler:
             return
         full_collections = gc.get_stats()[-1]["collections"]
         has_collected = full_collections > self._full_collections
-        freed = self._live_bytes - measured.live_bytes
+        freed = self._last_live_bytes - measured.live_bytes
         self._full_collections = full_collections
-        self._live_bytes = measured.live_bytes
+        self._last_live_bytes = measured.live_bytes
         if has_collected and freed > _NOTICEABLE_COLLECTION and self._clocks.leader is not None:
             self._recorder.add(records.Collection(freed))
 

@@ -22,6 +22,7 @@ from leaklab.watcher.probes.device_usage import DeviceUsage, PeakLevels
 from leaklab.watcher.probes.in_step_peaks import InStepPeaks
 from leaklab.watcher.probes.threads import Threads
 from leaklab.watcher.probes.traces import is_worth_recording
+from leaklab.watcher.session.sampler import Sampler
 from leaklab.watcher.steps.clocks import Clocks
 from tests.support.fake_clock import FakeClock
 
@@ -47,15 +48,19 @@ def of_type(written, tag):
     return [line for line in written if line["r"] == tag]
 
 
+def all_probes(recorder, memory):
+    not_needed = dict.fromkeys(["clocks", "census", "thread_groups", "close_window", "path", "redact"])
+    return AllProbes(recorder, live_bytes=memory, **not_needed)
+
+
 def test_every_probe_in_the_folder_is_in_the_list(recorder):
     for module in pkgutil.iter_modules(probes.__path__):
         importlib.import_module(f"{probes.__name__}.{module.name}")
     defined = {probe for probe in Probe.__subclasses__() if probe.__module__.startswith(probes.__name__)}
     memory = live_bytes.LiveBytes(recorder)
     memory.resident.close()
-    nothing = dict.fromkeys(["clocks", "census", "thread_groups", "close_window", "path", "redact"])
 
-    listed = AllProbes(recorder, live_bytes=memory, **nothing)._probes
+    listed = all_probes(recorder, memory)._probes
 
     assert set(map(type, listed)) == defined - {DeviceUsage}  # That one is sampled with the allocators.
     assert len({probe.name for probe in defined}) == len(defined)
@@ -208,6 +213,7 @@ class Heap:
         self.time = FakeClock()
         self.seconds = seconds
         self.used = 100 * MB
+        self.freed = 0  # It stays resident.
         self.readings = 0
         resident = SimpleNamespace(read=lambda: Resident(0, self.used + 50 * MB, 0), only_rises=False)
         monkeypatch.setattr(live_bytes.malloc, "in_charge", lambda: self)
@@ -218,7 +224,7 @@ class Heap:
     def read(self):
         self.readings += 1
         self.time.work(self.seconds)
-        return self.used, 0
+        return self.used - self.freed, self.freed
 
     def leak_for(self, steps, probe):
         samples = [records.Sample(rss=0) for _ in range(steps)]
@@ -239,6 +245,20 @@ def test_a_slow_allocator_is_asked_seldom_and_resident_memory_gives_the_change(m
     assert [step for step, sample in enumerate(samples) if not sample.stale] == [0, 25, 50, 75]
     assert (probe.native(), heap.readings) == (200 * MB, 4)
     assert "took 31 ms in this heap, so it was asked seldom" in of_type(written, "note")[0]["text"]
+
+
+def test_steps_start_from_a_true_reading_and_not_from_an_estimate_made_in_the_set_up(monkeypatch, recorder):
+    heap = Heap(monkeypatch, seconds=0.031)
+    memory = live_bytes.LiveBytes(recorder)
+    clocks = Clocks(recorder, print)
+    sampler = Sampler(recorder, all_probes(recorder, memory), memory, clocks)
+    sampler.take()
+    heap.freed = 60 * MB
+    steps = clocks.register_marked("step", None)
+
+    samples = [sampler.take(), sampler.take(steps), sampler.take(steps)]
+
+    assert [(sample.malloc_used / MB, sample.stale) for sample in samples] == [(100, True), (40, False), (40, True)]
 
 
 @pytest.mark.parametrize(("seconds", "is_paced"), [(0.001, True), (0.031, False)])
