@@ -24,7 +24,7 @@ QUICK_FOLDERS = (TESTS / "unit", TESTS / "replay")
 PROCESSOR_SPEED = 3
 
 # These tests are long and share no fixture of their module, so any of xdist's processes may take each.
-SPREAD = ("/interpreter/", "/test_lessons.py", "/test_public_reports.py", "/test_whole_runs.py")
+SPREAD = ("/interpreter/", "/test_lessons.py", "/test_public_reports.py::test_under", "/test_whole_runs.py")
 
 
 def pytest_configure():

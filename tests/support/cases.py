@@ -14,7 +14,6 @@ class Case:
     kind: str | None = None
     holder: str | None = None
     bytes_per_step: float | None = None
-    env: dict | None = None
 
     def check(self, run):
         """Assert that a run of this program got its answer."""

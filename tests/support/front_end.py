@@ -14,11 +14,12 @@ from jupyter_client.manager import start_new_kernel
 _PATIENCE_SECONDS = 240
 
 _START_OVER = """
-import gc, os, leaklab
+import gc, linecache, os, leaklab
 for each in gc.get_objects():
     if type(each) is leaklab.Lab:
         each.close()
 os.chdir({folder!r})
+linecache.clearcache()  # It holds the earlier cells, in which leaklab would look for lines.
 get_ipython().reset()
 __import__("gc").collect();
 """

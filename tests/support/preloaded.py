@@ -13,12 +13,12 @@ from tests.support.running import QUIET_TENSORFLOW, Outcome, write_program
 
 
 class Preloaded:
-    """The process that forks. Variables that TensorFlow reads while it is imported, such as oneDNN's, are fixed."""
+    """The process that forks. `env` is for the variables that TensorFlow reads while it is imported."""
 
-    def __init__(self):
+    def __init__(self, env=None):
         self._server = subprocess.Popen(
             [sys.executable, "-m", "fork_server"],
-            env=os.environ | QUIET_TENSORFLOW,
+            env=os.environ | QUIET_TENSORFLOW | (env or {}),
             stdin=subprocess.PIPE,
             text=True,
             start_new_session=True,

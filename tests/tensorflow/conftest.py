@@ -1,3 +1,4 @@
+import contextlib
 import importlib.util
 
 import pytest
@@ -13,6 +14,11 @@ def _needs_tensorflow():
 
 @pytest.fixture(scope="session")
 def preloaded():
-    server = Preloaded()
-    yield server
-    server.close()
+    with contextlib.closing(Preloaded()) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def preloaded_with_onednn():
+    with contextlib.closing(Preloaded({"TF_ENABLE_ONEDNN_OPTS": "1"})) as server:
+        yield server

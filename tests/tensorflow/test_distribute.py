@@ -4,7 +4,6 @@ import json
 import socket
 
 from tests.support.jobs import report
-from tests.support.running import run_program
 
 TRAINING = """
     import os
@@ -34,12 +33,12 @@ TRAINING = """
 """
 
 
-def test_mirrored_strategy(tmp_path):
+def test_mirrored_strategy(preloaded, tmp_path):
     strategy = (
         'tf.config.set_logical_device_configuration(tf.config.list_physical_devices("CPU")[0], '
         '[tf.config.LogicalDeviceConfiguration()] * 2); strategy = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])'
     )
-    outcome = run_program(tmp_path, TRAINING.format(strategy=strategy, count=100, leaks=True))
+    outcome = preloaded.watch(tmp_path, TRAINING.format(strategy=strategy, count=100, leaks=True))
     assert (outcome.result["verdict"], outcome.result["steps"]) == ("leak", 100), outcome.process.stderr
     assert (outcome.top["holder"], [outcome.top["line"]]) == ("previews", outcome.marked_lines)
     assert outcome.result["step_clock"].startswith("train_step")

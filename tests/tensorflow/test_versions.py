@@ -24,8 +24,8 @@ LIKE_AN_ESTIMATOR_ON_AN_UNKNOWN_VERSION = """
 
 
 @pytest.fixture(scope="module")
-def result(tmp_path_factory):
-    outcome = run_program(tmp_path_factory.mktemp("estimator"), LIKE_AN_ESTIMATOR_ON_AN_UNKNOWN_VERSION)
+def result(preloaded, tmp_path_factory):
+    outcome = preloaded.watch(tmp_path_factory.mktemp("estimator"), LIKE_AN_ESTIMATOR_ON_AN_UNKNOWN_VERSION)
     assert outcome.process.returncode == 0, outcome.process.stderr
     return outcome.result
 

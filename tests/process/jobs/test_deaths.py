@@ -8,7 +8,7 @@ import pytest
 
 from tests.support.jobs import LEAKING, STEADY, has_ended, leaklab_after, leaklab_with, report, until
 from tests.support.recordings import records, steps_in
-from tests.support.running import LEAKLAB, run_program, write_program
+from tests.support.running import LEAKLAB, run_program, side_by_side, write_program
 
 DIES = """
     import ctypes, os, resource, signal, time
@@ -30,16 +30,20 @@ def names_the_leak(result, lines):
     return (result["verdict"], top["holder"], [top["line"]]) == ("leak", "kept", lines)
 
 
-@pytest.mark.parametrize(
-    ("death", "name"),
-    [
-        ("os.kill(os.getpid(), signal.SIGKILL)", "SIGKILL"),
-        ("ctypes.string_at(0)", "SIGSEGV"),
-        ("os.abort()", "SIGABRT"),
-    ],
-)
-def test_sudden_death(tmp_path, death, name):
-    outcome = run_program(tmp_path, DIES.format(death=death))
+DEATHS = {"SIGKILL": "os.kill(os.getpid(), signal.SIGKILL)", "SIGSEGV": "ctypes.string_at(0)", "SIGABRT": "os.abort()"}
+
+
+@pytest.fixture(scope="module")
+def dead(tmp_path_factory):
+    def run(folder, name):
+        return run_program(folder, DIES.format(death=DEATHS[name]))
+
+    return side_by_side(tmp_path_factory, run, DEATHS)
+
+
+@pytest.mark.parametrize("name", DEATHS)
+def test_sudden_death(dead, name):
+    outcome = dead[name].result()
     code = 128 + getattr(signal, name)
     assert outcome.process.returncode == code
     assert outcome.result["ending"].items() >= {"how": "signal", "code": code, "detail": name}.items()

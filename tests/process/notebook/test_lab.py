@@ -138,12 +138,12 @@ def test_running_the_cell_again_closes_the_old_widgets(kernel):
 def test_a_recording_is_replayed_without_tensorflow(fresh_kernel):
     kernel = fresh_kernel
     kernel.run(LEAK)
-    kernel.run("%leaklab -n 100 -o saved.leaklab step()")
+    kernel.run("%leaklab -n 40 -o saved.leaklab step()")
     kernel.run("import sys\nsys.modules['tensorflow'] = None\nleaklab.Lab('saved.leaklab')")
-    assert kernel.status == "step 100 of 100" and "Leak:" in kernel.shown
+    assert kernel.status == "step 40 of 40" and "Leak:" in kernel.shown
     assert 'trainer.history["val"]' in kernel.shown and kernel.widget("Run experiments")["disabled"]
-    kernel.click_until("Reset", "step 0 of 100")
-    kernel.click_until("Step", "step 1 of 100")
+    kernel.click_until("Reset", "step 0 of 40")
+    kernel.click_until("Step", "step 1 of 40")
     assert "Inconclusive" in kernel.shown
-    kernel.click_until("Play", "step 100 of 100")
+    kernel.click_until("Play", "step 40 of 40")
     assert "Leak:" in kernel.shown

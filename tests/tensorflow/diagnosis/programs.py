@@ -32,7 +32,7 @@ def predict(x):
 
 
 # With the public reports, these give each kind of finding one whole run under `leaklab run`.
-# Those that need oneDNN or the experiments at a run's end are here too.
+# A program that needs the experiments at a run's end is here too.
 WHOLE_RUNS = {
     "iterators_kept_by_previews": Case(
         TRAINING
@@ -122,50 +122,6 @@ for _ in range(60):
     model.predict(np.ones((2, 8)), verbose=0)
 """,
         "steady",
-    ),
-    "tensors_hidden_in_the_pool": Case(
-        TRAINING
-        + """
-outputs = []
-for step in range(300):
-    batch = tf.random.uniform([500, 256])
-    train_step(batch)
-    outputs.append(tf.nn.relu(batch))  # <-
-""",
-        "leak",
-        "python-container",
-        "outputs",
-        512_000,
-        {"TF_ENABLE_ONEDNN_OPTS": "1"},
-    ),
-    "large_onednn_kernels_for_each_length": Case(
-        LAYERS
-        + """
-for length in range(1000, 1300):
-    predict(tf.ones([length, 256]))  # <-
-    time.sleep(0.005)
-""",
-        "bounded",
-        "kernel-cache",
-        "oneDNN's cache",
-        env={"TF_ENABLE_ONEDNN_OPTS": "1"},
-    ),
-    "native_leak_beside_onednn_kernels": Case(
-        LAYERS
-        + """
-import ctypes
-
-libc = ctypes.CDLL(None)
-libc.malloc.restype = ctypes.c_void_p
-for length in range(1000, 1300):
-    predict(tf.ones([length, 256]))
-    ctypes.memset(libc.malloc(1_200_000), 1, 1_200_000)  # <-
-    time.sleep(0.005)
-""",
-        "leak",
-        "native",
-        bytes_per_step=1_200_000,
-        env={"TF_ENABLE_ONEDNN_OPTS": "1"},
     ),
     "long_input_in_an_eager_step": Case(
         TENSORFLOW
@@ -385,5 +341,49 @@ for _ in range(25):
     step(tf.ones([90_000]))
 """,
         "steady",
+    ),
+}
+
+WITH_ONEDNN = {
+    "tensors_hidden_in_the_pool": Case(
+        TRAINING
+        + """
+outputs = []
+for step in range(300):
+    batch = tf.random.uniform([500, 256])
+    train_step(batch)
+    outputs.append(tf.nn.relu(batch))  # <-
+""",
+        "leak",
+        "python-container",
+        "outputs",
+        512_000,
+    ),
+    "large_onednn_kernels_for_each_length": Case(
+        LAYERS
+        + """
+for length in range(1000, 1300):
+    predict(tf.ones([length, 256]))  # <-
+    time.sleep(0.005)
+""",
+        "bounded",
+        "kernel-cache",
+        "oneDNN's cache",
+    ),
+    "native_leak_beside_onednn_kernels": Case(
+        LAYERS
+        + """
+import ctypes
+
+libc = ctypes.CDLL(None)
+libc.malloc.restype = ctypes.c_void_p
+for length in range(1000, 1300):
+    predict(tf.ones([length, 256]))
+    ctypes.memset(libc.malloc(1_200_000), 1, 1_200_000)  # <-
+    time.sleep(0.005)
+""",
+        "leak",
+        "native",
+        bytes_per_step=1_200_000,
     ),
 }

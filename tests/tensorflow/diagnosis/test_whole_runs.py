@@ -9,4 +9,4 @@ from tests.tensorflow.diagnosis.programs import WHOLE_RUNS
 @pytest.mark.parametrize("name", WHOLE_RUNS)
 def test_diagnosis(name, tmp_path):
     case = WHOLE_RUNS[name]
-    case.check(run_program(tmp_path, case.source, env=case.env))
+    case.check(run_program(tmp_path, case.source))

@@ -1,14 +1,11 @@
 """Public reports of memory trouble, rebuilt as small programs. Each names its source, and ends the lines that are
 fair to name first with `# blame`. Verdicts, kinds and lines are model-labelled, from runs on TensorFlow 2.22."""
 
-import json
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
 
-from tests.support.running import PATIENCE
+from tests.support.running import run_program
 
 PROGRAMS = Path(__file__).with_name("programs")
 STALL_STATUS = 3
@@ -24,33 +21,35 @@ ANSWERS = {
     "summary_figures_left_open": ("leak", "python-container"),
     "tensor_to_numpy_in_loop": ("steady", None),
 }
+# Other tests run their kinds under `leaklab run`, so these are spared an import of TensorFlow.
+IN_A_WATCH = {"evaluation_as_one_batch", "random_op_after_seed", "serving_variable_lengths", "tensor_to_numpy_in_loop"}
+ONEDNN = {"TF_ENABLE_ONEDNN_OPTS": "1"}  # As most users have it.
 
 
-def blamed_lines(program: Path) -> list[tuple[str, int]]:
-    lines = enumerate(program.read_text().splitlines(), 1)
-    return [(program.name, number) for number, line in lines if line.endswith("# blame")]
+def check(name, run, status=0):
+    verdict, kind = ANSWERS[name]
+    said = run.process.stderr
+    assert (run.process.returncode, run.result["verdict"]) == (status, verdict), said
+    if kind is None:
+        return
+    assert (run.top["kind"], run.top["file"]) == (kind, str(run.script)), said
+    assert run.script.read_text().splitlines()[run.top["line"] - 1].endswith("# blame"), said
 
 
-@pytest.mark.parametrize("program", sorted(PROGRAMS.glob("*.py")), ids=lambda program: program.stem)
-def test_report_is_diagnosed(program: Path, tmp_path: Path) -> None:
-    verdict, kind = ANSWERS[program.stem]
-    options = ["--json", "result.json", "--on-stall", "stop"]
+def source_of(name):
+    return (PROGRAMS / f"{name}.py").read_text()
+
+
+@pytest.mark.parametrize("name", sorted({program.stem for program in PROGRAMS.glob("*.py")} - IN_A_WATCH))
+def test_under_the_command(name, tmp_path):
+    options = ["--on-stall", "stop"]
     status = 0
-    if verdict == "stall":
+    if ANSWERS[name][0] == "stall":
         options += ["--stall-after", "3"]
         status = STALL_STATUS
-    process = subprocess.run(
-        [sys.executable, "-m", "leaklab", "run", *options, str(program)],
-        cwd=tmp_path,
-        capture_output=True,
-        text=True,
-        timeout=PATIENCE,
-    )
+    check(name, run_program(tmp_path, source_of(name), *options, env=ONEDNN), status)
 
-    assert process.returncode == status, process.stderr
-    result = json.loads((tmp_path / "result.json").read_text())
-    assert result["verdict"] == verdict, process.stderr
-    if kind:
-        finding = result["findings"][0]
-        assert finding["kind"] == kind, process.stderr
-        assert (Path(finding["file"] or "").name, finding["line"]) in blamed_lines(program), process.stderr
+
+@pytest.mark.parametrize("name", sorted(IN_A_WATCH))
+def test_in_a_watch(name, preloaded_with_onednn, tmp_path):
+    check(name, preloaded_with_onednn.watch(tmp_path, source_of(name)))
