@@ -6,6 +6,7 @@ channels:
 dependencies:
   - python>=3.10
   - ipywidgets
+  - charset-normalizer
   - jinja2
   - jupyterlab
   - matplotlib

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import math
 import re
 import warnings
 from collections.abc import Iterator
@@ -11,121 +12,166 @@ from functools import cached_property
 from leaklab.model.site import Site
 
 _ADDING = {"append", "appendleft", "extend", "extendleft", "add", "insert", "update", "setdefault", "put", "put_nowait"}
-_FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
+_Function = ast.FunctionDef | ast.AsyncFunctionDef
 
 
 class Code:
+    """The user's files. Where a question has several answers, one in the file of `near` is preferred."""
+
     def __init__(self, sources: dict[str, str]) -> None:
         self._sources = sources
 
-    @cached_property
-    def _trees(self) -> dict[str, ast.AST]:
-        return {file: tree for file, text in self._sources.items() if (tree := parsed(file, text))}
-
-    def _nodes(self, near: Site | None = None) -> Iterator[tuple[str, ast.AST]]:
-        """Those of the file of `near` come first."""
-        for file in sorted(self._trees, key=lambda file: not near or file != near[0]):
-            for node in ast.walk(self._trees[file]):
-                yield file, node
-
     def line(self, site: Site | None) -> str:
-        lines = self._sources.get(site[0], "").split("\n") if site else []
-        return lines[site[1] - 1].strip() if site and 0 < site[1] <= len(lines) else ""
+        """Return the text of a line, or nothing if the recording lacks it."""
+        if site is None:
+            return ""
+        lines = self._sources.get(site.file, "").split("\n")
+        if not 0 < site.line <= len(lines):
+            return ""
+        return lines[site.line - 1].strip()
 
-    def function_around(self, site: Site | None) -> ast.FunctionDef | ast.AsyncFunctionDef | None:
-        if not site or site[0] not in self._trees:
+    def function_around(self, site: Site | None) -> _Function | None:
+        """Return the innermost function that a line lies in."""
+        if site is None or site.file not in self._trees:
             return None
-        functions = [node for node in ast.walk(self._trees[site[0]]) if isinstance(node, _FUNCTIONS)]
-        around = [node for node in functions if _first_line(node) <= site[1] <= (node.end_lineno or 0)]
+        functions = [node for node in ast.walk(self._trees[site.file]) if isinstance(node, _Function)]
+        around = [node for node in functions if _first_line(node) <= site.line <= (node.end_lineno or 0)]
         return max(around, key=_first_line, default=None)
 
     def adder(self, path: str, near: Site | None) -> Site | None:
-        """The line that adds to the container at `path`, going by the last name in that path."""
-        name, keys = _last_name(path)
-        found: list[tuple[bool, bool, int, int, Site]] = []
+        """Return the line that adds to the container at `path`, going by the last name in that path."""
+        name = _last_name(path)
+        keys = set(re.findall(r'\["([^"]*)"\]', path))
+        candidates = []
         for file, node in self._nodes(near):
-            target = _grown_by(node, name)
-            if target is not None and _name_of(target) == name:
-                written = {part.value for part in ast.walk(target) if isinstance(part, ast.Constant)}
-                elsewhere = bool(near) and file != near[0]  # type: ignore[index]
-                site = Site(file, node.lineno)  # type: ignore[attr-defined]
-                found.append((bool(written - keys), elsewhere, self._distance(site, near), len(found), site))
-        return min(found)[-1] if found else None
-
-    def _distance(self, site: Site, near: Site | None) -> int:
-        return site[1] - near[1] if near and site[0] == near[0] and 0 < near[1] <= site[1] else 10**6
-
-    def is_memo(self, path: str, adds: Site | None) -> bool:
-        """Whether the code that fills a dict first asks it for the answer."""
-        name, _ = _last_name(path)
-        function = self.function_around(adds)
-        if not adds or adds[0] not in self._trees or re.search(r"\.(append|extend|add)\(", self.line(adds)):
-            return False
-        for node in ast.walk(function or self._trees[adds[0]]):
-            if isinstance(node, ast.Compare) and isinstance(node.ops[0], (ast.In, ast.NotIn)):
-                asked = node.comparators[0]
-            elif isinstance(node, ast.Attribute) and node.attr in ("get", "setdefault"):
-                asked = node.value
-            elif isinstance(node, ast.Return) and isinstance(node.value, ast.Subscript):
-                asked = node.value.value
-            else:
+            if not isinstance(node, (ast.Call, ast.AugAssign, ast.Assign)):
                 continue
-            if _name_of(asked) == name:
-                return True
-        return False
+            target = _grown_by(node, name)
+            if target is None or _name_of(target) != name:
+                continue
+            site = Site(file, node.lineno)
+            written_keys = {part.value for part in ast.walk(target) if isinstance(part, ast.Constant)}
+            has_another_key = not written_keys <= keys
+            is_in_another_file = near is not None and file != near.file
+            candidates.append(((has_another_key, is_in_another_file, _lines_below(near, site)), site))
+        if not candidates:
+            return None
+        _, likeliest = min(candidates, key=lambda candidate: candidate[0])
+        return likeliest
+
+    def is_memo(self, path: str, filled_at: Site | None) -> bool:
+        """Whether the code that fills a dict first asks it for the answer."""
+        if filled_at is None or filled_at.file not in self._trees:
+            return False
+        if re.search(r"\.(append|extend|add)\(", self.line(filled_at)):
+            return False
+        scope = self.function_around(filled_at) or self._trees[filled_at.file]
+        asked = filter(None, map(_asked_by, ast.walk(scope)))
+        return _last_name(path) in map(_name_of, asked)
 
     def class_line(self, name: str, near: Site | None) -> Site | None:
-        classes = ((file, node) for file, node in self._nodes(near) if isinstance(node, ast.ClassDef))
-        return next((Site(file, node.lineno) for file, node in classes if node.name == name), None)
-
-    def assignment(self, owner: str, attribute: str, near: Site | None) -> Site | None:
-        """Where a class sets one of its attributes to something other than a constant."""
-        for file, node in self._nodes(near):
-            if isinstance(node, ast.ClassDef) and node.name == owner:
-                for inner in ast.walk(node):
-                    if isinstance(inner, ast.Assign) and not isinstance(inner.value, ast.Constant):
-                        parts = [part for target in inner.targets for part in ast.walk(target)]
-                        if any(isinstance(part, ast.Attribute) and part.attr == attribute for part in parts):
-                            return Site(file, inner.lineno)
+        """Return the line on which a class is defined."""
+        for file, definition in self._classes(name, near):
+            return Site(file, definition.lineno)
         return None
+
+    def assignment(self, class_name: str, attribute: str, near: Site | None) -> Site | None:
+        """Return the line on which a class sets one of its attributes to something other than a constant."""
+        for file, definition in self._classes(class_name, near):
+            for node in ast.walk(definition):
+                if isinstance(node, ast.Assign) and _sets(node, attribute):
+                    return Site(file, node.lineno)
+        return None
+
+    @cached_property
+    def _trees(self) -> dict[str, ast.AST]:
+        trees = {file: parsed(file, text) for file, text in self._sources.items()}
+        return {file: tree for file, tree in trees.items() if tree is not None}
+
+    def _nodes(self, near: Site | None) -> Iterator[tuple[str, ast.AST]]:
+        """Yield every node with its file, those of the file of `near` first."""
+        for file in sorted(self._trees, key=lambda file: near is None or file != near.file):
+            for node in ast.walk(self._trees[file]):
+                yield file, node
+
+    def _classes(self, name: str, near: Site | None) -> Iterator[tuple[str, ast.ClassDef]]:
+        for file, node in self._nodes(near):
+            if isinstance(node, ast.ClassDef) and node.name == name:
+                yield file, node
 
 
 def parsed(file: str, text: str) -> ast.AST | None:
-    plain = re.sub(r"(?m)^(\s*)[%!].*$", r"\1pass", text) if file.startswith("Cell") else text
+    """Return the tree of a file or a notebook's cell, or None if it is no Python."""
+    if file.startswith("Cell"):
+        text = re.sub(r"(?m)^(\s*)[%!].*$", r"\1pass", text)  # Magics and shell commands.
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")
-            return ast.parse(plain)
+            return ast.parse(text)
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         return None
 
 
-def _first_line(function: ast.FunctionDef | ast.AsyncFunctionDef) -> int:
+def _first_line(function: _Function) -> int:
     return min([function.lineno, *(decorator.lineno for decorator in function.decorator_list)])
 
 
-def _last_name(path: str) -> tuple[str, set[object]]:
-    """`history` and {"val"} for `trainer.history["val"]`. A Queue keeps its items in `.queue`."""
-    plain = re.sub(r"\[[^\]]*\]", "", path).removesuffix(".queue")
-    return plain.rpartition(".")[2], set(re.findall(r'\["([^"]*)"\]', path))
+def _lines_below(start: Site | None, site: Site) -> float:
+    """Return how far below `start` a line lies, which is endless for one that does not."""
+    if start and start.file == site.file and 0 < start.line <= site.line:
+        return site.line - start.line
+    return math.inf
+
+
+def _last_name(path: str) -> str:
+    """Return `history` for `trainer.history["val"]`."""
+    without_keys = re.sub(r"\[[^\]]*\]", "", path)
+    return without_keys.removesuffix(".queue").rpartition(".")[2]  # A Queue keeps its items in `.queue`.
 
 
 def _name_of(node: ast.AST) -> str | None:
-    while isinstance(node, (ast.Subscript, ast.Call)):
-        node = node.value if isinstance(node, ast.Subscript) else getattr(node.func, "value", node.func)
-    return node.attr if isinstance(node, ast.Attribute) else node.id if isinstance(node, ast.Name) else None
+    """Return `history` for `self.history["val"]` or `self.history.get(key)`."""
+    if isinstance(node, ast.Subscript):
+        return _name_of(node.value)
+    if isinstance(node, ast.Call):
+        return _name_of(getattr(node.func, "value", node.func))
+    if isinstance(node, ast.Attribute):
+        return node.attr
+    if isinstance(node, ast.Name):
+        return node.id
+    return None
 
 
-def _grown_by(node: ast.AST, name: str) -> ast.AST | None:
-    """The expression that a statement or call makes larger."""
-    if isinstance(node, ast.Call) and isinstance(node.func, ast.Attribute) and node.func.attr in _ADDING:
-        return node.func.value
+def _grown_by(node: ast.Call | ast.AugAssign | ast.Assign, name: str) -> ast.AST | None:
+    """Return the expression that a call or statement makes larger."""
+    if isinstance(node, ast.Call):
+        if isinstance(node.func, ast.Attribute) and node.func.attr in _ADDING:
+            return node.func.value
+        return None
     if isinstance(node, ast.AugAssign):
         return node.target
-    if isinstance(node, ast.Assign):
-        for target in node.targets:
-            if isinstance(target, ast.Subscript) and _name_of(target) == name:
-                return target
-        names = (part for part in ast.walk(node.value) if isinstance(part, (ast.Name, ast.Attribute)))
-        return node.targets[0] if any(_name_of(part) == name for part in names) else None
+    for target in node.targets:
+        if isinstance(target, ast.Subscript) and _name_of(target) == name:
+            return target
+    read = [part for part in ast.walk(node.value) if isinstance(part, (ast.Name, ast.Attribute))]
+    if name in map(_name_of, read):  # As in `frame = concat([frame, row])`.
+        return node.targets[0]
     return None
+
+
+def _asked_by(node: ast.AST) -> ast.AST | None:
+    """Return the container that a node looks something up in."""
+    if isinstance(node, ast.Compare) and isinstance(node.ops[0], (ast.In, ast.NotIn)):
+        return node.comparators[0]
+    if isinstance(node, ast.Attribute) and node.attr in ("get", "setdefault"):
+        return node.value
+    if isinstance(node, ast.Return) and isinstance(node.value, ast.Subscript):
+        return node.value.value
+    return None
+
+
+def _sets(assignment: ast.Assign, attribute: str) -> bool:
+    if isinstance(assignment.value, ast.Constant):
+        return False
+    parts = [part for target in assignment.targets for part in ast.walk(target)]
+    return any(isinstance(part, ast.Attribute) and part.attr == attribute for part in parts)

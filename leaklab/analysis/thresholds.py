@@ -52,6 +52,64 @@ LONGEST_FATAL_CLIMB = 60
 # Times a rate that was put down to warm-up or garbage. The floor lies just above it.
 FLOOR_MARGIN = 1.05
 
+# --- The shape of a series ---
+
+# Shares of the run. Growth is sought in these last parts of it, so that one that begins late is found too.
+TAIL_SHARES = (0.8, 0.5, 0.25)
+# Share of the run. Falls and knees before it are start-up.
+START_UP_SHARE = 0.05
+# Parts. The rise is from the median of the first such part to that of the last.
+EDGES_IN_A_SERIES = 20
+# Blocks whose medians stand for a tail. Each outvotes its outliers, and a third of the tail still has four.
+BLOCKS = 12
+# Samples and blocks. With fewer, a tail has no shape, and two jumps cannot be told from a line.
+FEWEST_POINTS_IN_A_TAIL = 6
+FEWEST_BLOCKS = 4
+FEWEST_BLOCKS_FOR_JUMPS = 6
+# Samples. With fewer, a series gained the difference of its ends.
+FEWEST_POINTS_FOR_A_SLOPE = 12
+# Times the scatter of the blocks. A rise above the first counts, and one above the second is never missed.
+SEEN_TIMES_THE_SCATTER = 5
+SURELY_SEEN_TIMES_THE_SCATTER = 12
+# Times the scatter of the blocks. A saw never rises by so much.
+STRAIGHT_TIMES_THE_SCATTER = 8
+# Times the largest fall. A smaller rise may be one more tooth of the saw.
+TIMES_A_TOOTH = 1.5
+# Share of a tail's rise. With less left beside its two largest jumps, it is those jumps.
+SHARE_BESIDE_JUMPS = 0.2
+# Share of a tail's rate. With less in its last third, it has ended.
+STILL_RISING_SHARE = 0.08
+# Shares of an earlier third's rate. Below all three, growth slows as it does toward a ceiling.
+SLOWING_LAST_TO_FIRST = 0.5
+SLOWING_LAST_TO_MIDDLE = 0.8
+SLOWING_MIDDLE_TO_FIRST = 0.95
+# Share of a line's scatter. A parabola that leaves more has found only noise.
+BEND_SCATTER_SHARE = 0.7
+# Share of the sixth before, and times the scatter. A last rate above both is even, and too large to be chance.
+EVEN_RATE_SHARE = 0.92
+EVEN_RATE_TIMES_THE_SCATTER = 20 / 3
+# Times the jitter, and share of the growth. A series that moves by less stands still.
+STILL_TIMES_THE_JITTER = 3
+STILL_SHARE_OF_GROWTH = 0.01
+# Samples, share of the run, and times its longest pause. Standing still for less may be one more stair.
+FEWEST_STILL_POINTS = 4
+STILL_SHARE_OF_RUN = 0.1
+STILL_TIMES_THE_PAUSE = 2.5
+# Share of the run, and of a straight line's misfit. An earlier or a weaker knee is no late onset.
+LATE_ONSET_SHARE = 0.12
+KNEE_MISFIT_SHARE = 0.3
+# Samples. A rise that is seen in fewer in a row is a temporary.
+ENVELOPE_WIDTH = 5
+# Dips, and share of the series' range. Fewer or shallower ones are noise.
+FEWEST_DIPS = 4
+DIP_SHARE = 0.05
+# Times the longest gap between dips. After a longer one, they have ceased.
+DIPS_GO_ON_TIMES = 3
+# Falls. A holder that fell less often was only emptied now and then.
+FEWEST_FALLS = 3
+# Share of its steps, from which a holder's latest pace is taken, since the last two censuses may lie close.
+LATEST_PACE_FROM = 0.7
+
 # --- Growth that matters ---
 
 # Bytes. Less in all is the size of TensorFlow's own late warm-up.
@@ -316,3 +374,23 @@ CUDA_CONTEXT = 1 * GB
 SHARED_CARD_SHARE = 0.25
 # Share of the limit. A request that was refused below it found no hole that was large enough.
 HAD_ROOM_SHARE = 0.65
+
+# The size that would fit. These were tuned on TensorFlow's CPU pool, and not on a GPU.
+# Share of the model's answer. The order of ops, and so the packing, differs a little from run to run.
+FIT_MARGIN = 0.94
+# The same, where a backward pass may need working space that no graph shows and no step has measured.
+UNMEASURED_FIT_MARGIN = 0.7
+# Times what its graph shows. A step that needed less has no such working space.
+GRAPH_EXPLAINS_TIMES = 2
+# Share of the reserved regions. After a higher peak, another run may well have one more region.
+CROWDED_POOL_SHARE = 0.75
+# Share of the largest growth. Inputs that grew by this much grew together, as features and labels do.
+GROWN_ALIKE_SHARE = 0.99
+# Times the smallest size. Peaks of sizes that lie closer cannot tell a constant part from a slope.
+SIZES_APART_TIMES = 1.3
+# Blocks that a step's need is cut into when no request's size is known.
+BLOCKS_OF_UNKNOWN_WIDTH = 4
+# Share of a block. A rest that lacks only this is a whole one.
+NEARLY_A_BLOCK = 0.15
+# Times the usual input's longest axis. A buffer's axis that is longer comes from the large input.
+SHORTENED_AXIS_TIMES = 4

@@ -58,7 +58,10 @@ _NOT_SECRET = re.compile(
 
 
 def masked(text: str, secrets: Iterable[str] = (), *, is_code: bool = False) -> str:
-    """The text on as many lines. `secrets` are known values. In code, an unquoted value is a variable, and stays."""
+    """Mask a text, and keep its lines.
+
+    `secrets` are known values. In code, an unquoted value is a variable, and stays.
+    """
     for secret in secrets:
         text = text.replace(secret, MASK + "\n" * secret.count("\n"))
     text = _PRIVATE_KEY.sub(lambda found: found[1] + re.sub(r"[A-Za-z0-9+/=]{8,}", MASK, found[2]), text)
@@ -139,11 +142,10 @@ def _bare_values(text: str, is_code: bool) -> Iterator[re.Match[str]]:
 
 
 def _secret_arguments(command: list[str]) -> dict[int, str]:
-    """Their values, by their place in the command."""
+    """Return the values of a command's secret arguments, by their place in it."""
     values = {}
-    for index, word in enumerate(command):
+    for index, (before, word) in enumerate(zip(["", *command], command)):
         name, equals, value = word.partition("=")
-        before = command[index - 1] if index else ""
         if before.startswith("-") and "=" not in before and _is_secret(before) and not word.startswith("--"):
             values[index] = word
         elif equals and re.fullmatch(r"[\w.+-]+", name) and _is_secret(name):
@@ -152,7 +154,8 @@ def _secret_arguments(command: list[str]) -> dict[int, str]:
 
 
 def _with_masks(text: str, spans: list[tuple[int, int]]) -> str:
-    pieces, done = [], 0
+    pieces = []
+    done = 0
     for start, end in spans:
         if start >= done:
             pieces += [text[done:start], MASK]

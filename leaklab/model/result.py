@@ -12,11 +12,13 @@ Json = Dict[str, Any]
 
 
 def place(file: str | None, line: int | None) -> str:
-    """`train.py:41`, whichever system wrote the path."""
+    """Return `train.py:41`, whichever system wrote the path."""
     if not file:
         return ""
     name = re.split(r"[/\\]", file)[-1]
-    return f"{name}:{line}" if line else name
+    if not line:
+        return name
+    return f"{name}:{line}"
 
 
 @dataclass

@@ -6,13 +6,15 @@ import re
 
 from leaklab.model.errors import LeaklabError
 
-KB, MB, GB = 10**3, 10**6, 10**9
+KB = 10**3
+MB = 10**6
+GB = 10**9
 
 _SIZE = re.compile(r"\s*(\d+(?:\.\d*)?|\.\d+)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE)
 
 
 def parse_size(text: str) -> int:
-    """`84GB` is 84 * 10**9 bytes and `84GiB` is 84 * 2**30."""
+    """Read a size. `84GB` is 84 * 10**9 bytes and `84GiB` is 84 * 2**30."""
     match = _SIZE.fullmatch(text)
     if match and len(match[1]) < 20:
         number, prefix, binary_mark = match.groups()
@@ -29,23 +31,31 @@ def parse_size(text: str) -> int:
 
 
 def size(count: float) -> str:
-    """`1.2 MB`, `484 MB`: decimal units, with one decimal below ten."""
+    """Write bytes in decimal units, as `1.2 MB` or `484 MB`."""
     for unit, scale in (("TB", 10**12), ("GB", GB), ("MB", MB), ("KB", KB)):
         value = count / scale
-        if abs(value) >= 0.9995:
-            return f"{value:.1f} {unit}" if abs(value) < 9.95 else f"{value:,.0f} {unit}"
+        if abs(value) >= 0.9995:  # The next smaller unit would round to 1,000.
+            return f"{_figure(value)} {unit}"
     return f"{round(count)} B"
 
 
 def duration(seconds: float) -> str:
-    """`40 s`, `52 min`, `5.1 hours`."""
+    """Write a time as `40 s`, `52 min` or `5.1 hours`."""
     for unit, scale, start in (("days", 86400, 3 * 86400), ("hours", 3600, 5400), ("min", 60, 100)):
         if seconds >= start:
-            value = seconds / scale
-            return f"{value:.1f} {unit}" if value < 9.95 else f"{value:,.0f} {unit}"
-    return f"{seconds:.1f} s" if seconds < 9.95 else f"{seconds:.0f} s"
+            return f"{_figure(seconds / scale)} {unit}"
+    return f"{_figure(seconds)} s"
+
+
+def _figure(value: float) -> str:
+    """Write a number with one decimal below ten, and with none from there on."""
+    if abs(value) < 9.95:
+        return f"{value:.1f}"
+    return f"{value:,.0f}"
 
 
 def counted(count: float, noun: str, plural: str = "") -> str:
-    """`1 step`, `1,200 steps`."""
-    return f"1 {noun}" if round(count) == 1 else f"{count:,.0f} {plural or noun + 's'}"
+    """Write `1 step` or `1,200 steps`."""
+    if round(count) == 1:
+        return f"1 {noun}"
+    return f"{count:,.0f} {plural or noun + 's'}"

@@ -12,6 +12,8 @@ _MOST_WASTE = 128 << 20
 
 
 class Block(NamedTuple):
+    """A request, with the numbers of the ops that make it and free it."""
+
     size: float
     made: int
     freed: int
@@ -34,7 +36,7 @@ class Pool:
     crowded: bool = False  # The usual steps nearly fill the regions, so another run may well have one more.
 
     def holds(self, blocks: Iterable[Block]) -> bool:
-        """The size of the next region cannot be known from outside, so both that it may have must do."""
+        """Whether all blocks fit, with either size that the next region may have."""
         ordered = sorted((block for block in blocks if block.size > 0), key=lambda block: block.made)
         largest = max(self._regions(), default=_FIRST_REGION // 2)
         if self.crowded and not Pool(self.limit, self.reserved + 2 * largest, self.in_use).holds(ordered):
@@ -49,37 +51,55 @@ class Pool:
         return [_FIRST_REGION << bit for bit in range(count.bit_length()) if count >> bit & 1]
 
     def _packs(self, blocks: list[Block], next_region: int) -> bool:
-        chunks, taken = [], self.in_use
-        for region, size in enumerate(self._regions()):
-            chunks.append(_Chunk(region, max(size - taken, 0)))
-            taken = max(taken - size, 0)
-        unreserved = self.limit - sum(self._regions()) - taken
+        """Whether every block finds a chunk, in the order in which they are made."""
+        chunks = self._free_chunks()
+        unreserved = self.limit - max(sum(self._regions()), self.in_use)
         for block in blocks:
             chunks = _released(chunks, block.made)
             fitting = [chunk for chunk in chunks if chunk.freed is None and chunk.size >= block.size]
             if not fitting:
                 if block.size > unreserved:
                     return False
-                grown = next_region
-                while grown < block.size:
-                    grown *= 2
-                fitting = [_Chunk(chunks[-1].region + 1 if chunks else 0, min(grown, unreserved))]
+                region_size, next_region = _new_region(next_region, block)
+                region_size = min(region_size, unreserved)
+                unreserved -= region_size
+                last_region = max((chunk.region for chunk in chunks), default=-1)
+                fitting = [_Chunk(last_region + 1, region_size)]
                 chunks += fitting
-                unreserved -= int(fitting[0].size)
-                next_region = grown if grown > next_region else 2 * grown
             _carve(chunks, min(fitting, key=lambda chunk: chunk.size), block)
         return True
 
+    def _free_chunks(self) -> list[_Chunk]:
+        """Return what is left of each region, with the bytes in use taken from the first ones."""
+        chunks = []
+        taken = self.in_use
+        for region, size in enumerate(self._regions()):
+            chunks.append(_Chunk(region, max(size - taken, 0)))
+            taken = max(taken - size, 0)
+        return chunks
+
+
+def _new_region(planned: int, block: Block) -> tuple[int, int]:
+    """Return the size of the region that is added for a block, and that planned for the one after it."""
+    if planned >= block.size:
+        return planned, 2 * planned
+    while planned < block.size:
+        planned *= 2
+    return planned, planned
+
 
 def _carve(chunks: list[_Chunk], chunk: _Chunk, block: Block) -> None:
+    """Give a chunk to a block, and split off the rest if that is worth it."""
     rest = chunk.size - block.size
     if rest >= min(block.size, _MOST_WASTE):
-        chunks.insert(next(at for at, each in enumerate(chunks) if each is chunk) + 1, _Chunk(chunk.region, rest))
+        index = next(index for index, other in enumerate(chunks) if other is chunk)
+        chunks.insert(index + 1, _Chunk(chunk.region, rest))
         chunk.size = block.size
     chunk.freed = block.freed
 
 
 def _released(chunks: list[_Chunk], now: int) -> list[_Chunk]:
+    """Free the chunks whose time has come, and merge free neighbours within a region."""
     merged: list[_Chunk] = []
     for chunk in chunks:
         if chunk.freed is not None and chunk.freed < now:

@@ -6,12 +6,13 @@ from collections.abc import Iterable
 
 import numpy as np
 
+from leaklab.analysis import thresholds
 from leaklab.analysis.series import trend
-
-_DENSE = 12
 
 
 class Series:
+    """Readings by step, with straight lines between them. An empty one is zero throughout."""
+
     def __init__(self, readings: Iterable[tuple[float, float]] = ()) -> None:
         by_step = dict(readings) or {0: 0.0}
         self.steps = np.array(sorted(by_step), dtype=float)
@@ -31,7 +32,7 @@ class Series:
         return float(np.interp(step, self.steps, self.values))
 
     def at_each(self, steps: Iterable[float]) -> trend.Array:
-        return np.interp(np.fromiter(steps, dtype=float), self.steps, self.values)
+        return np.asarray(np.interp(np.fromiter(steps, dtype=float), self.steps, self.values))
 
     @property
     def last(self) -> float:
@@ -39,33 +40,38 @@ class Series:
 
     @property
     def added(self) -> float:
+        """The difference from its first reading to its last."""
         return float(self.values[-1] - self.values[0])
 
     def gain(self, start: float, end: float) -> float:
-        """What it gained between two steps: by its slope where it has readings enough, which smooths a staircase."""
+        """Return what it gained between two steps: by its slope where that can be fitted, which smooths a staircase."""
         inside = (self.steps >= start) & (self.steps <= end)
-        if inside.sum() < _DENSE:
+        if inside.sum() < thresholds.FEWEST_POINTS_FOR_A_SLOPE:
             return self.at(end) - self.at(start)
         return trend.slope(list(zip(self.steps[inside], self.values[inside], strict=True))) * (end - start)
 
     def rises(self, start: float) -> int:
-        """How many of its readings from `start` on are higher than all before them."""
+        """Count the readings from `start` on that are higher than all before them."""
         highest = np.maximum.accumulate(self.values)
         return int(np.sum((np.diff(highest) > 0) & (self.steps[1:] >= start)))
 
     def wavers(self) -> bool:
         """Whether it falls again and again, by more than it gains: from end to end, and from half to half."""
-        deepest = np.sort(-np.diff(self.values))[-3:]
-        if len(deepest) < 3 or deepest[0] <= 0:
+        deepest_falls = np.sort(-np.diff(self.values))[-thresholds.FEWEST_FALLS :]
+        if len(deepest_falls) < thresholds.FEWEST_FALLS or deepest_falls[0] <= 0:
             return False
         early, late = np.array_split(self.values, 2)
-        return bool(max(self.added, 2 * (np.median(late) - np.median(early))) < deepest.sum())
+        gained = max(self.added, 2 * (np.median(late) - np.median(early)))
+        return bool(gained < deepest_falls.sum())
 
     def continued(self, end: float, most: float | None = None) -> Series:
-        """Carried on to `end` at its latest pace. Censuses are rare, and the last is seldom at the last step."""
-        if len(self.steps) < 2 or self.steps[-1] >= end:
+        """Carry it on to `end` at its latest pace. Censuses are rare, and the last is seldom at the last step."""
+        last_step = self.steps[-1]
+        if len(self.steps) < 2 or last_step >= end:
             return self
-        since = min(self.steps[-2], 0.7 * self.steps[-1])
-        pace = max(self.last - self.at(since), 0) / (self.steps[-1] - since)
-        value = self.last + pace * (end - self.steps[-1])
-        return Series([*zip(self.steps, self.values, strict=True), (end, min(value, most or value))])
+        since = min(self.steps[-2], thresholds.LATEST_PACE_FROM * last_step)
+        pace = max(self.last - self.at(since), 0) / (last_step - since)
+        value = self.last + pace * (end - last_step)
+        if most:
+            value = min(value, most)
+        return Series([*zip(self.steps, self.values, strict=True), (end, value)])

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from leaklab.analysis import thresholds
 from leaklab.analysis.cause import Action, Cause, Facts
 from leaklab.analysis.evidence import Evidence
-from leaklab.analysis.gpu import largest_fit
+from leaklab.analysis.gpu.axes import axis_of
 from leaklab.analysis.gpu.figures import DeviceFigures, is_cpu
 from leaklab.analysis.series import trend
 from leaklab.analysis.symptoms.spikes import LargeInput
@@ -73,7 +73,7 @@ def spike(evidence: Evidence) -> DeviceSpike | None:
     excess = _need(top) - _need(usual)
     if excess < thresholds.LEAST_SPIKE or _need(top) < thresholds.SPIKE_TIMES_THE_USUAL * _need(usual):
         return None
-    axis = largest_fit.axis_of(top.shapes, [usual.shapes])
+    axis = axis_of(top.shapes, [usual.shapes])
     if not (axis and axis.usual) or math.prod(axis.shape) < thresholds.SPIKE_INPUT_TIMES * math.prod(axis.usual):
         return None
     large_input = LargeInput(axis.name, axis.shape, axis.usual)

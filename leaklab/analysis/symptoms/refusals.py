@@ -9,8 +9,9 @@ from leaklab.analysis import thresholds
 from leaklab.analysis.cause import Action, Cause, Facts, PlainAction, places
 from leaklab.analysis.evidence import Evidence
 from leaklab.analysis.gpu import largest_fit
+from leaklab.analysis.gpu.axes import Axis, axis_of
 from leaklab.analysis.gpu.figures import LargestFit, card_of, is_cpu
-from leaklab.analysis.gpu.largest_fit import Axis, Capacity
+from leaklab.analysis.gpu.largest_fit import Capacity
 from leaklab.model.result import Ending, place
 from leaklab.model.units import counted, size
 from leaklab.recording import records
@@ -80,7 +81,7 @@ class Refusal:
         earlier = [usage for usage in recording.usages if usage.device == record.device and usage.t <= record.t]
         self._training_steps = [usage for usage in earlier if usage.phase == "train"]
         self._like_steps = [usage for usage in earlier if (usage.clock, usage.phase) == (record.clock, record.phase)]
-        self.axis = largest_fit.axis_of(record.shapes, self._usual_shapes(evidence))
+        self.axis = axis_of(record.shapes, self._usual_shapes(evidence))
         self.follows_growth = not self._input_is_larger() and any(map(self._has_filled_it, growing))
         self.fit = None
         if device and self.axis and not self.follows_growth and not self._is_a_whole_array():

@@ -3,24 +3,30 @@
 from __future__ import annotations
 
 import bz2
+import codecs
 import contextlib
 import gzip
 import io
 import itertools
 import lzma
 import os
+import re
 import sys
 import zlib
 from collections.abc import Callable, Iterator
 from typing import IO, Any
 
-from leaklab.logs.read.encoding import as_utf8, encoding_of
 from leaklab.model.errors import LeaklabError
 from leaklab.model.safe_text import printable, shortened
 
 _BLOCK_BYTES = 1 << 18
 _LONGEST_NAME = 200  # Characters of a path in an error.
 _HEADER_BYTES = 200  # A recording names its format within these.
+_JUDGED_CHARACTERS = 8192  # These tell whether a file is text.
+# On charset-normalizer's scale of disorder, where prose is below 0.2 and random bytes are well above 1.
+_BINARY_DISORDER = 1.0
+# Progress bars, colours and a crash's zeros look like disorder to that library.
+_AT_HOME_IN_A_LOG = re.compile(r"[\0\a\x08\x1b\x80-\U0010ffff]")
 
 _DECOMPRESSORS: dict[bytes, Callable[[Any], Any]] = {
     b"\x1f\x8b": gzip.open,
@@ -116,14 +122,29 @@ def _decompressed(archive: io.BufferedIOBase) -> Iterator[bytes]:
 
 
 def _text_of(blocks: Iterator[bytes], name: str) -> Iterator[bytes]:
+    """Decode a log by its byte-order mark, and else as UTF-8.
+
+    Nothing is guessed: a killed job leaves a torn character, and a guess would then misread its whole log.
+    """
+    from charset_normalizer.utils import identify_sig_or_bom
+
     start = next(blocks)
     _refuse_other_formats(start, name)
-    encoding = encoding_of(start)
-    if encoding is None:
-        raise LeaklabError(f"{name} is a binary file, not a text log")
-    for block in as_utf8(itertools.chain([start], blocks), encoding):
+    marked_as, _ = identify_sig_or_bom(start)
+    texts = codecs.iterdecode(itertools.chain([start], blocks), marked_as or "utf-8", "replace")
+    first = next(texts, "")
+    _refuse_binary(first, name)
+    for text in itertools.chain([first], texts):
         # A crash, or a rotation by truncating, leaves runs of zeros where nothing was written.
-        yield block.replace(b"\0", b"")
+        yield text.encode().replace(b"\0", b"")
+
+
+def _refuse_binary(start: str, name: str) -> None:
+    from charset_normalizer.md import mess_ratio
+
+    plain = _AT_HOME_IN_A_LOG.sub("", start[:_JUDGED_CHARACTERS])
+    if mess_ratio(plain, maximum_threshold=_BINARY_DISORDER) >= _BINARY_DISORDER:
+        raise LeaklabError(f"{name} is a binary file, not a text log")
 
 
 def _refuse_other_formats(start: bytes, name: str) -> None:

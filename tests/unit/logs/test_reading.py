@@ -42,12 +42,12 @@ SAVED = {
     "xz": lambda text: lzma.compress(text.encode(), preset=0),
 }
 DAMAGED_OR_UNMARKED = {
-    "windows-1252": (ACCENTED, ACCENTED.encode("cp1252")),
+    "windows-1252": (ACCENTED.replace("é", "\ufffd"), ACCENTED.encode("cp1252")),
     "utf-16-le": (TEXT, TEXT.encode("utf-16-le")),
     "utf-16-be": (TEXT, TEXT.encode("utf-16-be")),
     "utf-16 cut short": (LOGS["bars"], (LOGS["bars"] + " ").encode("utf-16")[:-1]),
     "utf-16 appended": (TEXT, TEXT[:3000].encode() + TEXT[3000:].encode("utf-16-le")),
-    "a stray byte": (TEXT, b"caf\xe9 " + TEXT.encode()),
+    "a stray byte": (ACCENTED, b"caf\xe9 " + ACCENTED.encode()),
     "a byte of no encoding": (ACCENTED, ACCENTED.encode() + b"\x81"),
     "a stray byte among bars": (LOGS["bars"], LOGS["bars"].encode() + b"\xe9"),
     "torn by a crash": (LOGS["bars"], (LOGS["bars"] + "━").encode()[:-1] + bytes(4096)),
