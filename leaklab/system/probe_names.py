@@ -23,7 +23,6 @@ if TYPE_CHECKING:
         "kernel cache",
         "oneDNN cache",
         "device memory",
-        "cards",
         "NVML",
         # TensorFlow's objects.
         "traces",

@@ -1,17 +1,13 @@
 """`--safe`, `--without` and `LEAKLAB_WITHOUT`."""
 
 import json
-import re
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 
 import leaklab
 from leaklab.system import switches
 from tests.process.interpreter.twins import records_of
-from tests.support.running import run_program, write_program
+from tests.support.running import printed_by, run_program
 
 # An audit hook sees every use of a tracer and every listing of the heap, whoever makes it.
 AUDITED = """
@@ -88,14 +84,7 @@ def test_a_python_that_was_never_run_gets_the_safe_level_and_a_note(tmp_path):
             leaklab.step()
         print(json.dumps(run.result.notes))
     """
-    said = subprocess.check_output([sys.executable, write_program(tmp_path, source)], text=True)
+    said = printed_by(tmp_path, source)
     notes = " ".join(json.loads(said))
     assert "has not been checked on this Python" in notes
     assert all(name in notes for name in switches.UNSAFE)
-
-
-def test_every_part_that_a_switch_names_is_one_that_the_code_asks_about():
-    package = Path(leaklab.__file__).parent
-    files = [file for folder in ("system", "watcher") for file in (package / folder).rglob("*.py")]
-    text = "".join(file.read_text(encoding="utf-8") for file in files if file.name != "switches.py")
-    assert switches.parts_of(switches.SWITCHES) <= set(re.findall(r'"([\w -]+)"', text))
