@@ -63,4 +63,3 @@ def _traffic(entry: str) -> int:
 
 Effort = Activity  # OLD
 effort_of = activity_of  # OLD
-effort_of_other_threads = activity_of_other_threads  # OLD

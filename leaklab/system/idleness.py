@@ -49,11 +49,11 @@ _STDIN = 0
 
 def waits_for_input(pid: int) -> bool:
     """Whether any thread of the process waits for its input or for requests."""
-    return any(wait in AWAITED for wait in Job(pid).waits_of_process(pid))
+    return any(wait in AWAITED for wait in ProcessTree(pid).waits_of_process(pid))
 
 
-class Job:
-    """A process and its descendants, at one moment. Where /proc does not tell, no wait is known."""
+class ProcessTree:
+    """A job's process and its descendants, at one moment. Where /proc does not tell, no wait is known."""
 
     def __init__(self, pid: int) -> None:
         self._pid = pid
@@ -218,3 +218,6 @@ def _is_a_servers(socket: Any, all_sockets: list[Any]) -> bool:
         return bool(socket.laddr)
     served_ports = {other.laddr.port for other in all_sockets if other.status == "LISTEN"}
     return not socket.raddr or socket.laddr.port in served_ports
+
+
+Job = ProcessTree  # OLD

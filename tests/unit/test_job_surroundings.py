@@ -4,8 +4,8 @@ import os
 
 import pytest
 
-from leaklab.system import environment
-from leaklab.system.environment import worker_name
+from leaklab.system import cgroups
+from leaklab.system.job_identity import worker_name
 
 
 @pytest.mark.parametrize(
@@ -39,8 +39,8 @@ def test_limits_and_counters_are_found(tmp_path, files, limit, kills):
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-    assert environment.memory_limit(7, tmp_path) == (limit or os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
-    assert environment.oom_kills(environment.oom_counter(7, tmp_path)) == kills
+    assert cgroups.memory_limit(7, tmp_path) == (limit or os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
+    assert cgroups.oom_kills(cgroups.oom_counter(7, tmp_path)) == kills
 
 
 @pytest.mark.parametrize(

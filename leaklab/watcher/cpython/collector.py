@@ -86,6 +86,3 @@ def _objects_until_a_collection() -> int:
 def _new_objects(count: int) -> Iterator[object]:
     """Return an action for `at_once` that yields objects which the collector counts."""
     return starmap(versions.new_counted_object, repeat((), count))
-
-
-Room = Headroom  # OLD

@@ -13,7 +13,6 @@ from types import CodeType, ModuleType
 
 from leaklab.system import switches
 from leaklab.watcher.cpython import user_code, versions
-from leaklab.watcher.cpython.tracebacks import remove_our_frames
 
 _RUN_OTHER_CODE = ("pytest", "unittest", "tensorflow", "keras")  # These are not the user's program.
 _HUGE_STACK_WORDS = 33_000  # Just over 256 KB, so that the frame gets a block of twice that.
@@ -102,6 +101,3 @@ def _claim_package(module: str) -> None:
     for folder in spec.submodule_search_locations or ():
         user_code.claim(folder + os.sep)
     user_code.claim(spec.origin or os.devnull)
-
-
-without_leaklab = remove_our_frames  # OLD

@@ -100,6 +100,3 @@ def _report_lines_of_libraries(wanted: bool) -> None:
         if not USER_FILES[frame.f_code.co_filename]:
             frame.f_trace_lines = wanted
         frame = frame.f_back
-
-
-Tracer = LineHook  # OLD

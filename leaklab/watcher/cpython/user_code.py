@@ -159,5 +159,4 @@ def user_files() -> list[str]:
     return own + cells[::-1]
 
 
-notebook_shell = notebook_cells.shell  # OLD
 cell_number = notebook_cells.number_of  # OLD

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 
 from leaklab.recording.records import ThreadState, Wait
 from leaklab.recording.wait_graph import follow_waits
-from leaklab.system.idleness import AWAITED, OUTSIDE, Job
+from leaklab.system.idleness import AWAITED, OUTSIDE, ProcessTree
 from leaklab.watcher.cpython import frames, hidden_thread, versions
 from leaklab.watcher.stalls import waits
 
@@ -33,7 +33,7 @@ def judge(states: dict[int, ThreadState], started: Iterable[threading.Thread], s
     `states` are the threads that run the user's code, and `started` those that the user's lines
     started. Others, such as a notebook kernel's, say nothing.
     """
-    job = Job(os.getpid())
+    job = ProcessTree(os.getpid())
     _ask_the_system(job, states)
     threads = list(states.values())
     path, _ = follow_waits(threads, 0)
@@ -67,7 +67,7 @@ def _polls_for_input(thread: ThreadState) -> bool:
     return bool(thread.asks_outside and (thread.holds_up or thread.feeds))
 
 
-def _ask_the_system(job: Job, states: dict[int, ThreadState]) -> None:
+def _ask_the_system(job: ProcessTree, states: dict[int, ThreadState]) -> None:
     """Replace what the stacks suggest by what the threads' system calls show."""
     native_ids = {thread.ident: versions.native_id_of(thread) for thread in threading.enumerate()}
     for ident, state in states.items():
@@ -88,7 +88,7 @@ def _may_be_on_the_network(state: ThreadState) -> bool:
     return state.wait in (None, "pipe") and not state.inside.startswith("connection.py")
 
 
-def _wait_of_a_helper(job: Job, thread: threading.Thread) -> Wait | None:
+def _wait_of_a_helper(job: ProcessTree, thread: threading.Thread) -> Wait | None:
     """Return the wait of a thread that runs none of the user's code, such as `server.serve_forever`."""
     top = frames.stack_of(thread.ident or 0)
     if top is None or not thread.is_alive() or thread.ident in hidden_thread.running:

@@ -88,14 +88,11 @@ class LiveClock:
     def recurs(self) -> bool:
         return self.count >= _TICKS_TO_RECUR
 
-    @property
-    def record(self) -> records.Json:  # OLD
-        return records.to_json(self.description)
-
     def tick(self, steps: int = 1) -> bool:
         """Count steps, and return whether the clock is due for `Clocks.attend`."""
         self.count += steps
-        now = self._now()
+        read_time = self._now  # Calling a slot as if it were a method is slower.
+        now = read_time()
         self.last = now
         return self.count >= self.due_count or now >= self.due_time
 
@@ -137,9 +134,6 @@ class Clocks:
     def register_marked(self, name: str, site: Site | None) -> LiveClock | None:
         """Add the clock of the steps that the user marks, under this name."""
         return self.register(MARKED_KEY, records.Clock(0, "marked", name, site, rank=ranks.MARKED))
-
-    def add(self, key: Any, kind: Any, name: str, site: Any, rank: float) -> LiveClock | None:  # OLD
-        return self.register(key, records.Clock(0, kind, name, site, rank=rank))
 
     def saw_training(self, clock: LiveClock) -> None:
         """Raise the rank of a function that has turned out to take gradients."""
@@ -223,7 +217,3 @@ class Clocks:
             leader.due_count = 0  # It takes the lead back with its next tick.
             return True
         return False
-
-
-Clock = LiveClock  # OLD
-MARKED = ranks.MARKED  # OLD

@@ -53,10 +53,6 @@ _LATER_INPUTS_APART = 8  # After those, only a step whose count is a multiple of
 user_code.add_source_mapper(autograph.origin)
 
 
-def _ignore(_: object) -> None:
-    pass
-
-
 class StepHooks:
     """Ticks a clock for each call that may be a step.
 
@@ -71,8 +67,8 @@ class StepHooks:
         traces: TracesUnderWay,
         patches: Patches,
         devices: DeviceMeter,
-        on_session: Callable[[Any], None] = _ignore,
-        on_iterator: Callable[[Any], None] = _ignore,
+        on_session: Callable[[Any], None],
+        on_iterator: Callable[[Any], None],
     ) -> None:
         self._recorder = recorder
         self._clocks = clocks

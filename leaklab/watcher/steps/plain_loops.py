@@ -249,6 +249,3 @@ class PlainLoops:
 def _is_hooked(clock: LiveClock) -> bool:
     """Whether a hook ticks this clock, and has done so often enough for it to be the step."""
     return clock.rank > ranks.LOOP and clock.recurs
-
-
-Loops = PlainLoops  # OLD
