@@ -8,6 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Mapping
 from sys import _getframe
 from threading import get_ident
+from time import perf_counter
 from types import FrameType
 from typing import TYPE_CHECKING, Any
 
@@ -94,7 +95,6 @@ class StepHooks:
         """Return what wraps a function, so that each of its calls ticks a clock."""
         tracing = self._traces.tracing
         unsettled = self._traces.unsettled
-        read_time = self._clocks.now
 
         def wrap(original: Function) -> Function:
             latest: LiveClock | None = None
@@ -131,13 +131,13 @@ class StepHooks:
                     if unsettled:
                         self._recorder.guard("traces", self._after_tracing, clock, result)
 
-                # What follows is `LiveClock.tick`, without the call.
+                # What follows is `LiveClock.tick` on the real time, without the call.
                 if is_usual:
                     clock.count += 1
                 else:
                     steps = self._end(clock, this_call)
                     clock.count += steps
-                now = read_time()
+                now = perf_counter()
                 clock.last = now
                 if clock.count >= clock.due_count or now >= clock.due_time:
                     self._recorder.guard("steps", self._attend, clock, this_call)
