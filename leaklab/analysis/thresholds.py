@@ -394,3 +394,29 @@ BLOCKS_OF_UNKNOWN_WIDTH = 4
 NEARLY_A_BLOCK = 0.15
 # Times the usual input's longest axis. A buffer's axis that is longer comes from the large input.
 SHORTENED_AXIS_TIMES = 4
+
+# --- Differences ---
+
+# Bytes. A holder, or an allocating line, that changed by less is not worth a row.
+LEAST_LISTED_CHANGE = 1 * KB
+# Bytes. The same for a library's container, since libraries are full of small registries.
+LEAST_LISTED_LIBRARY_GROWTH = 1 * MB
+# Bytes. The same for leaklab's own memory, which moves a little at every step.
+LEAST_LISTED_OWN_CHANGE = 1 * MB
+# Share of a holder's change. If a holder inside it has this much, the inner one's row tells it all.
+INNER_CHANGE_SHARE = 0.9
+# Holders. Only so many are given a line, since finding the one that adds to a holder means reading all the source.
+MOST_HOLDERS_GIVEN_A_LINE = 6
+# Instances a step, and instances. A type is listed if it gains both, since a leak adds one every step or two.
+LISTED_INSTANCES_A_STEP = 0.5
+FEWEST_LISTED_INSTANCES = 2
+# Instances. So many new ones are always listed, even of a built-in type, which comes and goes with all else.
+MANY_NEW_INSTANCES = 200
+# Parts of the run. A page's difference begins after the first of them, which holds the warm-up.
+PARTS_OF_WHICH_ONE_IS_WARM_UP = 10
+# Share of the steps. A page's difference begins at a census only if that is earlier, so that it spans most of the run.
+LATEST_FIRST_CENSUS_SHARE = 0.5
+# Share of the leak's rate, or of the bytes at stake. Two runs of one program differ by less.
+SAME_AMOUNT_SHARE = 0.25
+# Bytes. The peaks of two runs of one program differ by less.
+SAME_PEAK_BYTES = 30 * MB

@@ -12,7 +12,7 @@ from leaklab.api.watching import new_session
 from leaklab.model.errors import LeaklabError
 from leaklab.watcher.cpython import collector, user_code
 
-_PASSING = ("steady", "bounded", "spike")
+_PASSING_VERDICTS = ("steady", "bounded", "spike")
 
 
 def assert_no_leak(step: Callable[[], object], *, steps: int = 200, warm_up: int = 5) -> Run:
@@ -21,7 +21,7 @@ def assert_no_leak(step: Callable[[], object], *, steps: int = 200, warm_up: int
     The returned run's `result.floor_bytes_per_step` is the smallest leak that would have been caught.
     """
     __tracebackhide__ = True
-    _check(step, steps, warm_up)
+    _check_arguments(step, steps, warm_up)
     if collector.is_on():
         gc.collect()  # The garbage of earlier tests would hide a leak by going in the middle of this one.
     name = getattr(step, "__name__", "step").strip("<>")
@@ -40,20 +40,28 @@ def assert_no_leak(step: Callable[[], object], *, steps: int = 200, warm_up: int
         session.stop("exception", type(error).__name__, look=False)
         raise
     session.stop()
-    if run.result.verdict not in _PASSING:
+    if run.result.verdict not in _PASSING_VERDICTS:
         raise AssertionError(str(run))
     return run
 
 
-def _check(step: object, steps: object, warm_up: object) -> None:
+def _check_arguments(step: object, steps: object, warm_up: object) -> None:
     __tracebackhide__ = True
     if not callable(step):
         raise LeaklabError(
             f"assert_no_leak needs a function to call, and got {type(step).__name__}: pass step, not step()"
         )
-    lazy = (inspect.iscoroutinefunction, inspect.isgeneratorfunction, inspect.isasyncgenfunction)
-    if any(is_lazy(step) for is_lazy in lazy):  # The assertion would pass with nothing run.
+    if _runs_nothing_when_called(step):  # The assertion would pass with nothing run.
         raise LeaklabError("calling a generator or async function runs none of it; wrap it in a function that does")
-    for name, count, least in (("steps", steps, 1), ("warm_up", warm_up, 0)):
-        if not isinstance(count, Integral) or int(count) < least:
-            raise LeaklabError(f"assert_no_leak needs a whole number of {least} or more as {name}, not {count!r}")
+    _check_count("steps", steps, least=1)
+    _check_count("warm_up", warm_up, least=0)
+
+
+def _runs_nothing_when_called(step: object) -> bool:
+    return inspect.iscoroutinefunction(step) or inspect.isgeneratorfunction(step) or inspect.isasyncgenfunction(step)
+
+
+def _check_count(name: str, count: object, least: int) -> None:
+    __tracebackhide__ = True
+    if not isinstance(count, Integral) or int(count) < least:
+        raise LeaklabError(f"assert_no_leak needs a whole number of {least} or more as {name}, not {count!r}")

@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import os
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from leaklab.analysis.diagnosis import Diagnosis
+from leaklab.analysis.diff.runs import Judgement, judge
 from leaklab.analysis.redacted import redacted_together
 from leaklab.api.diagnosable import Diagnosable, current_diagnosis
 from leaklab.api.run import Run, load
@@ -19,56 +20,69 @@ if TYPE_CHECKING:
 
 
 class Comparison:
-    """`outcome` is fixed, better, unchanged, worse or inconclusive. `went`, `stayed` and `came` are findings."""
+    """What `leaklab.compare()` returns.
+
+    `outcome` is fixed, better, unchanged, worse or inconclusive. `went`, `stayed` and `came` are findings.
+    """
 
     def __init__(self, before: Diagnosis, after: Diagnosis) -> None:
-        self._runs = before, after
-        self.before, self.after = before.result, after.result
-        judgement = view.judged(before, after)
-        self.outcome, self.summary = judgement.outcome, judgement.summary
-        self.went, self.came = judgement.went, judgement.came
-        self.stayed = [new for _, new in judgement.stayed]
+        self._runs = [before, after]
+        judgement = judge(before, after)
+        self.before = before.result
+        self.after = after.result
+        self.outcome = judgement.outcome
+        self.summary = judgement.summary
+        self.went = judgement.findings.went
+        self.stayed = [new for _, new in judgement.findings.stayed]
+        self.came = judgement.findings.came
 
     def to_dict(self, redact: bool = False) -> Json:
-        shown = Comparison(*self._shown(redact))
+        """Return the JSON result. `redact` keeps only figures and the names in your code."""
+        shown = self._shown(redact)
         return {
             "schema": SCHEMA,
             "type": "comparison",
             "outcome": shown.outcome,
             "summary": shown.summary,
-            **{name: [finding.to_dict() for finding in getattr(shown, name)] for name in ("went", "stayed", "came")},
-            "before": shown.before.to_dict(),
-            "after": shown.after.to_dict(),
+            "went": [finding.to_dict() for finding in shown.findings.went],
+            "stayed": [new.to_dict() for _, new in shown.findings.stayed],
+            "came": [finding.to_dict() for finding in shown.findings.came],
+            "before": shown.before.result.to_dict(),
+            "after": shown.after.result.to_dict(),
         }
 
     def text(self, redact: bool = False) -> str:
-        return view.comparison_text(*self._shown(redact))
+        """Return the text for a terminal. `redact` keeps only figures and the names in your code."""
+        return view.text(self._shown(redact))
 
     def save_html(self, path: str | os.PathLike[str], *, redact: bool = False) -> None:
         """Write one self-contained page. `redact` keeps only figures and the names in your code."""
-        write_text(path, view.comparison_page(*self._shown(redact)))
+        write_text(path, view.page(self._shown(redact)))
 
     def __str__(self) -> str:
         return self.text()
 
-    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
-        return {"text/plain": self.text(), "text/html": view.comparison_fragment(*self._runs)}
+    def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
+        return {"text/plain": self.text(), "text/html": view.fragment(self._shown(redact=False))}
 
-    def _shown(self, redact: bool) -> tuple[Diagnosis, Diagnosis]:
-        before, after = redacted_together(self._runs) if redact else self._runs
-        return before, after
+    def _shown(self, redact: bool) -> Judgement:
+        """Return the judgement that a view shows. Redacted runs are judged by what is left of them."""
+        runs = self._runs
+        if redact:
+            runs = redacted_together(runs)
+        return judge(*runs)
 
 
 def compare(before: Run | Lab | str | os.PathLike[str], after: Run | Lab | str | os.PathLike[str]) -> Comparison:
     """Say whether the trouble of `before` is gone in `after`. Each is a run, a Lab or the path of a recording."""
-    return Comparison(_opened(before), _opened(after))
+    return Comparison(_diagnosis_behind(before), _diagnosis_behind(after))
 
 
-def _opened(run: Any) -> Diagnosis:
-    if isinstance(run, (str, os.PathLike)):
-        run = load(run)
-    if isinstance(run, Diagnosable):
-        return current_diagnosis(run)
-    if not hasattr(run, "_current"):  # OLD
-        raise LeaklabError(f"compare takes runs, Labs or paths of recordings, and was given a {type(run).__name__}")
-    return run._current()
+def _diagnosis_behind(given: object) -> Diagnosis:
+    if isinstance(given, (str, os.PathLike)):
+        given = load(given)
+    if hasattr(given, "_current") and not isinstance(given, Diagnosable):  # OLD
+        return given._current()
+    if not isinstance(given, Diagnosable):
+        raise LeaklabError(f"compare takes runs, Labs or paths of recordings, and was given a {type(given).__name__}")
+    return current_diagnosis(given)

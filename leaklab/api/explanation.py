@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from typing import Any
 
 from leaklab.logs import pipeline
 from leaklab.logs.answer import LogAnswer
@@ -17,7 +16,7 @@ class Explanation(LogAnswer):
     """
 
     def redacted(self) -> Explanation:
-        """A copy that holds no text of the log: only figures, names of Python files and types of op."""
+        """Return a copy that holds no text of the log: only figures, names of Python files and types of op."""
         from leaklab.logs.redaction import redacted
 
         return Explanation(**vars(redacted(self)))
@@ -40,7 +39,7 @@ class Explanation(LogAnswer):
     def __repr__(self) -> str:
         return f"<Explanation {self.summary!r}>"
 
-    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+    def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
         from leaklab.report import log_report
 
         return {"text/plain": str(self), "text/html": log_report.fragment(self)}

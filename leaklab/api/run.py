@@ -1,11 +1,15 @@
-"""A run, live or saved: its result and the ways to show it."""
+"""A run, live or saved: its result and the ways to show it.
+
+The analysis and the views are imported on first use, since a Run is also made inside the job that is watched.
+"""
 
 from __future__ import annotations
 
 import os
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from leaklab.api.diagnosable import current_diagnosis
 from leaklab.model.units import parse_size
 from leaklab.recording.contents import Recording
 from leaklab.recording.reader import read
@@ -20,8 +24,8 @@ class Run:
 
     def __init__(self, path: str | os.PathLike[str], limit: int | str | None = None) -> None:
         self.path = Path(path)
-        self._limit = parse_size(limit) if isinstance(limit, str) else limit
-        self._stamp: tuple[int, int] | None = None
+        self._limit = limit_in_bytes(limit)
+        self._stamp: tuple[int, int] | None = None  # That of the file when it was diagnosed.
         self._diagnosed: Diagnosis | None = None
 
     @property
@@ -40,7 +44,7 @@ class Run:
 
         return terminal.run_text(self._current_diagnosis())
 
-    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+    def _repr_mimebundle_(self, **_: object) -> dict[str, str]:
         from leaklab.report import html
 
         return {"text/plain": str(self), "text/html": html.run_fragment(self._current_diagnosis())}
@@ -49,16 +53,13 @@ class Run:
         return read(self.path)
 
     def _current_diagnosis(self) -> Diagnosis:
+        """Diagnose the recording, unless it is as it was the last time."""
         return self._current()
 
     def _current(self) -> Diagnosis:  # OLD
         from leaklab.api.diagnosing import diagnosis_of
 
-        try:
-            status = self.path.stat()
-            stamp: tuple[int, int] | None = (status.st_size, status.st_mtime_ns)
-        except OSError:
-            stamp = self._stamp
+        stamp = _stamp_of(self.path) or self._stamp  # The diagnosis outlives a file that is deleted.
         if self._diagnosed is None or stamp != self._stamp:
             self._diagnosed = diagnosis_of(self._read(), self._limit, self.path)
             self._stamp = stamp
@@ -68,5 +69,21 @@ class Run:
 def load(path: str | os.PathLike[str], *, limit: int | str | None = None) -> Run:
     """Open a finished, live or killed run. `limit` is the memory to forecast against, such as "84GB"."""
     run = Run(path, limit)
-    run._current_diagnosis()
+    current_diagnosis(run)  # A file that cannot be read should fail here, and not at its first use.
     return run
+
+
+def limit_in_bytes(limit: int | str | None) -> int | None:
+    """Read a `limit` argument, which may be a text such as "84GB"."""
+    if isinstance(limit, str):
+        return parse_size(limit)
+    return limit
+
+
+def _stamp_of(path: Path) -> tuple[int, int] | None:
+    """Return what changes whenever a file is written, or None if the file cannot be reached."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_size, status.st_mtime_ns

@@ -22,12 +22,14 @@ class WatchedCall:
     """
 
     def __init__(self, session: Session, frame: FrameType, local: object, when_over: Callable[[], None] | None) -> None:
-        self._session, self._when_over = session, when_over
+        self._session = session
+        self._when_over = when_over
         self._thread = threading.get_ident()
-        self._place, self._local = _place(frame), weakref.ref(local)
+        self._place = _depth_and_code(frame)
+        self._local = weakref.ref(local)
         self._stopping = threading.Lock()
         session.options.on_heartbeat = lambda: self._stop_if_raised(wait=False)
-        session.options.on_rival = self._stop_if_raised
+        session.options.on_other_session = self._stop_if_raised
         session.start()
         atexit.register(self._stop_if_raised)
 
@@ -42,11 +44,14 @@ class WatchedCall:
             self._stop("exception", wait)
 
     def _is_running(self) -> bool:
-        on_the_stack = map(_place, frames.outward(frames.stack_of(self._thread)))
+        on_the_stack = map(_depth_and_code, frames.outward(frames.stack_of(self._thread)))
         return self._place in on_the_stack and self._local() is not None
 
     def _stop(self, how: Ending, wait: bool) -> None:
-        """The session's own thread must not wait here, since whoever is stopping the session waits for that thread."""
+        """Stop the session, unless another thread has.
+
+        The session's own thread must not wait here, since whoever is stopping the session waits for that thread.
+        """
         if not self._stopping.acquire(blocking=wait):
             return
         try:
@@ -59,5 +64,5 @@ class WatchedCall:
             self._stopping.release()
 
 
-def _place(frame: Frame) -> tuple[int, CodeType]:
+def _depth_and_code(frame: Frame) -> tuple[int, CodeType]:
     return len(list(frames.outward(frame))), frame.f_code

@@ -15,11 +15,12 @@ from leaklab.model.errors import LeaklabError
 from leaklab.recording import names
 from leaklab.recording.records import Mode
 from leaklab.report import saving
-from leaklab.watcher.session.session import Options, Session
+from leaklab.watcher.session.options import Options
+from leaklab.watcher.session.session import Session
 
 
 class _SessionOfRun(Session):
-    """If the recording is deleted while it is being made, it is written anew, and the run is told where."""
+    """A session that tells its run where the recording is written anew, if that is deleted meanwhile."""
 
     def __init__(self, run: Run, mode: Mode) -> None:
         super().__init__(run.path, Options(mode))
@@ -27,10 +28,10 @@ class _SessionOfRun(Session):
 
     def start(self) -> None:
         super().start()
-        self.writer.on_restored = functools.partial(_lead_to, self._its_run)
+        self.writer.on_restored = functools.partial(_point_run_at, self._its_run)
 
 
-def _lead_to(reference: weakref.ref[Run], path: str) -> None:
+def _point_run_at(reference: weakref.ref[Run], path: str) -> None:
     run = reference()
     if run is not None and os.path.realpath(run.path) != path:
         run.path = Path(path)
@@ -39,7 +40,10 @@ def _lead_to(reference: weakref.ref[Run], path: str) -> None:
 def new_session(
     path: str | os.PathLike[str] | None = None, mode: Mode = "watch", limit: int | str | None = None
 ) -> tuple[Session, Run]:
-    """An unstarted session and its run. Without a path, the recording is a temporary file that goes with the run."""
+    """Return an unstarted session and its run.
+
+    Without a path, the recording is a temporary file that goes with the run.
+    """
     if path is not None:
         check_writable(path)
         run = Run(path, limit)
@@ -47,12 +51,12 @@ def new_session(
         descriptor, name = tempfile.mkstemp(prefix="leaklab-", suffix=".leaklab")
         os.close(descriptor)
         run = Run(name, limit)
-        weakref.finalize(run, _remove, name, os.getpid())
+        weakref.finalize(run, _remove_temporary, name, os.getpid())
     return _SessionOfRun(run, mode), run
 
 
 def check_writable(path: str | os.PathLike[str]) -> None:
-    """An earlier recording is no obstacle, since it is moved aside."""
+    """Raise a LeaklabError if no recording can go there. An earlier one is no obstacle, since it is moved aside."""
     name = os.fspath(path)
     if name == os.devnull:
         return
@@ -68,8 +72,8 @@ def check_writable(path: str | os.PathLike[str]) -> None:
         raise LeaklabError(f"cannot write a recording to {name}: it exists, and is not a leaklab recording")
 
 
-def _remove(path: str, owner: int) -> None:
-    if os.getpid() == owner:
+def _remove_temporary(path: str, owner_pid: int) -> None:
+    if os.getpid() == owner_pid:  # A forked child must leave the file to its parent.
         with contextlib.suppress(OSError):
             os.unlink(path)
 

@@ -2,76 +2,105 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import NamedTuple
 
 from leaklab.analysis.diagnosis import Diagnosis
-from leaklab.analysis.diff.runs import Judgement, judge
+from leaklab.analysis.diff.runs import Judgement
 from leaklab.model.result import Finding, place
 from leaklab.model.units import size
-from leaklab.report import charts, html, markdown, terminal, wording
+from leaklab.report import charts, colours, html, markdown, terminal, wording
+from leaklab.report.chart import Chart
+from leaklab.report.environment import environment_of
 from leaklab.report.pages import render
-from leaklab.report.source import Source
+from leaklab.report.source import QuotedSource
 
 
-def judged(before: Diagnosis, after: Diagnosis) -> Judgement:
-    starts = [run.timeline.points[0].rss for run in (before, after) if run.shares_its_process and run.timeline.points]
-    sliced = not (before.timeline.clocks and after.timeline.clocks)
-    paces = [run.timeline.steps_an_hour for run in (before, after) if sliced]
-    return judge(before.result, after.result, starts[1] - starts[0] if len(starts) == 2 else 0, paces)
+class _FindingRow(NamedTuple):
+    """What became of one finding."""
+
+    fate: str  # "went", "stayed" or "came".
+    finding: Finding
+    amounts: str
 
 
-def comparison_text(before: Diagnosis, after: Diagnosis) -> str:
-    judgement = judged(before, after)
-    changes = [
-        f"{fate.capitalize() + ':':<8}{_name(finding)}" + (f": {amounts}" if amounts else "")
-        for fate, finding, amounts in _changes(judgement)
+def text(judgement: Judgement) -> str:
+    """Return the outcome, both verdicts, the fate of each finding, and the top finding that is left."""
+    after = judgement.after
+    paragraphs = [
+        [judgement.summary],
+        [f"Before: {judgement.before.result.summary}", f"After:  {after.result.summary}"],
+        [_line(row) for row in _finding_rows(judgement)],
     ]
-    verdicts = [f"Before: {before.result.summary}", f"After:  {after.result.summary}"]
-    remaining = [terminal.finding_lines(finding, Source(after.recording)) for finding in after.result.findings[:1]]
-    return terminal.paragraphs([[judgement.summary], verdicts, changes, *remaining])
+    if after.result.findings:
+        paragraphs.append(terminal.finding_lines(after.result.findings[0], QuotedSource(after)))
+    return terminal.paragraphs(paragraphs)
 
 
-def comparison_page(before: Diagnosis, after: Diagnosis) -> str:
-    context = _context(before, after)
-    summary = markdown.summary(context["judgement"].outcome, comparison_text(before, after), context["facts"])
-    old, new = (dict(html.facts(run.recording)) for run in (before, after))
+def page(judgement: Judgement) -> str:
+    """Return one self-contained page."""
+    old = environment_of(judgement.before)
+    new = environment_of(judgement.after)
     return render(
         "comparison.html",
-        **context,
-        figures=html.figures(_overlay(before, after)),
-        environments=[(name, old.get(name, ""), new.get(name, "")) for name in {**old, **new}],
-        markdown=summary,
+        **_context(judgement),
+        figures=html.figures(_overlay(judgement)),
+        environments=[(name, old.get(name, ""), new.get(name, "")) for name in old | new],
+        markdown=markdown.summary(judgement.outcome, text(judgement), new),
     )
 
 
-def comparison_fragment(before: Diagnosis, after: Diagnosis) -> str:
-    return render("comparison_fragment.html", **_context(before, after), picture=html.picture(_overlay(before, after)))
+def fragment(judgement: Judgement) -> str:
+    """Return the HTML of a cell's output."""
+    picture = html.picture(_overlay(judgement))
+    return render("comparison_fragment.html", **_context(judgement), picture=picture)
 
 
-def _context(before: Diagnosis, after: Diagnosis) -> dict[str, Any]:
-    judgement = judged(before, after)
-    runs = [("before", before), ("after", after)]
-    return {**html.context(after), "judgement": judgement, "changes": _changes(judgement), "runs": runs}
+def _context(judgement: Judgement) -> dict[str, object]:
+    return {
+        **html.context(judgement.after),
+        "judgement": judgement,
+        "changes": _finding_rows(judgement),
+        "runs": _runs(judgement),
+    }
 
 
-def _overlay(before: Diagnosis, after: Diagnosis) -> list[charts.Chart]:
-    return charts.overlay([("before", before), ("after", after)], (charts.ORANGE, charts.BLUE))
+def _runs(judgement: Judgement) -> dict[str, Diagnosis]:
+    return {"before": judgement.before, "after": judgement.after}
 
 
-def _changes(judgement: Judgement) -> list[tuple[str, Finding, str]]:
-    return [
-        *(("went", old, wording.amount(old)) for old in judgement.went),
-        *(("stayed", new, _both_amounts(old, new)) for old, new in judgement.stayed),
-        *(("came", new, wording.amount(new)) for new in judgement.came),
-    ]
+def _overlay(judgement: Judgement) -> list[Chart]:
+    return charts.overlay(_runs(judgement), (colours.ORANGE, colours.BLUE))
+
+
+def _finding_rows(judgement: Judgement) -> list[_FindingRow]:
+    findings = judgement.findings
+    rows = [_FindingRow("went", old, wording.amount(old)) for old in findings.went]
+    rows += [_FindingRow("stayed", new, _both_amounts(old, new)) for old, new in findings.stayed]
+    rows += [_FindingRow("came", new, wording.amount(new)) for new in findings.came]
+    return rows
 
 
 def _both_amounts(old: Finding, new: Finding) -> str:
+    now = wording.amount(new)
+    before = wording.amount(old)
     if old.bytes_per_step and new.bytes_per_step and not new.ceiling_bytes:
-        return f"{wording.amount(new)}, and {size(old.bytes_per_step)} before"
-    return ", and ".join(filter(None, [wording.amount(new), wording.amount(old) and f"{wording.amount(old)} before"]))
+        before = size(old.bytes_per_step)  # "A step" need not be said twice.
+    if not before:
+        return now
+    if not now:
+        return f"{before} before"
+    return f"{now}, and {before} before"
 
 
-def _name(finding: Finding) -> str:
-    holder = f" in {finding.holder}" if finding.holder else ""
-    return f"{finding.kind}{holder}" + (f" ({place(finding.file, finding.line)})" if finding.file else "")
+def _line(row: _FindingRow) -> str:
+    """Return `Went:   retrace in train_step (train.py:41): 1.2 MB a step`."""
+    finding = row.finding
+    label = f"{row.fate.capitalize()}:"
+    line = f"{label:<8}{finding.kind}"
+    if finding.holder:
+        line += f" in {finding.holder}"
+    if finding.file:
+        line += f" ({place(finding.file, finding.line)})"
+    if row.amounts:
+        line += f": {row.amounts}"
+    return line

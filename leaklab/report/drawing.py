@@ -19,11 +19,11 @@ from matplotlib.backends.backend_svg import FigureCanvasSVG
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from leaklab.report.charts import Chart, Series
+from leaklab.model.units import GB, MB
+from leaklab.report.chart import Chart, Layer
 
 # In a picture this grey is read on light and dark alike. In SVG it gives way to the colour of the page's text.
 _INK = "#7d8590"
-_WIDTH, _HEIGHT = 5.6, 2.6
 _STYLE: dict[Any, Any] = {
     **{key: value for key, value in matplotlib.rcParamsDefault.items() if key != "backend"},
     "text.color": _INK,
@@ -34,36 +34,54 @@ _STYLE: dict[Any, Any] = {
     "axes.titley": 1.02,  # Without it, matplotlib measures every label to place the title.
 }
 
+# Inches.
+_WIDTH = 5.6
+_HEIGHT = 2.6
+_PLOT_HEIGHT_IN_A_PICTURE = 2.15
+_AXIS_LABELS_HEIGHT = 0.4
+_LEGEND_ROW_HEIGHT = 0.2
+# Shares of a chart's width.
+_PLOT_LEFT = 0.135
+_PLOT_WIDTH = 0.825
+# Shares of the data's height. The room above is for the marks.
+_ROOM_BELOW = 0.04
+_ROOM_ABOVE = 0.1
+# Share of the data's height. Data that begins below it is drawn from zero, which costs little room.
+_NEAR_ZERO = 0.6
+_LEGEND_COLUMNS = 2
+# Steps. From here on, labels are so long that fewer fit.
+_LONG_STEP_LABELS = 100_000
+
+# matplotlib's style element would apply to the whole page, and its ids would repeat in it. The page sets the size.
+_UNWANTED_IN_A_PAGE = re.compile(r'<style.*?</style>| (?:width|height)="[\d.]+pt"|(?<=<g) id="\w+[.\w]*"')
+_NEEDLESS_DECIMALS = re.compile(r"(\.\d\d)\d{2,}")
+
 
 def svg(chart: Chart) -> Markup:
-    """One chart for a page, which sets the title and the legend itself."""
-    text = io.StringIO()
+    """Draw one chart for a page, which sets the title and the legend itself."""
+    file = io.StringIO()
     with _figure(_WIDTH, _HEIGHT) as figure:
-        _draw(figure.add_axes((0.135, 0.12, 0.825, 0.84)), chart)
-        FigureCanvasSVG(figure).print_svg(text, metadata=dict.fromkeys(("Creator", "Date", "Format", "Type")))
-    picture = text.getvalue()
-    picture = picture[picture.index("<svg") :].replace(_INK, "currentColor")
-    # matplotlib's style element would apply to the whole page, and its ids would repeat in it.
-    picture = re.sub(r'<style.*?</style>| (?:width|height)="[\d.]+pt"|(?<=<g) id="\w+[.\w]*"', "", picture)
-    return Markup(re.sub(r"\s+", " ", re.sub(r"(\.\d\d)\d{2,}", r"\1", picture)))
+        _draw(figure.add_axes((_PLOT_LEFT, 0.12, _PLOT_WIDTH, 0.84)), chart)
+        no_metadata = dict.fromkeys(("Creator", "Date", "Format", "Type"))
+        FigureCanvasSVG(figure).print_svg(file, metadata=no_metadata)
+    return _as_part_of_a_page(file.getvalue())
 
 
 def png_address(charts: Sequence[Chart]) -> str:
-    """All charts as one image with titles and legends, for where markup and styles are stripped."""
-    data = io.BytesIO()
-    labels = max(sum(bool(series.label) for series in chart.series) for chart in charts)
-    below = 0.4 + 0.2 * math.ceil(labels / 2)  # Inches for the axis and the legend.
+    """Draw all charts as one image with titles and legends, for where markup and styles are stripped."""
+    legend_rows = max(_legend_rows(chart) for chart in charts)
+    below = _AXIS_LABELS_HEIGHT + _LEGEND_ROW_HEIGHT * legend_rows
     height = _HEIGHT - 0.1 + below
+    file = io.BytesIO()
     with _figure(_WIDTH * len(charts), height) as figure:
         for index, chart in enumerate(charts):
-            axes = figure.add_axes(((index + 0.135) / len(charts), below / height, 0.825 / len(charts), 2.15 / height))
+            left = (index + _PLOT_LEFT) / len(charts)
+            width = _PLOT_WIDTH / len(charts)
+            axes = figure.add_axes((left, below / height, width, _PLOT_HEIGHT_IN_A_PICTURE / height))
             _draw(axes, chart)
-            axes.set_title(chart.title, loc="left", fontsize=11, fontweight="bold")
-            axes.legend(
-                loc="upper left", bbox_to_anchor=(-0.02, -0.11), ncol=2, frameon=False, fontsize=9, columnspacing=1
-            )
-        FigureCanvasAgg(figure).print_png(data, metadata={"Software": None})
-    return f"data:image/png;base64,{base64.b64encode(data.getvalue()).decode()}"
+            _add_title_and_legend(axes, chart)
+        FigureCanvasAgg(figure).print_png(file, metadata={"Software": None})
+    return f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"
 
 
 @contextlib.contextmanager
@@ -72,66 +90,162 @@ def _figure(width: float, height: float) -> Iterator[Figure]:
         yield Figure((width, height), dpi=110)
 
 
+def _as_part_of_a_page(document: str) -> Markup:
+    element = document[document.index("<svg") :]
+    element = element.replace(_INK, "currentColor")
+    element = _UNWANTED_IN_A_PAGE.sub("", element)
+    element = _NEEDLESS_DECIMALS.sub(r"\1", element)
+    return Markup(re.sub(r"\s+", " ", element))
+
+
+def _legend_rows(chart: Chart) -> int:
+    labelled = [layer for layer in chart.layers if layer.label]
+    return math.ceil(len(labelled) / _LEGEND_COLUMNS)
+
+
+def _add_title_and_legend(axes: Axes, chart: Chart) -> None:
+    axes.set_title(chart.title, loc="left", fontsize=11, fontweight="bold")
+    axes.legend(
+        loc="upper left",
+        bbox_to_anchor=(-0.02, -0.11),
+        ncol=_LEGEND_COLUMNS,
+        frameon=False,
+        fontsize=9,
+        columnspacing=1,
+    )
+
+
 def _draw(axes: Axes, chart: Chart) -> None:
-    piles: dict[int, Any] = {1: 0, -1: 0}
-    for series in chart.series:
-        if series.style == "stack":
-            _pile(axes, series, piles)
-        elif series.style in ("line", "dashed"):
-            dashes, dot = "-" if series.style == "line" else "--", "o" if len(series.x) == 1 else ""
-            axes.plot(series.x, series.y, dashes, marker=dot, color=series.colour, lw=1.7, label=series.label)
-        elif series.style == "band":
-            axes.fill_between(series.x, series.low, series.y, color=series.colour, alpha=0.3, label=series.label)
-    _scale(axes, chart)
-    overlaid: dict[str, Any] = {"transform": axes.get_xaxis_transform()}
-    for series in chart.series:
-        if series.style == "marks":
-            top = [0.98] * len(series.x)
-            axes.plot(series.x, top, "|", color=series.colour, ms=9, mew=1.5, label=series.label, **overlaid)
-        elif series.style == "spans":
-            spans = [(start, end - start) for start, end in zip(series.x, series.y, strict=True)]
-            axes.broken_barh(spans, (0, 1), color=series.colour, alpha=0.2, zorder=0, label=series.label, **overlaid)
+    _draw_amounts(axes, chart)
+    _draw_scales(axes, chart)
+    _draw_events(axes, chart)  # Last, since they must not stretch the scales.
+
+
+def _draw_amounts(axes: Axes, chart: Chart) -> None:
+    piles = _Piles(axes)
+    for layer in chart.layers:
+        if layer.style == "stack":
+            piles.add(layer)
+        elif layer.style == "line":
+            _draw_line(axes, layer, "-")
+        elif layer.style == "dashed":
+            _draw_line(axes, layer, "--")
+        elif layer.style == "band":
+            axes.fill_between(layer.x, layer.low, layer.y, color=layer.colour, alpha=0.3, label=layer.label)
+
+
+def _draw_line(axes: Axes, layer: Layer, dashes: str) -> None:
+    marker = ""
+    if len(layer.x) == 1:
+        marker = "o"
+    axes.plot(layer.x, layer.y, dashes, marker=marker, color=layer.colour, lw=1.7, label=layer.label)
+
+
+class _Piles:
+    """Piles growth above the axis, and what was given back below it."""
+
+    def __init__(self, axes: Axes) -> None:
+        self._axes = axes
+        self._edges: dict[int, Any] = {1: 0, -1: 0}  # How far each pile reaches, by its sign.
+
+    def add(self, layer: Layer) -> None:
+        values = np.asarray(layer.y, dtype=float)
+        label = layer.label
+        for sign, edge in self._edges.items():
+            part = sign * np.maximum(sign * values, 0)
+            if not part.any():
+                continue
+            self._edges[sign] = edge + part
+            self._axes.fill_between(layer.x, edge, edge + part, color=layer.colour, alpha=0.85, lw=0, label=label)
+            label = ""  # Once in the legend is enough.
+
+
+def _draw_events(axes: Axes, chart: Chart) -> None:
+    full_height = axes.get_xaxis_transform()
+    for layer in chart.layers:
+        looks: dict[str, Any] = {"color": layer.colour, "label": layer.label, "transform": full_height}
+        if layer.style == "marks":
+            along_the_top = [0.98] * len(layer.x)
+            axes.plot(layer.x, along_the_top, "|", ms=9, mew=1.5, **looks)
+        elif layer.style == "spans":
+            spans = [(start, end - start) for start, end in zip(layer.x, layer.y, strict=True)]
+            axes.broken_barh(spans, (0, 1), alpha=0.2, zorder=0, **looks)
     for x in chart.picked:
         axes.axvline(x, color=_INK, lw=1.1, ls=(0, (3, 2)), clip_on=False)
 
 
-def _pile(axes: Axes, series: Series, piles: dict[int, Any]) -> None:
-    """Growth is piled above the axis, and what was given back below it."""
-    label = series.label
-    for sign in piles:
-        part = sign * np.maximum(sign * np.asarray(series.y, dtype=float), 0)
-        if part.any():
-            bottom, piles[sign] = piles[sign], piles[sign] + part
-            axes.fill_between(series.x, bottom, piles[sign], color=series.colour, alpha=0.85, lw=0, label=label)
-            label = ""
-
-
-def _scale(axes: Axes, chart: Chart) -> None:
-    left, right = axes.dataLim.intervalx
-    right = max(right, left + (1 if chart.axis == "step" else 0.01))
-    low, high = axes.dataLim.intervaly
-    height = max(high - low, chart.least_height)
-    low, high = (0 if 0 <= low < 0.6 * height else low) - 0.04 * height, low + 1.1 * height
-
-    axes.set(xlim=(left, right), ylim=(low, high))
+def _draw_scales(axes: Axes, chart: Chart) -> None:
+    """Set the limits, and draw the grid and its labels."""
+    left, right = _horizontal_limits(axes, chart)
+    bottom, top = _vertical_limits(axes, chart)
+    axes.set(xlim=(left, right), ylim=(bottom, top))
     axes.set_axis_off()  # Its ticks take twice as long as the rest of a chart.
 
-    ticks = _ticks(low, high, 5)
-    unit, scale = ("GB", 1e9) if high >= 2e9 else ("MB", 1e6)
-    axes.hlines(ticks, left, right, color=_INK, alpha=0.25, lw=0.7, zorder=0.5)
-    for tick in ticks:
-        label = f"{tick / scale:,g} {unit}" if tick else "0"
-        axes.text(-0.015, tick, label, transform=axes.get_yaxis_transform(), ha="right", va="center")
-    for tick, label in _labels_along(chart.axis, left, right):
-        axes.text(tick, -0.025, label, transform=axes.get_xaxis_transform(), ha="center", va="top")
+    levels = _ticks(bottom, top, most=5)
+    axes.hlines(levels, left, right, color=_INK, alpha=0.25, lw=0.7, zorder=0.5)
+    for level in levels:
+        label = _bytes_label(level, top)
+        axes.text(-0.015, level, label, transform=axes.get_yaxis_transform(), ha="right", va="center")
+
+    if chart.axis == "step":
+        labels = _step_labels(left, right)
+    else:
+        labels = _time_labels(left, right)
+    for x, label in labels:
+        axes.text(x, -0.025, label, transform=axes.get_xaxis_transform(), ha="center", va="top")
 
 
-def _labels_along(axis: str, left: float, right: float) -> list[tuple[float, str]]:
-    if axis == "step":
-        ticks = _ticks(left, right, 5 if right < 1e5 else 3, integer=True)
-        return [(tick, f"{'' if index else 'step '}{tick:,.0f}") for index, tick in enumerate(ticks)]
-    unit, scale = ("h", 3600) if right > 3 * 3600 else ("min", 60) if right > 300 else ("s", 1)
-    return [(tick * scale, f"{tick:g} {unit}") for tick in _ticks(left / scale, right / scale, 6)]
+def _horizontal_limits(axes: Axes, chart: Chart) -> tuple[float, float]:
+    left, right = axes.dataLim.intervalx
+    least_width = 0.01
+    if chart.axis == "step":
+        least_width = 1
+    return left, max(right, left + least_width)
+
+
+def _vertical_limits(axes: Axes, chart: Chart) -> tuple[float, float]:
+    lowest, highest = axes.dataLim.intervaly
+    height = max(highest - lowest, chart.least_height)
+    top = lowest + (1 + _ROOM_ABOVE) * height
+    if 0 <= lowest < _NEAR_ZERO * height:
+        lowest = 0
+    return lowest - _ROOM_BELOW * height, top
+
+
+def _bytes_label(count: float, top: float) -> str:
+    """Label a level in the one unit that suits the top of the chart."""
+    if not count:
+        return "0"
+    if top >= 2 * GB:
+        return f"{count / GB:,g} GB"
+    return f"{count / MB:,g} MB"
+
+
+def _step_labels(left: float, right: float) -> list[tuple[float, str]]:
+    most = 5
+    if right >= _LONG_STEP_LABELS:
+        most = 3
+    labels = []
+    prefix = "step "  # Only the first label names the unit.
+    for step in _ticks(left, right, most, integer=True):
+        labels.append((step, f"{prefix}{step:,.0f}"))
+        prefix = ""
+    return labels
+
+
+def _time_labels(left: float, right: float) -> list[tuple[float, str]]:
+    unit, seconds = _time_unit(right)
+    ticks = _ticks(left / seconds, right / seconds, most=6)
+    return [(tick * seconds, f"{tick:g} {unit}") for tick in ticks]
+
+
+def _time_unit(length: float) -> tuple[str, int]:
+    """Return the unit for an axis of so many seconds, and the seconds in that unit."""
+    if length > 3 * 3600:
+        return "h", 3600
+    if length > 5 * 60:
+        return "min", 60
+    return "s", 1
 
 
 def _ticks(low: float, high: float, most: int, integer: bool = False) -> list[float]:

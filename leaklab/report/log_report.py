@@ -33,7 +33,7 @@ class _PoolDrawing(NamedTuple):
 
 
 def text(answer: LogAnswer) -> str:
-    """The answer for a terminal: the verdict, each finding, and the notes."""
+    """Return the answer for a terminal: the verdict, each finding, and the notes."""
     paragraphs = [[answer.summary, *_listed(answer.evidence)]]
     paragraphs += [_finding_lines(finding) for finding in answer.findings]
     if answer.notes:
@@ -42,14 +42,14 @@ def text(answer: LogAnswer) -> str:
 
 
 def page(answer: LogAnswer) -> str:
-    """The answer as one self-contained page."""
+    """Return the answer as one self-contained page."""
     headline = answer.summary.partition(":")[0].lower()
-    to_copy = markdown.summary(headline, text(answer), [])
+    to_copy = markdown.summary(headline, text(answer), environment={})
     return _render("log.html", answer, headline=headline, markdown=to_copy)
 
 
 def fragment(answer: LogAnswer) -> str:
-    """The answer as the HTML of a cell's output."""
+    """Return the answer as the HTML of a cell's output."""
     return _render("log_fragment.html", answer)
 
 
@@ -71,7 +71,7 @@ def _paragraph(lines: list[str]) -> str:
 
 
 def _render(template: str, answer: LogAnswer, **context: str) -> str:
-    from leaklab.report.pages import render
+    from leaklab.report.pages import render  # Jinja is slow to import, and text needs none of it.
 
     return render(
         template,
@@ -92,7 +92,7 @@ def _tone(answer: LogAnswer) -> str:
 
 
 def _drawing(answer: LogAnswer) -> _PoolDrawing | None:
-    """What to draw of the allocator, if the log gives the size of its pool."""
+    """Return what to draw of the allocator, if the log gives the size of its pool."""
     state = answer.allocator
     if state is None:
         return None

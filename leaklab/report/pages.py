@@ -1,10 +1,9 @@
-"""Fills the HTML templates. Whatever is put into one is escaped."""
+"""Fills the HTML templates. Whatever is put into one is escaped, and a name that it lacks is an error."""
 
 from __future__ import annotations
 
 import functools
 import re
-from typing import Any
 
 import jinja2
 from markupsafe import Markup, escape
@@ -15,39 +14,53 @@ from leaklab.model.result import place
 from leaklab.model.safe_text import printable, shortened
 
 _CODE_SPAN = re.compile(r"`([^`]+)`")
+_LONGEST_NAME = 160  # Characters. A longer one would push all else out of its row.
 
 
-def render(template_name: str, **context: Any) -> str:
-    return _environment().get_template(template_name).render(context)
+def render(template_name: str, **context: object) -> str:
+    return _jinja().get_template(template_name).render(context)
 
 
 def compile_templates(*names: str) -> None:
+    """Compile templates ahead of their first use."""
     for name in names:
-        _environment().get_template(name)
+        _jinja().get_template(name)
 
 
-def prose(text: str) -> Markup:
-    """A sentence, with what stands between backticks set as code."""
-    return Markup(_CODE_SPAN.sub(r"<code>\1</code>", str(escape(printable(text)))))
+def _prose(text: str) -> Markup:
+    """Escape a sentence, and set what stands between backticks as code."""
+    escaped = str(escape(printable(text)))
+    return Markup(_CODE_SPAN.sub(r"<code>\1</code>", escaped))
 
 
-def _spelled_out(value: Any) -> Any:
+def _short(value: object, length: int = _LONGEST_NAME) -> str:
+    return shortened(str(value), length)
+
+
+def _spelled_out(value: object) -> object:
+    """Make the control characters in a text visible, but for its newlines."""
     if isinstance(value, str) and not isinstance(value, Markup):
         return "\n".join(printable(line) for line in value.split("\n"))
     return value
 
 
 @functools.cache
-def _environment() -> jinja2.Environment:
-    environment = jinja2.Environment(
+def _jinja() -> jinja2.Environment:
+    jinja = jinja2.Environment(
         loader=jinja2.PackageLoader("leaklab.report"),
         autoescape=True,
+        undefined=jinja2.StrictUndefined,
         finalize=_spelled_out,
         trim_blocks=True,
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.filters.update(size=units.size, duration=units.duration, counted=units.counted, prose=prose)
-    environment.filters["short"] = lambda value, length=160: shortened(str(value), length)
-    environment.globals.update(version=__version__, place=place)
-    return environment
+    jinja.filters.update(
+        size=units.size,
+        duration=units.duration,
+        counted=units.counted,
+        prose=_prose,
+        short=_short,
+    )
+    jinja.globals.update(version=__version__, place=place)
+    return jinja

@@ -2,111 +2,101 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import Any
 
 from leaklab.analysis.diagnosis import Diagnosis
-from leaklab.analysis.redacted import redacted_together
-from leaklab.api.run import Run
+from leaklab.analysis.ranks import JobDiagnosis
 from leaklab.model.result import SCHEMA, Json, place
 from leaklab.model.safe_text import printable, shortened
-from leaklab.model.units import counted, size
-from leaklab.report import charts, html, markdown, terminal, wording
+from leaklab.model.units import size
+from leaklab.report import charts, colours, html, markdown, terminal, wording
+from leaklab.report.chart import Chart
+from leaklab.report.environment import environment_of
 from leaklab.report.pages import render
 
-_PRECEDENCE = ("stall", "leak", "bounded", "spike", "inconclusive", "steady")
-_MOST_LINES_IN_CHART = 8
+_MOST_LINES_IN_CHART = 8  # Each needs a colour of its own.
+_LONGEST_NAME = 40  # Characters. The table should fit a terminal.
+_HEADINGS = ["worker", "verdict", "steps", "growth", "peak", "top finding"]
 
 
-@dataclass
-class _Job:
-    workers: dict[str, Diagnosis]
-    worst_first: list[str]
-    verdict: str
-    guilty: str | None
-    summary: str
+def text(job: JobDiagnosis) -> str:
+    """Return the verdict, a table of the workers, and the whole text of the guilty one."""
+    rows = [_row(name, run) for name, run in job.workers.items()]
+    overview = terminal.paragraphs([[job.summary], _aligned([_HEADINGS, *rows])])
+    if not job.guilty:
+        return overview
+    return f"{overview}\n\n{printable(job.guilty)}:\n{terminal.run_text(job.worst)}"
 
 
-def workers_text(runs: Sequence[Run], *, redact: bool = False) -> str:
-    return _text(_job(runs, redact))
-
-
-def workers_dict(runs: Sequence[Run], *, redact: bool = False) -> Json:
-    job = _job(runs, redact)
-    findings = job.workers[job.guilty].result.findings if job.guilty else []
+def to_dict(job: JobDiagnosis) -> Json:
+    """Return the JSON result. Its findings are those of the guilty worker."""
+    findings = []
+    if job.guilty:
+        findings = [finding.to_dict() for finding in job.worst.result.findings]
     return {
         "schema": SCHEMA,
         "type": "workers",
         "verdict": job.verdict,
         "worker": job.guilty,
         "summary": job.summary,
-        "findings": [finding.to_dict() for finding in findings],
+        "findings": findings,
         "workers": [replace(run.result, worker=name).to_dict() for name, run in job.workers.items()],
     }
 
 
-def workers_page(runs: Sequence[Run], *, redact: bool = False) -> str:
-    job = _job(runs, redact)
-    context = html.context(job.workers[job.worst_first[0]])
-    drawn = [(name, job.workers[name]) for name in job.worst_first[:_MOST_LINES_IN_CHART]]
+def page(job: JobDiagnosis) -> str:
+    """Return one self-contained page."""
     return render(
         "workers.html",
-        **context,
+        **html.context(job.worst),
         job=job,
-        runs=list(job.workers.items()),
-        figures=html.figures(charts.overlay(drawn, (charts.RED, *charts.PALETTE) if job.guilty else charts.PALETTE)),
-        markdown=markdown.summary(job.verdict, _text(job), context["facts"]),
+        figures=html.figures(_overlay(job)),
+        markdown=markdown.summary(job.verdict, text(job), environment_of(job.worst)),
     )
 
 
-def _job(runs: Sequence[Run], redact: bool) -> _Job:
-    shown = [run._current() for run in runs]
-    files = [run.path.name for run in runs]
-    if redact:
-        shown = redacted_together(shown)
-        files = [f"run {number}" for number in range(1, len(runs) + 1)]  # A file is often named after its host.
-    names = _distinct([run.result.worker or file for run, file in zip(shown, files, strict=True)])
-    workers = dict(zip(names, shown, strict=True))
-    hourly = not all(run.timeline.clocks for run in shown)
-    worst_first = sorted(workers, key=lambda name: _blame(workers[name], hourly))
-    name, result = worst_first[0], workers[worst_first[0]].result
-    alike = sum(run.result.verdict == result.verdict for run in shown)
-    if result.verdict == "steady":
-        return _Job(workers, worst_first, "steady", None, f"Steady: none of the {len(workers)} workers grows.")
-    if result.verdict == "inconclusive":
-        summary = f"Inconclusive: {alike} of {counted(len(workers), 'worker')} showed too little. No other grows."
-        return _Job(workers, worst_first, "inconclusive", None, summary)
-    trouble = {"stall": "stalls", "spike": "has a spike"}.get(result.verdict, "grows")
-    where = next((f", at {place(top.file, top.line)}" for top in result.findings[:1] if top.file), "")
-    others = f"{alike} of {len(workers)} workers have this verdict" if alike > 1 else "No other worker has this verdict"
-    summary = f"{result.verdict.capitalize()}: {name} {trouble}{where}. {others}."
-    return _Job(workers, worst_first, result.verdict, name, summary)
-
-
-def _blame(run: Diagnosis, hourly: bool) -> tuple[int, float]:
-    """Of workers that all stall, the one with the fewest steps is the one that the others wait for."""
-    result = run.result
-    rate = result.bytes_per_step * (run.timeline.steps_an_hour if hourly else 1)
-    amount = {"stall": -result.steps, "leak": rate}.get(result.verdict, result.peak_bytes)
-    return _PRECEDENCE.index(result.verdict), -amount
-
-
-def _distinct(names: list[str]) -> list[str]:
-    counts = Counter(names)
-    return [name if counts[name] == 1 else f"{name} #{index}" for index, name in enumerate(names, 1)]
-
-
-def _text(job: _Job) -> str:
-    rows = [("worker", "verdict", "steps", "growth", "peak", "top finding")]
-    for name, run in job.workers.items():
-        timeline, result = run.timeline, run.result
-        top = next((f"{top.kind} {place(top.file, top.line)}" for top in result.findings), "")
-        figures = *wording.steps_and_growth(timeline, result), size(result.peak_bytes)
-        rows.append((shortened(printable(name), 40), result.verdict, *figures, top))
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    table = ["  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip() for row in rows]
-    text = terminal.paragraphs([[job.summary], table])
+def _overlay(job: JobDiagnosis) -> list[Chart]:
+    drawn = {name: job.workers[name] for name in job.worst_first[:_MOST_LINES_IN_CHART]}
+    palette = list(colours.PALETTE)
     if job.guilty:
-        text += f"\n\n{printable(job.guilty)}:\n{terminal.run_text(job.workers[job.guilty])}"
-    return text
+        palette.insert(0, colours.RED)
+    return charts.overlay(drawn, palette)
+
+
+def _row(name: str, run: Diagnosis) -> list[str]:
+    result = run.result
+    top_finding = ""
+    if result.findings:
+        top = result.findings[0]
+        top_finding = f"{top.kind} {place(top.file, top.line)}"
+    steps, growth = wording.steps_and_growth(run)
+    short_name = shortened(printable(name), _LONGEST_NAME)
+    return [short_name, result.verdict, steps, growth, size(result.peak_bytes), top_finding]
+
+
+def _aligned(rows: list[list[str]]) -> list[str]:
+    """Return the lines of a table."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = []
+    for row in rows:
+        cells = [cell.ljust(width) for cell, width in zip(row, widths, strict=True)]
+        lines.append("  ".join(cells).rstrip())
+    return lines
+
+
+def _job(runs: Any, redact: bool) -> Any:  # OLD
+    job_of = __import__("leaklab.api.ranks").api.ranks.job_of
+    return job_of([run._current_diagnosis() for run in runs], [run.path.name for run in runs], redact=redact)
+
+
+def workers_text(runs: Any, *, redact: bool = False) -> str:  # OLD
+    return text(_job(runs, redact))
+
+
+def workers_dict(runs: Any, *, redact: bool = False) -> Json:  # OLD
+    return to_dict(_job(runs, redact))
+
+
+def workers_page(runs: Any, *, redact: bool = False) -> str:  # OLD
+    return page(_job(runs, redact))

@@ -9,20 +9,23 @@ import re
 import sys
 from collections.abc import Callable
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, NamedTuple
 
 from leaklab.model.errors import LeaklabError
 from leaklab.recording import names
 
 SIGNATURE = "Written by leaklab, since the terminal was gone."  # The last line of a diagnosis in a text file.
 
-_START_BYTES, _LARGEST_RESULT = 1 << 16, 50_000_000
+_START_BYTES = 1 << 16  # A page's body begins within these, after its styles.
+_LARGEST_RESULT = 50_000_000  # Bytes. A larger file is none of ours, and is not read to its end.
 _RESULT_START = re.compile(rb'\{\s*"schema": ?\d+,\s*"type": ?"(run|workers|comparison|log|doctor)",')
 _FIELDS_OF_RESULTS = {"verdict", "outcome", "abilities", "findings", "summary"}
-_MOST_LINKS = 40
+_MOST_LINKS = 40  # As many as Linux follows.
 
 
-class Kind(NamedTuple):
+class FileKind(NamedTuple):
+    """A kind of file that leaklab writes, and the test that knows an earlier one by its contents."""
+
     name: str
     recognises: Callable[[IO[bytes]], bool]
 
@@ -46,31 +49,33 @@ def _is_diagnosis(file: IO[bytes]) -> bool:
     return file.read(_LARGEST_RESULT).rstrip().endswith(SIGNATURE.encode())
 
 
-PAGE = Kind("a leaklab report", _is_page)
-RESULT = Kind("a leaklab result", _is_result)
-DIAGNOSIS = Kind("a leaklab diagnosis", _is_diagnosis)
+Kind = FileKind  # OLD
+PAGE = FileKind("a leaklab report", _is_page)
+RESULT = FileKind("a leaklab result", _is_result)
+DIAGNOSIS = FileKind("a leaklab diagnosis", _is_diagnosis)
 
 
-def write_text(path: str | os.PathLike[str], text: str, kind: Kind = PAGE) -> None:
+def write_text(path: str | os.PathLike[str], text: str, kind: FileKind = PAGE) -> None:
+    """Write a file, or raise a LeaklabError that says why not."""
     name = os.fspath(path)
-    if not may_write(name, kind):
-        raise LeaklabError(f"cannot write {name}: {obstacle(name, kind)}")
+    if reason := obstacle(name, kind):
+        raise LeaklabError(f"cannot write {name}: {reason}")
     try:
         _write(name, text.encode("utf-8", "replace"))
     except OSError as error:
         raise LeaklabError(f"cannot write {name}: {error.strerror or error}") from None
 
 
-def write_json(path: str | os.PathLike[str], value: Any) -> None:
+def write_json(path: str | os.PathLike[str], value: object) -> None:
     write_text(path, json.dumps(value, indent=2) + "\n", RESULT)
 
 
-def may_write(path: str, kind: Kind) -> bool:
+def may_write(path: str, kind: FileKind) -> bool:
     return obstacle(path, kind) is None
 
 
-def obstacle(path: str, kind: Kind) -> str | None:
-    """Why the file that is there must stay, if it must."""
+def obstacle(path: str, kind: FileKind) -> str | None:
+    """Say why the file that is there must stay, if it must."""
     if not os.path.exists(path) or is_stream(path):
         return None
     if os.path.isdir(path):
@@ -84,8 +89,8 @@ def obstacle(path: str, kind: Kind) -> str | None:
     return f"it exists, and is not {kind.name}"
 
 
-def free_name(path: str, kind: Kind) -> str:
-    """The path itself if it may be written, and otherwise one beside it."""
+def free_name(path: str, kind: FileKind) -> str:
+    """Return the path itself if it may be written, and otherwise one beside it."""
     return next(other for other in names.alternatives(path) if may_write(other, kind))
 
 
@@ -96,7 +101,10 @@ def is_stream(path: str) -> bool:
 
 
 def descriptor_behind(path: str) -> int | None:
-    """1 for /dev/stdout, which may lead to the log that the shell has opened."""
+    """Return the open descriptor that a path stands for, such as 1 for /dev/stdout.
+
+    That may lead to the log that the shell has opened, which must not be replaced.
+    """
     for _ in range(_MOST_LINKS):
         folder, name = os.path.split(path)
         if name.isdecimal() and os.path.realpath(folder) in ("/dev/fd", f"/proc/{os.getpid()}/fd"):
@@ -110,11 +118,19 @@ def descriptor_behind(path: str) -> int | None:
 def _write(path: str, data: bytes) -> None:
     descriptor = descriptor_behind(path)
     if descriptor is not None:
-        if sys.stdout is not None:
-            sys.stdout.flush()
-        with open(descriptor, "wb", closefd=False) as stream:
-            stream.write(data)
-        return
+        _write_to_descriptor(descriptor, data)
+    else:
+        _replace_file(path, data)
+
+
+def _write_to_descriptor(descriptor: int, data: bytes) -> None:
+    if sys.stdout is not None:
+        sys.stdout.flush()  # What was printed before must come first.
+    with open(descriptor, "wb", closefd=False) as stream:
+        stream.write(data)
+
+
+def _replace_file(path: str, data: bytes) -> None:
     if os.path.isfile(path) and os.stat(path).st_nlink > 1:  # Its other names, as in a backup, keep what they have.
         os.unlink(os.path.realpath(path))
     file = open(path, "wb")  # noqa: SIM115

@@ -4,37 +4,57 @@ from __future__ import annotations
 
 import textwrap
 
+from leaklab.analysis.diagnosis import Diagnosis
 from leaklab.model.masking import masked, secrets_of
 from leaklab.model.safe_text import shortened
-from leaklab.recording.contents import Recording
 
-_LONGEST_LINE = 200
+_LONGEST_LINE = 200  # Characters. Generated code can have lines of any length.
+_TAB_WIDTH = 4
 
 
-class Source:
-    def __init__(self, recording: Recording) -> None:
-        # A redacted recording has only skeletons, which are of no use to a reader.
-        self._texts = {} if recording.header.redacted else recording.source_texts
-        self._secrets = secrets_of(recording.header.command)
+class QuotedSource:
+    """Quotes lines of the files that a run recorded, with credentials masked."""
+
+    def __init__(self, run: Diagnosis) -> None:
+        self._run = run
         self._lines: dict[str, list[str]] = {}
 
     def line(self, file: str | None, line: int | None) -> str:
-        return "".join(text.strip() for _, text in self.around(file, line, 0))
+        """Return one line without its indent, or nothing if the recording lacks it."""
+        return "".join(text.strip() for _, text in self.around(file, line, reach=0))
 
     def around(self, file: str | None, line: int | None, reach: int = 3) -> list[tuple[int, str]]:
-        """Numbered lines without their common indent, or none if the recording lacks them."""
+        """Return numbered lines without their common indent, or none if the recording lacks them."""
+        if not line:
+            return []
         lines = self._lines_of(file or "")
-        if not line or not 0 < line <= len(lines) or lines == [""]:
+        if not 0 < line <= len(lines):
             return []
         first = max(line - reach, 1)
-        block = "\n".join(text.rstrip().expandtabs(4) for text in lines[first - 1 : line + reach])
-        dedented = textwrap.dedent(block).split("\n")
-        kept = [number for number, text in enumerate(dedented, first) if text or number == line]
-        return [(number, shortened(dedented[number - first], _LONGEST_LINE)) for number in range(kept[0], kept[-1] + 1)]
+        numbered = list(enumerate(_dedented(lines[first - 1 : line + reach]), first))
+        # Blank lines at either end are left out.
+        needed = [number for number, text in numbered if text or number == line]
+        return [
+            (number, shortened(text, _LONGEST_LINE)) for number, text in numbered if needed[0] <= number <= needed[-1]
+        ]
 
     def _lines_of(self, file: str) -> list[str]:
         if file not in self._lines:
-            text = masked(self._texts.get(file, ""), self._secrets, is_code=True)
-            # Python counts only newlines, where splitlines() would also break at a form feed.
-            self._lines[file] = text.rstrip().split("\n")
+            self._lines[file] = self._masked_lines(file)
         return self._lines[file]
+
+    def _masked_lines(self, file: str) -> list[str]:
+        recording = self._run.recording
+        if recording.header.redacted:  # It has only skeletons, which are of no use to a reader.
+            return []
+        secrets = secrets_of(recording.header.command)
+        text = masked(recording.source_texts.get(file, ""), secrets, is_code=True).rstrip()
+        if not text:
+            return []
+        # Python counts only newlines, where splitlines() would also break at a form feed.
+        return text.split("\n")
+
+
+def _dedented(lines: list[str]) -> list[str]:
+    block = "\n".join(line.rstrip().expandtabs(_TAB_WIDTH) for line in lines)
+    return textwrap.dedent(block).split("\n")

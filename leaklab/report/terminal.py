@@ -5,54 +5,64 @@ from __future__ import annotations
 from collections.abc import Iterable
 
 from leaklab.analysis.diagnosis import Diagnosis
-from leaklab.analysis.series.timeline import Timeline
 from leaklab.model.result import Finding, Result, place
 from leaklab.model.safe_text import printable
 from leaklab.model.units import counted, duration, size
 from leaklab.report import wording
-from leaklab.report.source import Source
+from leaklab.report.source import QuotedSource
 
+# Findings, and sentences of evidence for each. With more, the verdict would scroll away.
 _MOST_FINDINGS = 5
 _MOST_EVIDENCE = 4
 
 
 def run_text(run: Diagnosis) -> str:
-    timeline, result = run.timeline, run.result
-    source = Source(run.unmasked_recording)
+    """Return the verdict, the top findings, and then the ledger, the ending and the notes."""
+    result = run.result
+    source = QuotedSource(run)
     findings = [finding_lines(finding, source) for finding in result.findings[:_MOST_FINDINGS]]
-    if rest := result.findings[_MOST_FINDINGS:]:
-        findings.append([f"{counted(len(rest), 'smaller finding')} can be read in the HTML or JSON report."])
-    closing = [
-        _ledger_line(result),
-        _extent_line(timeline, result),
-        wording.ending_sentence(result.ending),
-        *(f"Note: {note}" for note in result.notes),
-    ]
+    if left_out := result.findings[_MOST_FINDINGS:]:
+        findings.append([f"{counted(len(left_out), 'smaller finding')} can be read in the HTML or JSON report."])
+    closing = [_ledger_line(result), _extent_line(run), wording.ending_sentence(result.ending)]
+    closing += [f"Note: {note}" for note in result.notes]
     return paragraphs([[result.summary], *findings, closing])
 
 
 def paragraphs(groups: Iterable[Iterable[str]]) -> str:
-    texts = ("\n".join(printable(line) for line in lines if line) for lines in groups)
-    return "\n\n".join(text for text in texts if text)
+    """Join groups of lines, with control characters made visible. Empty lines and groups are left out."""
+    texts = []
+    for lines in groups:
+        text = "\n".join(printable(line) for line in lines if line)
+        if text:
+            texts.append(text)
+    return "\n\n".join(texts)
 
 
-def finding_lines(finding: Finding, source: Source) -> list[str]:
-    heading = f"{place(finding.file, finding.line)}   {source.line(finding.file, finding.line)}".strip()
-    return [
-        heading,
+def finding_lines(finding: Finding, source: QuotedSource) -> list[str]:
+    """Return a finding's place and code, its summary, its evidence and its fix."""
+    code = source.line(finding.file, finding.line)
+    lines = [
+        f"{place(finding.file, finding.line)}   {code}".strip(),
         f"  {finding.summary} [{finding.kind}, {wording.certainty(finding)}]",
-        *(f"  - {evidence}" for evidence in finding.evidence[:_MOST_EVIDENCE]),
-        f"  Fix: {finding.fix}" if finding.fix else "",
     ]
+    lines += [f"  - {sentence}" for sentence in finding.evidence[:_MOST_EVIDENCE]]
+    if finding.fix:
+        lines.append(f"  Fix: {finding.fix}")
+    return lines
 
 
 def _ledger_line(result: Result) -> str:
-    parts = [
-        f"{wording.owner_name(owner)} {wording.signed_size(count)}" for owner, count in wording.ledger_rows(result)
-    ]
-    return f"Resident memory {wording.signed_size(sum(result.ledger.values()))}: {', '.join(parts)}." if parts else ""
+    rows = wording.ledger_rows(result)
+    if not rows:
+        return ""
+    total = wording.signed_size(sum(result.ledger.values()))
+    parts = [f"{wording.owner_name(owner)} {wording.signed_size(count)}" for owner, count in rows]
+    return f"Resident memory {total}: {', '.join(parts)}."
 
 
-def _extent_line(timeline: Timeline, result: Result) -> str:
-    steps = f"{counted(result.steps, 'step')} of {result.step_clock}" if timeline.clocks else "no steps"
+def _extent_line(run: Diagnosis) -> str:
+    result = run.result
+    steps = "no steps"
+    if run.timeline.clocks:
+        steps = f"{counted(result.steps, 'step')} of {result.step_clock}"
     return f"Saw {steps} in {duration(result.seconds)}, with a peak of {size(result.peak_bytes)}."

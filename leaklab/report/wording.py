@@ -1,35 +1,28 @@
-"""Phrases that the terminal and the pages share."""
+"""Phrases that the terminal and the pages share. A word that a table here lacks is still shown sensibly."""
 
 from __future__ import annotations
 
-import signal
-
-from leaklab.analysis.series.timeline import Timeline
+from leaklab.analysis.diagnosis import Diagnosis
 from leaklab.model.result import Ending, Finding, Result
+from leaklab.model.signals import signal_name
 from leaklab.model.units import KB, counted, size
+from leaklab.recording import records
 
-OWNER_NAMES = {
-    "graphs": "graphs",
+# The rows of the ledger that are not called by their keys.
+_OWNER_NAMES = {
     "datasets": "dataset stages",
-    "arrays": "arrays",
-    "tensors": "tensors",
     "python_objects": "Python objects",
     "native": "native memory",
     "kept_by_allocator": "free but kept by the allocator",
-    "models": "models",
-    "iterators": "iterators",
-    "tapes": "tapes",
     "kernels": "kernel caches",
-    "threads": "threads",
     "children": "child processes",
     "garbage": "garbage in cycles",
     "mapped_files": "code and mapped files",
     "first_touched": "allocated earlier, touched now",
     "not_resident": "allocated but not resident",
     "leaklab": "leaklab and other cells",
-    "unexplained": "unexplained",
 }
-EXPERIMENTS = {
+_EXPERIMENT_NAMES = {
     "collect": "Collect garbage",
     "release": "Empty",
     "weigh": "Weigh",
@@ -38,7 +31,7 @@ EXPERIMENTS = {
     "clear-kernels": "Clear the kernel cache",
     "trim": "Return malloc's free memory to the system",
 }
-GROUP_NOUNS = {
+_GROUP_NOUNS = {
     "traces": "trace",
     "functions": "function",
     "variables": "variable",
@@ -49,79 +42,127 @@ GROUP_NOUNS = {
     "ops": "op",
     "seeds": "seed",
 }
+_TRAITS = {"may_pin", "foreign", "finaliser"}  # A census counts these beside the kinds of object.
+_IRREGULAR_PLURALS = {"process": "processes"}
+_MOST_KINDS_KEPT = 3
+
+# Share of all that moved, and bytes. A row of the ledger below either is noise.
+_LEAST_ROW_SHARE = 0.005
+_LEAST_ROW_BYTES = 10 * KB
+_SIGNAL_STATUS_BASE = 128  # A shell reports a signal as this plus its number.
 
 
 def signed_size(count: float) -> str:
-    return f"{'+' if round(count) > 0 else ''}{size(count)}"
+    """Return `+1.2 MB`, `-40 KB` or `0 B`."""
+    if round(count) > 0:
+        return f"+{size(count)}"
+    return size(count)
 
 
-def steps_and_growth(timeline: Timeline, result: Result) -> tuple[str, str]:
-    """Two cells of a table of runs."""
-    if timeline.clocks:
-        return f"{result.steps:,}", f"{signed_size(result.bytes_per_step)} a step"
-    return "none", f"{signed_size(result.bytes_per_step * timeline.steps_an_hour)} an hour"
+def steps_and_growth(run: Diagnosis) -> tuple[str, str]:
+    """Return two cells of a table of runs."""
+    rate = run.result.bytes_per_step
+    if run.timeline.clocks:
+        return f"{run.result.steps:,}", f"{signed_size(rate)} a step"
+    return "none", f"{signed_size(rate * run.timeline.steps_an_hour)} an hour"
 
 
 def owner_name(owner: str) -> str:
-    return OWNER_NAMES.get(owner, owner.replace("_", " "))
+    """Return the name of a row of the ledger."""
+    return _OWNER_NAMES.get(owner, owner.replace("_", " "))
+
+
+def group_noun(kind: str) -> str:
+    """Return the word for one member of a group."""
+    return _GROUP_NOUNS.get(kind, "object")
+
+
+def experiment_name(experiment: records.Experiment) -> str:
+    """Say what an experiment did, in words that its target can follow."""
+    return _EXPERIMENT_NAMES.get(experiment.name, experiment.name)
+
+
+def experiment_target(experiment: records.Experiment, groups: list[records.Group]) -> str:
+    """Return the holder, or the name of the group of traces, that an experiment was made on."""
+    for group in groups:
+        if group.id == experiment.target:
+            return group.name or str(experiment.target)
+    return str(experiment.target)
 
 
 def ledger_rows(result: Result) -> list[tuple[str, int]]:
-    """The owners that moved, largest first, and then what is unexplained, however little."""
-    least = max(0.005 * sum(map(abs, result.ledger.values())), 10 * KB)
-    rows = [row for row in result.ledger.items() if row[0] != "unexplained" and abs(row[1]) >= least]
+    """Return the owners that moved, largest first, and then what is unexplained, however little."""
+    if not result.ledger:
+        return []
+    all_that_moved = sum(map(abs, result.ledger.values()))
+    least = max(_LEAST_ROW_SHARE * all_that_moved, _LEAST_ROW_BYTES)
+    owners = dict(result.ledger)
+    unexplained = owners.pop("unexplained", 0)
+    rows = [(owner, count) for owner, count in owners.items() if abs(count) >= least]
     rows.sort(key=lambda row: -row[1])
-    return [*rows, ("unexplained", result.ledger.get("unexplained", 0))] if result.ledger else []
+    return [*rows, ("unexplained", unexplained)]
 
 
 def certainty(finding: Finding) -> str:
-    return "confirmed" if finding.confirmed else "inferred"
+    if finding.confirmed:
+        return "confirmed"
+    return "inferred"
 
 
 def amount(finding: Finding) -> str:
-    """The one figure that says how much a finding matters."""
+    """Return the one figure that says how much a finding matters, if it has any."""
     if finding.ceiling_bytes:
         return f"up to {size(finding.ceiling_bytes)}"
     if finding.bytes_per_step:
         return f"{size(finding.bytes_per_step)} a step"
-    return size(finding.bytes) if finding.bytes else ""
+    if finding.bytes:
+        return size(finding.bytes)
+    return ""
 
 
 def kept(counts: dict[str, int]) -> str:
-    """`40 tensors, 2 models`. The census also counts traits, which are no kinds of object."""
-    kinds = sorted(counts.keys() - {"may_pin", "foreign", "finaliser"}, key=lambda kind: (-counts[kind], kind))
-    return ", ".join(counted(counts[kind], kind, "processes" if kind == "process" else "") for kind in kinds[:3])
+    """Name the commonest kinds of object that a holder keeps: `40 tensors, 2 models`."""
+    kinds = sorted(counts.keys() - _TRAITS, key=lambda kind: (-counts[kind], kind))
+    phrases = [counted(counts[kind], kind, _IRREGULAR_PLURALS.get(kind, "")) for kind in kinds]
+    return ", ".join(phrases[:_MOST_KINDS_KEPT])
 
 
 def is_among(argument: str, changed: list[str]) -> bool:
-    """A change may name a part of an argument, such as `batch["audio"]`."""
-    return any(name == argument or name.startswith((f"{argument}[", f"{argument}.")) for name in changed)
+    """Whether an argument changed. A change may name a part of it, such as `batch["audio"]`."""
+    starts_of_parts = (f"{argument}[", f"{argument}.")
+    return any(name == argument or name.startswith(starts_of_parts) for name in changed)
 
 
 def ending_sentence(ending: Ending) -> str:
-    """Empty for a clean exit, and for a run that goes on."""
-    detail = f" ({ending.detail})" if ending.detail else ""
+    """Say how the program ended. It is empty for a clean exit, and for a run that goes on."""
+    detail = ""
+    if ending.detail:
+        detail = f" ({ending.detail})"
     if ending.oom_killed:
         return f"The system killed the program for lack of memory{detail}."
     if ending.detail == "KeyboardInterrupt":
         return "The program was interrupted."
     if ending.how == "lost" and ending.detail:
         return f"How the program ended is not known: {ending.detail}."
+    if ending.how == "lost":
+        return "The recording breaks off, as it does when a job is killed or its machine goes down."
     if ending.detail == "SIGKILL" and ending.oom_killed is False:
         return "The program was ended by SIGKILL, and not by the kernel's OOM killer."
     if ending.how == "signal":
-        return f"The program was ended by {ending.detail or _signal_name(ending.code)}."
+        return f"The program was ended by {_ending_signal(ending)}."
     if ending.how == "exit" and ending.code:
         return f"The program exited with status {ending.code}{detail}."
-    return {
-        "exception": f"The program ended with an exception{detail}.",
-        "stopped": f"leaklab stopped the program{detail}.",
-        "lost": "The recording breaks off, as it does when a job is killed or its machine goes down.",
-    }.get(ending.how, "")
+    if ending.how == "exception":
+        return f"The program ended with an exception{detail}."
+    if ending.how == "stopped":
+        return f"leaklab stopped the program{detail}."
+    return ""
 
 
-def _signal_name(code: int | None) -> str:
-    try:
-        return signal.Signals(abs(code or 0) % 128).name
-    except ValueError:
+def _ending_signal(ending: Ending) -> str:
+    if ending.detail:
+        return ending.detail
+    number = abs(ending.code or 0) % _SIGNAL_STATUS_BASE
+    if not number:
         return "a signal"
+    return signal_name(number)

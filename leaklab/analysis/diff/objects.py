@@ -1,141 +1,104 @@
-"""How holders and types of Python objects changed between two censuses."""
+"""How Python objects changed between two steps: their holders, their types and the lines that made them."""
 
 from __future__ import annotations
 
-import itertools
-import re
 from dataclasses import dataclass, field
 
-from leaklab.analysis.diff.change import Change
-from leaklab.analysis.series.timeline import Point
-from leaklab.analysis.source import Code
+from leaklab.analysis import thresholds
+from leaklab.analysis.diff.delta import Delta
+from leaklab.analysis.diff.holders import HolderChange, holder_changes
+from leaklab.analysis.diff.interval import Interval
 from leaklab.model.site import Site
-from leaklab.model.units import KB, MB
 from leaklab.recording import records
-from leaklab.recording.contents import Recording
 
-# A holder is left out when one of those inside it has this share of its growth.
-_INNER_SHARE = 0.9
 # These come and go with whatever else the process does, so they are listed last, and only if there are many more.
-_BUILT_IN = {
+_BUILT_IN_TYPES = {
     *("dict", "list", "set", "frozenset", "type", "function", "cell", "method", "module", "frame", "traceback"),
     *("ReferenceType", "builtin_function_or_method", "member_descriptor", "getset_descriptor", "property"),
     *("ModuleSpec", "SourceFileLoader", "Pattern", "ABCMeta", "_abc_data", "TimerHandle", "Context"),
 }
-_MANY = 200
-_MOST_PLACED = 6  # Finding the line that adds to a holder means reading all the source.
 
 
 @dataclass
-class HolderChange:
-    chain: list[
-        records.Holder
-    ]  # From a name that the user knows down to the holder itself, as the later census saw them.
-    bytes: Change
-    length_before: int | None  # None where it was too small for the earlier census to record.
-    site: Site | None = None  # The line that adds to it, else the one that defines it.
+class TypeChange:
+    """A type that has more instances than before."""
+
+    name: str
+    alive: Delta
 
 
 @dataclass
-class Allocation:
+class AllocatingLine:
+    """A line whose allocations were still alive after tracemalloc had watched some steps."""
+
     site: Site
     bytes: int
     steps: int
 
 
 @dataclass
-class Objects:
-    counted_at: tuple[int, int] | None = None  # Censuses are rarer than samples, so these steps may be others.
+class ObjectChanges:
+    """What the censuses that are nearest to two steps tell. They are rarer than samples, so their steps may differ."""
+
+    counted_at: tuple[int, int] | None = None
     types_counted_at: tuple[int, int] | None = None
-    partial: bool = False
+    partial: bool = False  # One of the censuses ran out of time.
     holders: list[HolderChange] = field(default_factory=list)
-    types: list[tuple[str, Change]] = field(default_factory=list)
-    allocations: list[Allocation] = field(default_factory=list)
+    types: list[TypeChange] = field(default_factory=list)
+    allocations: list[AllocatingLine] = field(default_factory=list)
 
 
-def objects_between(recording: Recording, censuses: dict[int, records.Census], first: Point, second: Point) -> Objects:
-    objects = Objects(
-        nearest_pair(list(censuses), first, second),
-        nearest_pair([step for step, census in censuses.items() if census.types is not None], first, second),
-    )
-    windows = recording.windows
-    if objects.counted_at:
-        old, new = (censuses[step] for step in objects.counted_at)
-        adds = {path: site for window in windows for path, site in window.adds.items()}
-        objects.holders = _holders(old.holders, new.holders)
-        code = Code(recording.source_texts)
-        for change in objects.holders[:_MOST_PLACED]:
-            holder = change.chain[-1]
-            near = holder.owner or holder.scope
-            added_at = adds.get(holder.path) or (code.adder(holder.path, near) if holder.length is not None else None)
-            change.site = added_at or holder.site or holder.owner
-        objects.partial = bool(old.partial or new.partial)
-    if objects.types_counted_at:
-        objects.types = _types(censuses, *objects.types_counted_at)
-    if objects.holders and objects.holders[0].bytes.by > 0:
-        objects.allocations = _allocations(windows, second)
-    return objects
+def object_changes(interval: Interval) -> ObjectChanges:
+    censuses = interval.censuses
+    changes = ObjectChanges()
+
+    changes.counted_at = interval.nearest_pair(censuses)
+    if changes.counted_at:
+        first, second = changes.counted_at
+        changes.holders = holder_changes(interval.run.recording, censuses[first], censuses[second])
+        changes.partial = censuses[first].partial or censuses[second].partial
+
+    with_types = [step for step, census in censuses.items() if census.types is not None]
+    changes.types_counted_at = interval.nearest_pair(with_types)
+    if changes.types_counted_at:
+        first, second = changes.types_counted_at
+        changes.types = _type_changes(censuses[first], censuses[second], steps=second - first)
+
+    if changes.holders and changes.holders[0].bytes.by > 0:
+        changes.allocations = _allocating_lines(interval)
+    return changes
 
 
-def _types(censuses: dict[int, records.Census], first: int, second: int) -> list[tuple[str, Change]]:
-    """A census names only the commonest types and those that have grown most, so the others had hardly grown."""
-    old, new, changes = censuses[first], censuses[second], []
-    for name, count in (new.types or {}).items():
-        before = (old.types or {}).get(name, count - (new.types_grown or {}).get(name, 0))
-        if count - before >= (_MANY if name in _BUILT_IN else min(max((second - first) / 2, 2), _MANY)):
-            changes.append((name, Change(before, count)))
-    return sorted(changes, key=lambda row: (row[0] in _BUILT_IN, -row[1].by))
+def _type_changes(earlier: records.Census, later: records.Census, steps: int) -> list[TypeChange]:
+    """Return the types that gained instances: the user's first, and of those the one that gained the most."""
+    counts_before = earlier.types or {}
+    counts_after = later.types or {}
+    grown = later.types_grown or {}
+    changes = []
+    for name, count in counts_after.items():
+        # A census names only the commonest types and those that have grown most, so the others had hardly grown.
+        when_first_counted = count - grown.get(name, 0)
+        alive = Delta(counts_before.get(name, when_first_counted), count)
+        if alive.by >= _fewest_to_be_listed(name, steps):
+            changes.append(TypeChange(name, alive))
+    return sorted(changes, key=lambda change: (change.name in _BUILT_IN_TYPES, -change.alive.by))
 
 
-def _holders(old: list[records.Holder], new: list[records.Holder]) -> list[HolderChange]:
-    before, after = ({holder.path: holder for holder in holders} for holders in (old, new))
-    changes = {}
-    for path, holder in after.items():
-        earlier = before.get(path)
-        size = Change(earlier.bytes if earlier else 0, holder.bytes)
-        length = earlier.length if earlier else None
-        if holder.role == "library":  # Libraries are not searched every time, and are full of small registries.
-            changed = bool(earlier) and size.by >= MB
-        else:
-            changed = abs(size.by) >= KB or length not in (None, holder.length)
-        if changed and not _is_new_item(chain := _chain(holder, after), before):
-            changes[path] = HolderChange(chain, size, length)
-    explained = set()
-    for inner in changes.values():
-        for outer in inner.chain[:-1]:
-            if (change := changes.get(outer.path)) and abs(inner.bytes.by) >= _INNER_SHARE * abs(change.bytes.by):
-                explained.add(outer.path)
-    return sorted((c for path, c in changes.items() if path not in explained), key=lambda c: -abs(c.bytes.by))
+def _fewest_to_be_listed(type_name: str, steps: int) -> float:
+    if type_name in _BUILT_IN_TYPES:
+        return thresholds.MANY_NEW_INSTANCES
+    like_a_leak = max(thresholds.LISTED_INSTANCES_A_STEP * steps, thresholds.FEWEST_LISTED_INSTANCES)
+    return min(like_a_leak, thresholds.MANY_NEW_INSTANCES)
 
 
-def _is_new_item(chain: list[records.Holder], before: dict[str, records.Holder]) -> bool:
-    """What was added to a container is told by that container's row."""
-    for outer, inner in itertools.pairwise(chain):
-        lengthened = (outer.length or 0) > (before.get(outer.path, outer).length or 0)
-        if inner.path not in before and (lengthened or re.search(r"\[\d+\]$", inner.path)):
-            return True
-    return False
-
-
-def _chain(holder: records.Holder, holders: dict[str, records.Holder]) -> list[records.Holder]:
-    chain = [holder]
-    while (parent := holders.get(chain[0].parent or "")) and parent not in chain:
-        chain.insert(0, parent)
-    return chain
-
-
-def _allocations(windows: list[records.Window], second: Point) -> list[Allocation]:
-    """From the window of tracemalloc that is nearest to the later step."""
-    traced = [window for window in windows if window.allocations is not None]
-    if not traced:
+def _allocating_lines(interval: Interval) -> list[AllocatingLine]:
+    """Return the lines of the window of tracemalloc that is nearest to the later step."""
+    windows = [window for window in interval.run.recording.windows if window.allocations is not None]
+    if not windows:
         return []
-    window = min(traced, key=lambda window: abs(window.t - second.t))
-    entries = [entry for entry in window.allocations or [] if entry.bytes >= KB]
-    return [Allocation(entry.site, entry.bytes, window.steps) for entry in entries]
-
-
-def nearest_pair(steps: list[int], first: Point, second: Point) -> tuple[int, int] | None:
-    if len(steps) < 2 or first.step == second.step:
-        return None
-    late = min(steps[1:], key=lambda step: abs(step - second.step))
-    return min((step for step in steps if step < late), key=lambda step: abs(step - first.step)), late
+    nearest = min(windows, key=lambda window: abs(window.t - interval.second.t))
+    return [
+        AllocatingLine(allocation.site, allocation.bytes, nearest.steps)
+        for allocation in nearest.allocations or []
+        if allocation.bytes >= thresholds.LEAST_LISTED_CHANGE
+    ]

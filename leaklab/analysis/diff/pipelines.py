@@ -4,59 +4,90 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from leaklab.analysis.diff.change import Change
-from leaklab.analysis.series.timeline import Point
+from leaklab.analysis.diff.delta import Delta
+from leaklab.analysis.diff.interval import Interval
 from leaklab.model.site import Site
 from leaklab.recording import records
-from leaklab.recording.contents import Recording, latest
+from leaklab.recording.contents import latest
+
+_EMPTY = records.StageContents(bytes=0, elements=0)
 
 
 @dataclass
 class StageChange:
+    """What one stage held at the two steps. That is None where TensorFlow does not tell."""
+
     stage: records.Stage
-    depth: int
-    bytes: Change | None  # None where TensorFlow does not tell.
-    elements: Change | None
+    depth: int  # How many branchings lie between it and the consumer.
+    bytes: Delta | None = None
+    elements: Delta | None = None
 
 
 @dataclass
-class Pipeline:
+class PipelineChange:
+    """The stages of one pipeline, from its source to its consumer."""
+
     site: Site | None
     stages: list[StageChange]
 
     @property
-    def bytes(self) -> Change:
-        held = [row.bytes for row in self.stages if row.bytes]
-        return Change(sum(change.before for change in held), sum(change.after for change in held))
+    def bytes(self) -> Delta:
+        """What all its stages held together."""
+        known = [stage.bytes for stage in self.stages if stage.bytes]
+        return Delta(sum(held.before for held in known), sum(held.after for held in known))
 
 
-def pipelines_between(recording: Recording, first: Point, second: Point) -> list[Pipeline]:
-    old, new = (point.sample.stages for point in (first, second))
-    # A pipeline that is built anew for each epoch appears once, as the one that holds the most.
-    by_shape: dict[str, Pipeline] = {}
-    for record in latest(recording.pipelines):
-        stages = record.stages
-        if record.t > second.t and not any(stage.id in new for stage in stages):
+def pipeline_changes(interval: Interval) -> list[PipelineChange]:
+    """Return the pipelines, first the one that holds the most.
+
+    One that is built anew for each epoch appears once, as the latest of the copies that hold the most.
+    """
+    fullest: dict[object, PipelineChange] = {}
+    for pipeline in latest(interval.run.recording.pipelines):
+        if not _existed_by_the_end(pipeline, interval):
             continue
-        rows = []
-        for stage, depth in _tree(stages):
-            before, after = old.get(stage.id), new.get(stage.id)
-            sizes = [Change(a or 0, b or 0) for a, b in zip(before or (0, 0), after or (0, 0), strict=False)]
-            rows.append(StageChange(stage, depth, *(sizes if before or after else (None, None))))
-        pipeline = Pipeline(record.site, rows)
-        shape = repr([(stage.op, stage.site) for stage in stages])
-        by_shape[shape] = max(pipeline, by_shape.get(shape, pipeline), key=lambda each: each.bytes.after)
-    return sorted(by_shape.values(), key=lambda pipeline: -pipeline.bytes.after)
+        stages = [_stage_change(stage, depth, interval) for stage, depth in _source_first(pipeline.stages)]
+        change = PipelineChange(pipeline.site, stages)
+        structure = tuple((stage.op, stage.site) for stage in pipeline.stages)
+        if structure not in fullest or change.bytes.after >= fullest[structure].bytes.after:
+            fullest[structure] = change
+    return sorted(fullest.values(), key=lambda change: -change.bytes.after)
 
 
-def _tree(stages: list[records.Stage]) -> list[tuple[records.Stage, int]]:
-    """Source first, as the code reads. A straight chain stays at one depth, and each branch goes one deeper."""
-    unseen = {stage.id: stage for stage in stages}
-    rows, pending = [], [(stage.id, 0) for stage in stages[:1]]
-    while pending:
-        key, depth = pending.pop()
-        if stage := unseen.pop(key, None):
-            rows.append((stage, depth))
-            inputs = stage.inputs
-            pending += [(source, depth + (len(inputs) > 1)) for source in inputs]
-    return [*((stage, 1) for stage in unseen.values()), *reversed(rows)]
+def _existed_by_the_end(pipeline: records.Pipeline, interval: Interval) -> bool:
+    if pipeline.t <= interval.second.t:
+        return True
+    return any(stage.id in interval.second.sample.stages for stage in pipeline.stages)
+
+
+def _stage_change(stage: records.Stage, depth: int, interval: Interval) -> StageChange:
+    at_first = interval.first.sample.stages
+    at_second = interval.second.sample.stages
+    if stage.id not in at_first and stage.id not in at_second:
+        return StageChange(stage, depth)
+    before = at_first.get(stage.id, _EMPTY)
+    after = at_second.get(stage.id, _EMPTY)
+    return StageChange(stage, depth, Delta(before.bytes, after.bytes), Delta(before.elements, after.elements))
+
+
+def _source_first(stages: list[records.Stage]) -> list[tuple[records.Stage, int]]:
+    """Order the stages as the code reads, each with its depth.
+
+    A straight chain stays at one depth, and each branch goes one deeper.
+    """
+    if not stages:
+        return []
+    unreached = {stage.id: stage for stage in stages}
+    from_the_consumer = []
+    waiting = [(stages[0].id, 0)]
+    while waiting:
+        stage_id, depth = waiting.pop()
+        stage = unreached.pop(stage_id, None)
+        if stage is None:
+            continue
+        from_the_consumer.append((stage, depth))
+        if len(stage.inputs) > 1:
+            depth += 1
+        waiting += [(input_id, depth) for input_id in stage.inputs]
+    as_branches = [(stage, 1) for stage in unreached.values()]
+    return as_branches + from_the_consumer[::-1]

@@ -2,144 +2,193 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Literal
 
-from leaklab.model.result import Finding, Result, place
-from leaklab.model.units import MB, size
+from leaklab.analysis import thresholds
+from leaklab.analysis.diagnosis import Diagnosis
+from leaklab.analysis.diff.findings import FindingChanges, finding_changes
+from leaklab.model.result import Result
+from leaklab.model.units import size
+
+Outcome = Literal["fixed", "better", "unchanged", "worse", "inconclusive"]
 
 _SEVERITY = {"steady": 0, "bounded": 1, "spike": 1, "leak": 2, "stall": 3}
 _TROUBLE = {"stall": "stall", "leak": "leak", "bounded": "growth", "spike": "spike"}
-# Two runs of one program differ by less than this share, and their peaks by less than this many bytes.
-_SAME_SHARE, _SAME_BYTES = 0.25, 30 * MB
+_LEAK_IS = {"better": "smaller", "worse": "larger", "unchanged": "still there"}
 
 
 @dataclass
 class Judgement:
-    outcome: str
+    """Two runs and all that was concluded about the change between them."""
+
+    before: Diagnosis
+    after: Diagnosis
+    outcome: Outcome
     summary: str
-    went: list[Finding]
-    stayed: list[tuple[Finding, Finding]]
-    came: list[Finding]
+    findings: FindingChanges
 
 
-def judge(before: Result, after: Result, head_start: int = 0, paces: Sequence[float] = ()) -> Judgement:
-    """`head_start` is how much more the process held when the second run began, as it does in one notebook.
+@dataclass
+class _ComparableResults:
+    """The results of two runs, with their rates in one unit and their peaks from one start."""
 
-    With `paces`, each run's steps an hour, rates are compared by the hour.
-    """
-    unit = "an hour" if paces else "a step"
-    if paces:
-        before, after = map(_by_the_hour, (before, after), paces)
-    plateau = after.forecast.plateau_bytes
-    forecast = replace(after.forecast, plateau_bytes=plateau and plateau - head_start)
-    after = replace(after, peak_bytes=after.peak_bytes - head_start, forecast=forecast)
-    went, stayed, came = _match(before.findings, after.findings)
-    outcome, reason = _outcome(before, after, went, came, unit)
+    before: Result
+    after: Result
+    unit: str  # "a step" or "an hour".
+
+
+def judge(before: Diagnosis, after: Diagnosis) -> Judgement:
+    """Compare a run with one that was made after a change."""
+    results = _made_comparable(before, after)
+    findings = finding_changes(results.before.findings, results.after.findings)
+    outcome, reason = _outcome(results, findings)
     if outcome == "inconclusive":  # A finding that the second run could not have shown has not gone.
-        went, came = [], []
-    return Judgement(outcome, f"{outcome.capitalize()}: {reason}", went, stayed, came)
+        findings = replace(findings, went=[], came=[])
+    return Judgement(before, after, outcome, f"{outcome.capitalize()}: {reason}", findings)
 
 
-def _by_the_hour(result: Result, pace: float) -> Result:
+def _made_comparable(before: Diagnosis, after: Diagnosis) -> _ComparableResults:
+    lowered = _lowered(after.result, _head_start(before, after))
+    if before.timeline.clocks and after.timeline.clocks:
+        return _ComparableResults(before.result, lowered, "a step")
+    # Slices of time differ from run to run.
+    return _ComparableResults(
+        _by_the_hour(before.result, before.timeline.steps_an_hour),
+        _by_the_hour(lowered, after.timeline.steps_an_hour),
+        "an hour",
+    )
+
+
+def _head_start(before: Diagnosis, after: Diagnosis) -> int:
+    """Return how much more the process held when the second run began, as it does in one notebook."""
+    if not all(run.shares_its_process and run.timeline.points for run in (before, after)):
+        return 0
+    return after.timeline.points[0].rss - before.timeline.points[0].rss
+
+
+def _lowered(result: Result, count: int) -> Result:
+    """Return the result with its peak and its plateau so many bytes lower."""
+    forecast = result.forecast
+    if forecast.plateau_bytes:
+        forecast = replace(forecast, plateau_bytes=forecast.plateau_bytes - count)
+    return replace(result, peak_bytes=result.peak_bytes - count, forecast=forecast)
+
+
+def _by_the_hour(result: Result, steps_an_hour: float) -> Result:
+    """Return the result with bytes an hour in place of bytes a step. Its findings lose their rates."""
     return replace(
         result,
-        bytes_per_step=round(result.bytes_per_step * pace),
-        floor_bytes_per_step=round((result.floor_bytes_per_step or 0) * pace),
+        bytes_per_step=round(result.bytes_per_step * steps_an_hour),
+        floor_bytes_per_step=round((result.floor_bytes_per_step or 0) * steps_an_hour),
         findings=[replace(finding, bytes_per_step=None) for finding in result.findings],
     )
 
 
-def _match(
-    before: list[Finding], after: list[Finding]
-) -> tuple[list[Finding], list[tuple[Finding, Finding]], list[Finding]]:
-    """An edit moves lines and renames holders, so either may vouch for a finding."""
-    tests: list[Callable[[Finding, Finding], bool]] = [
-        lambda old, new: old.holder == new.holder and _place(old) == _place(new),
-        lambda old, new: old.holder == new.holder,
-        lambda old, new: old.file is not None and _place(old) == _place(new),
-    ]
-    went, came, stayed = list(before), list(after), []
-    for same in tests:
-        for old in list(went):
-            if new := next((new for new in came if new.kind == old.kind and same(old, new)), None):
-                went.remove(old)
-                came.remove(new)
-                stayed.append((old, new))
-    return went, stayed, came
-
-
-def _place(finding: Finding) -> str:
-    return place(finding.file, finding.line)
-
-
-def _outcome(before: Result, after: Result, went: list[Finding], came: list[Finding], unit: str) -> tuple[str, str]:
-    for name, result in (("first", before), ("second", after)):
+def _outcome(results: _ComparableResults, findings: FindingChanges) -> tuple[Outcome, str]:
+    """Return the outcome and the reason for it."""
+    before = results.before
+    after = results.after
+    for which, result in (("first", before), ("second", after)):
         if result.verdict not in _SEVERITY:
-            return "inconclusive", f"the {name} run showed too little to compare. Run it for more steps."
-    change = _SEVERITY[after.verdict] - _SEVERITY[before.verdict]
-    if change > 0:
-        return "worse", f"the first run {_state(before, unit)}, and the second {_state(after, unit)}."
-    if change == 0:
-        return _by_amount(before, after, unit)
-    if doubt := _doubt(before, after, unit):
+            return "inconclusive", f"the {which} run showed too little to compare. Run it for more steps."
+    if _SEVERITY[after.verdict] == _SEVERITY[before.verdict]:
+        return _outcome_by_amount(results)
+
+    story = f"first run {_behaviour(before, results.unit)}, and the second {_behaviour(after, results.unit)}."
+    if _SEVERITY[after.verdict] > _SEVERITY[before.verdict]:
+        return "worse", f"the {story}"
+    if doubt := _doubt(results):
         return "inconclusive", doubt
-    story = f"The first run {_state(before, unit)}, and the second {_state(after, unit)}."
-    if after.verdict == "steady" or (not came and after.verdict != "leak" and before.findings[:1] == went[:1]):
-        return "fixed", f"the {_TROUBLE[before.verdict]} is gone. {story}"
-    return "better", f"the {_TROUBLE[before.verdict]} is gone, but not all is well. {story}"
+    trouble = _TROUBLE[before.verdict]
+    if _is_fixed(results, findings):
+        return "fixed", f"the {trouble} is gone. The {story}"
+    return "better", f"the {trouble} is gone, but not all is well. The {story}"
 
 
-def _doubt(before: Result, after: Result, unit: str) -> str | None:
-    """Why the second run could have missed what the first one showed."""
+def _is_fixed(results: _ComparableResults, findings: FindingChanges) -> bool:
+    """Whether the second run is steady, or has only lesser trouble that the first had as well."""
+    if results.after.verdict == "steady":
+        return True
+    if results.after.verdict == "leak" or findings.came:
+        return False
+    top_finding_went = results.before.findings[:1] == findings.went[:1]
+    return top_finding_went
+
+
+def _doubt(results: _ComparableResults) -> str | None:
+    """Say why the second run could have missed what the first one showed, if it could."""
+    before = results.before
+    after = results.after
     floor = after.floor_bytes_per_step or 0
+    is_unfinished = after.ending.how != "exit"
     if before.verdict == "leak" and floor >= before.bytes_per_step > 0:
         return (
-            f"the second run could not have shown less than {size(floor)} {unit}, "
-            f"and the leak was {size(before.bytes_per_step)} {unit}. Run it for longer."
+            f"the second run could not have shown less than {size(floor)} {results.unit}, "
+            f"and the leak was {size(before.bytes_per_step)} {results.unit}. Run it for longer."
         )
-    if before.verdict == "stall" and after.steps <= before.steps and after.ending.how != "exit":
+    if before.verdict == "stall" and after.steps <= before.steps and is_unfinished:
         return f"the first run stalled after step {before.steps:,}, and the second did not get beyond it."
-    if before.verdict == "spike" and after.steps < before.steps and after.ending.how != "exit":
+    if before.verdict == "spike" and after.steps < before.steps and is_unfinished:
         return f"the second run has made {after.steps:,} of {before.steps:,} steps, and the spike may be yet to come."
-    if before.verdict == "spike" and "eval" in before.phases.keys() - after.phases.keys():
+    if before.verdict == "spike" and "eval" in before.phases and "eval" not in after.phases:
         return "the first run had a spike and an evaluation, and the second never evaluated."
     if after.ending.oom_killed:
         return "the second run was killed for lack of memory."
     return None
 
 
-def _by_amount(before: Result, after: Result, unit: str) -> tuple[str, str]:
+def _outcome_by_amount(results: _ComparableResults) -> tuple[Outcome, str]:
+    """Compare two runs whose verdicts are equally grave."""
+    before = results.before
+    after = results.after
     if before.verdict == "stall":
         return "unchanged", f"both runs stall, after steps {before.steps:,} and {after.steps:,}."
     if before.verdict == "leak":
-        old, new = before.bytes_per_step, after.bytes_per_step
-        outcome = _direction(old, new, _SAME_SHARE * old)
-        state = {"better": "smaller", "worse": "larger", "unchanged": "still there"}[outcome]
-        return outcome, f"the leak is {state}: {size(new)} {unit}, and {size(old)} before."
-    old, new = _need(before), _need(after)
-    at_stake = max((f.ceiling_bytes or f.bytes or 0 for f in before.findings), default=old)
-    outcome = _direction(old, new, max(_SAME_SHARE * at_stake, _SAME_BYTES))
+        return _outcome_by_rate(before.bytes_per_step, after.bytes_per_step, results.unit)
+    return _outcome_by_need(before, after)
+
+
+def _outcome_by_rate(old: int, new: int, unit: str) -> tuple[Outcome, str]:
+    outcome = _direction(old, new, margin=thresholds.SAME_AMOUNT_SHARE * old)
+    return outcome, f"the leak is {_LEAK_IS[outcome]}: {size(new)} {unit}, and {size(old)} before."
+
+
+def _outcome_by_need(before: Result, after: Result) -> tuple[Outcome, str]:
+    old = _need(before)
+    new = _need(after)
+    sizes_of_findings = [finding.ceiling_bytes or finding.bytes or 0 for finding in before.findings]
+    at_stake = max(sizes_of_findings, default=old)
+    margin = max(thresholds.SAME_AMOUNT_SHARE * at_stake, thresholds.SAME_PEAK_BYTES)
+    outcome = _direction(old, new, margin)
     if outcome == "unchanged" and before.verdict == "steady":
         return outcome, f"both runs are steady, with peaks of {size(old)} and {size(new)}."
     return outcome, f"the job needs {size(new)} at most, and needed {size(old)} before."
 
 
-def _direction(old: float, new: float, margin: float) -> str:
-    return "better" if new < old - margin else "worse" if new > old + margin else "unchanged"
+def _direction(old: float, new: float, margin: float) -> Outcome:
+    if new < old - margin:
+        return "better"
+    if new > old + margin:
+        return "worse"
+    return "unchanged"
 
 
 def _need(result: Result) -> int:
+    """Return the most bytes that the job has used, or is going to."""
     return max(result.forecast.plateau_bytes or 0, result.peak_bytes)
 
 
-def _state(result: Result, unit: str) -> str:
-    return {
-        "stall": f"stalls after step {result.steps:,}",
-        "leak": f"grows by {size(result.bytes_per_step)} {unit}",
-        "bounded": f"grows to about {size(_need(result))}"
-        if result.forecast.plateau_bytes
-        else "grows toward a ceiling",
-        "spike": f"has a spike to {size(result.peak_bytes)}",
-        "steady": "is steady",
-    }[result.verdict]
+def _behaviour(result: Result, unit: str) -> str:
+    """Say what a run does, in words that follow "the first run"."""
+    if result.verdict == "stall":
+        return f"stalls after step {result.steps:,}"
+    if result.verdict == "leak":
+        return f"grows by {size(result.bytes_per_step)} {unit}"
+    if result.verdict == "bounded" and result.forecast.plateau_bytes:
+        return f"grows to about {size(_need(result))}"
+    if result.verdict == "bounded":
+        return "grows toward a ceiling"
+    if result.verdict == "spike":
+        return f"has a spike to {size(result.peak_bytes)}"
+    return "is steady"

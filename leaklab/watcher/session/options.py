@@ -25,4 +25,4 @@ class Options:
     on_step: Callable[[LiveClock], None] | None = None  # Not at every step: see the clock's `due_count`.
     on_stall: Callable[[bool], None] | None = None  # Told whether the job may only be waiting for its input.
     on_heartbeat: Callable[[], None] | None = None  # Twice a second, on the background thread.
-    on_rival: Callable[[], None] | None = None  # Another session wants to start, and this one may be over.
+    on_other_session: Callable[[], None] | None = None  # Another session wants to start, and this one may be over.

@@ -198,8 +198,8 @@ class Session:
     def _take_over(self) -> None:
         """Make room for this session. One inside `leaklab run` displaces that for as long as it lasts."""
         other = Session.active
-        if other is not None and other.options.on_rival is not None:
-            other.options.on_rival()
+        if other is not None and other.options.on_other_session is not None:
+            other.options.on_other_session()
         other = Session.active  # It may have stopped just now.
         if other is not None:
             if other.options.mode != "run":

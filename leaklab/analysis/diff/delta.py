@@ -1,4 +1,4 @@
-"""What all the parts of a difference are made of."""
+"""A number at two moments."""
 
 from __future__ import annotations
 
@@ -6,10 +6,13 @@ from dataclasses import dataclass
 
 
 @dataclass
-class Change:
+class Delta:
+    """A count or a size at the earlier step and at the later one."""
+
     before: int
     after: int
 
     @property
     def by(self) -> int:
+        """How much it grew. A fall is negative."""
         return self.after - self.before

@@ -1,0 +1,95 @@
+"""The layers that mark what happened when: graph traces, phases and stalls."""
+
+from __future__ import annotations
+
+from leaklab.analysis.diagnosis import Diagnosis
+from leaklab.analysis.diff.groups import KINDS_OF_TRACES
+from leaklab.analysis.series.timeline import Timeline
+from leaklab.recording import records
+from leaklab.recording.contents import latest
+from leaklab.report import colours
+from leaklab.report.chart import Layer
+from leaklab.report.chart_axis import MOST_POINTS, ChartAxis, thinned
+
+_MOST_MARKS = 150  # More would merge into a bar.
+_PHASES = {
+    "setup": ("set-up", colours.GREY),
+    "train": ("training", colours.BLUE),
+    "eval": ("evaluation", colours.GREEN),
+    "predict": ("prediction", colours.PURPLE),
+    "checkpoint": ("checkpoint", colours.ORANGE),
+}
+
+
+def traces(run: Diagnosis, axis: ChartAxis) -> list[Layer]:
+    """Mark where graphs were traced. It reads the counters, since records become sparse where there are many."""
+    groups = latest(run.unmasked_recording.groups)
+    group_ids = [group.id for group in groups if group.kind in KINDS_OF_TRACES]
+    counts: dict[int, records.GroupCounts] = {}
+    made_so_far = 0
+    marked = []
+    for point in run.timeline.points:
+        counts.update(point.sample.groups)
+        made = sum(counts[group_id].made for group_id in group_ids if group_id in counts)
+        if made > made_so_far:
+            marked.append(point)
+            made_so_far = made
+    if not marked:
+        return []
+    return [Layer("graph traces", colours.RED, "marks", axis.of_points(thinned(marked, _MOST_MARKS)))]
+
+
+def stalls(run: Diagnosis, axis: ChartAxis) -> list[Layer]:
+    """Shade the times in which the program stood still."""
+    shown = thinned(run.unmasked_recording.stalls, _MOST_MARKS)
+    if not shown:
+        return []
+    starts = axis.of_times([stall.t - stall.idle for stall in shown])
+    ends = axis.of_times([stall.t for stall in shown])
+    return [Layer("stall", colours.RED, "spans", starts, ends)]
+
+
+def phases(run: Diagnosis, axis: ChartAxis) -> list[Layer]:
+    """Shade every phase but the one that the steps belong to."""
+    timeline = run.timeline
+    unshaded = set()
+    if timeline.clocks:
+        unshaded.add(timeline.phase_of.get(timeline.clocks[0].id))
+    if axis.name == "step":
+        unshaded.add("setup")  # It takes no steps.
+
+    x = axis.of_points(timeline.points)
+    running = _phases_before_each_point(timeline)
+    layers = []
+    for phase, (label, colour) in _PHASES.items():
+        if phase in unshaded:
+            continue
+        starts, ends = _spans(x, [phase in at_a_point for at_a_point in running])
+        if starts:
+            layers.append(Layer(label, colour, "spans", starts, ends))
+    return layers
+
+
+def _phases_before_each_point(timeline: Timeline) -> list[tuple[str, ...]]:
+    """Return what ran up to each point. A long call is counted only when it ends, so it fills the gap before."""
+    running = [point.phases for point in timeline.points]
+    for index in reversed(range(len(running) - 1)):
+        if not running[index]:
+            running[index] = running[index + 1]
+    return running
+
+
+def _spans(x: list[float], ran_before: list[bool]) -> tuple[list[float], list[float]]:
+    """Return the starts and ends of the stretches in which something ran, joining those too close to tell apart."""
+    least_gap = (x[-1] - x[0]) / MOST_POINTS
+    starts: list[float] = []
+    ends: list[float] = []
+    for index in range(1, len(x)):
+        if not ran_before[index]:
+            continue
+        if ends and x[index - 1] - ends[-1] <= least_gap:
+            ends[-1] = x[index]
+        else:
+            starts.append(x[index - 1])
+            ends.append(x[index])
+    return starts, ends
