@@ -1,4 +1,8 @@
-"""A process that draws a running cell's chart: for each line that it reads, it answers with one line of JSON."""
+"""The process that draws a running cell's chart.
+
+Its first line of input gives the recording and the limit. It answers each further line with the
+run so far, as one line of JSON.
+"""
 
 from __future__ import annotations
 

@@ -9,66 +9,73 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from leaklab.analysis.diagnosis import Diagnosis
+from leaklab.api.diagnosable import current_diagnosis
 from leaklab.api.run import Run
 from leaklab.api.watching import new_session
 from leaklab.model.errors import LeaklabError
+from leaklab.model.site import Site
 from leaklab.model.units import counted
 from leaklab.notebook import kernel, retained_outputs
 from leaklab.notebook.cell_code import CellCode
 from leaklab.watcher.probes import datasets
 from leaklab.watcher.tensorflow import objects
 
-# Objects are counted after each of the first steps, and later for at most this share of the time.
-_ALWAYS_COUNTED, _CENSUS_SHARE = 40, 0.25
-_END = object()
+_STEPS_ALWAYS_COUNTED = 40  # Each of the first steps gets a census, so that any two can be compared.
+_CENSUS_SHARE = 0.25  # Of the time, which later censuses may take.
+
+# tracemalloc slows a step, so it sees ever fewer of them.
+_FIRST_ALLOCATIONS_AFTER = 2  # Steps, which are warm-up.
+_ALLOCATIONS_SPACING = 3  # It next sees a step when the count is this many times as high.
+
+_NO_MORE_DATA = object()
 
 
 class LiveSteps:
-    """The session runs only while steps do, so that nothing else in the notebook is measured."""
+    """The `Steps` of a running program.
+
+    The session runs only while steps do, so that nothing else in the notebook is measured.
+    """
 
     total: int | None = None
 
     def __init__(self, step: Any, limit: int | str | None = None) -> None:
-        if inspect.iscoroutinefunction(step):
-            raise LeaklabError("a step cannot be an async function; give a plain function or an iterable")
-        if not (callable(step) or hasattr(step, "__iter__") or hasattr(step, "__getitem__")):
-            raise LeaklabError(
-                f"a Lab takes a function, an iterable or a saved run, and was given a {type(step).__name__}; "
-                "write Lab(step), not Lab(step())"
-            )
-        if callable(step):
-            _check_takes_no_arguments(step)
-        self._step, self._limit = step, limit
-        self._begin()
+        _check_can_be_stepped(step)
+        self._step = step
+        self._limit = limit
+        self._begin_recording()
 
-    def _begin(self) -> None:
-        self.count = self._searched = 0
+    def _begin_recording(self) -> None:
+        """Make a new session, which `prepare` starts."""
+        self.count = 0
+        self._cells_at_last_search = 0
         self._session, self._run = new_session(None, "lab", self._limit)
-        self._stop: weakref.finalize | None = None
+        self._stop_session: Callable[[], None] | None = None  # Set once it has started.
         self._iterator: Iterator[Any] | None = None
-        self._next_census, self._next_trace = 0.0, 2
-        self._cells: int | None = None  # While no cell begins, nothing but the steps and leaklab runs.
+        self._census_due_time = 0.0
+        self._allocations_due_count = _FIRST_ALLOCATIONS_AFTER
+        self._cells_at_last_step: int | None = None
 
     def prepare(self) -> None:
-        """Measure step 0, if that is where we are. Nothing that has run in the notebook so far belongs to the steps."""
-        self._cells = None
+        """Measure step 0, if that is where we are. Nothing that has run so far belongs to the steps."""
+        self._cells_at_last_step = None
         if self.count:
             return
-        if self._stop:
+        if self._stop_session:
             self.reset()
         self._session.start()
-        self._stop = weakref.finalize(self, self._session.stop)
+        self._stop_session = weakref.finalize(self, self._session.stop)
         self._session.name_steps(*_name_and_site(self._step))
         self._session.add_root(getattr(self._step, "__name__", "step").strip("<>"), self._step)
         self._session.suspend()
         self._session.snapshot()
-        self._cells = kernel.cells_begun()
+        self._cells_at_last_step = kernel.cells_begun()
 
     def advance(self, most: float, go_on: Callable[[], bool]) -> str | None:
         """Take one step, and more while `go_on()`. If the data ends first, say so."""
         __tracebackhide__ = True
         self._resume()
-        session, last = self._session, self.count + most
+        session = self._session
+        last = self.count + most
         try:
             while self._take_one():
                 self.count += 1
@@ -83,73 +90,108 @@ class LiveSteps:
                     session.investigate()
         finally:
             session.suspend()
-        again = "" if isinstance(self._step, Iterator) else " The next step starts another pass."
-        return f"The data ended after {counted(self.count, 'step')}.{again}"
+        sentence = f"The data ended after {counted(self.count, 'step')}."
+        if not isinstance(self._step, Iterator):
+            sentence += " The next step starts another pass."
+        return sentence
 
     def count_objects(self, deep: bool) -> None:
-        """A deep census also counts types and tensors, which means looking at every object."""
-        if not self.count or not (deep or self._census_is_due()):
+        """Take a deep census, or a plain one if it is due."""
+        if not self.count:
+            return
+        if not deep and not self._census_is_due():
             return
         start = time.monotonic()
-        traces_next = self.count >= self._next_trace  # tracemalloc slows a step, so it sees ever fewer of them.
-        self._session.snapshot(deep or self.count == 1, traces_next)
-        if deep and self._searched != (cells := kernel.cells_begun()):
-            self._searched = cells
-            retained_outputs.record(self._session.recorder)
+        wants_allocations = self.count >= self._allocations_due_count
+        self._session.snapshot(deep or self.count == 1, wants_allocations)
+        if deep:
+            self._record_leftovers_once_a_cell()
         self._session.count_background_work()
-        if traces_next:
-            self._next_trace = 3 * self.count
+        if wants_allocations:
+            self._allocations_due_count = _ALLOCATIONS_SPACING * self.count
         if not deep:
-            self._next_census = start + (time.monotonic() - start) / _CENSUS_SHARE
+            seconds_taken = time.monotonic() - start
+            self._census_due_time = start + seconds_taken / _CENSUS_SHARE
 
     def experiment(self) -> None:
         self._session.run_experiments()
 
-    def current(self) -> Diagnosis:
-        """Read anew and not kept, since a census would find the growing copy."""
+    def diagnosis(self) -> Diagnosis:
+        """Read the recording anew. It is not kept, since a census would find the growing copy."""
         if not self.count:
             raise LeaklabError("this Lab has taken no step yet; call step() or run(n) first")
-        return Run(self._run.path, self._limit)._current()
+        return current_diagnosis(Run(self._run.path, self._limit))
 
     def reset(self) -> None:
-        self._end()
-        self._begin()
+        self._end_recording()
+        self._begin_recording()
 
     def close(self) -> None:
-        self._end()
+        self._end_recording()
         self._step = None
 
-    def _end(self) -> None:
-        if self._stop:
-            self._stop()
+    def _end_recording(self) -> None:
+        if self._stop_session:
+            self._stop_session()
         self._iterator = None
 
     def _resume(self) -> None:
-        alone = self._cells == kernel.cells_begun()
-        if not (self._stop and (alone or self.count)):
+        """Switch the session on. Step 0 is measured again if another cell has run since it was."""
+        # While no cell begins, nothing but the steps and leaklab runs.
+        was_alone = self._cells_at_last_step == kernel.cells_begun()
+        baseline_is_stale = not self.count and not was_alone
+        if not self._stop_session or baseline_is_stale:
             self.prepare()
-        self._session.resume(alone)
-        self._cells = kernel.cells_begun()
+        self._session.resume(was_alone)
+        self._cells_at_last_step = kernel.cells_begun()
 
     def _census_is_due(self) -> bool:
-        return self.count <= _ALWAYS_COUNTED or time.monotonic() >= self._next_census
+        return self.count <= _STEPS_ALWAYS_COUNTED or time.monotonic() >= self._census_due_time
+
+    def _record_leftovers_once_a_cell(self) -> None:
+        """Search for what the notebook keeps, which changes only when a cell runs."""
+        cells = kernel.cells_begun()
+        if cells != self._cells_at_last_search:
+            self._cells_at_last_search = cells
+            retained_outputs.record(self._session.recorder)
 
     def _take_one(self) -> bool:
+        """Call the step or take its next item. Return False if the data has ended."""
         __tracebackhide__ = True
-        generates = inspect.isgeneratorfunction(self._step)
-        if callable(self._step) and not generates:
+        if callable(self._step) and not inspect.isgeneratorfunction(self._step):
             self._step()
             return True
         if self._iterator is None:
-            self._iterator = self._step() if generates else iter(self._step)
-            self._session.add_root("iterator", self._iterator)
-            if type(self._iterator) is objects.iterator_type():
-                datasets.OF_LABS.add(self._iterator)
-        iterator: Any = self._iterator
-        if next(iterator, _END) is _END:
+            self._iterator = self._begin_pass()
+        if next(self._iterator, _NO_MORE_DATA) is _NO_MORE_DATA:
             self._iterator = None
             self._session.add_root("iterator", None)
         return self._iterator is not None
+
+    def _begin_pass(self) -> Iterator[Any]:
+        """Return a new iterator over the data, which the session knows to be the Lab's."""
+        __tracebackhide__ = True
+        iterator: Iterator[Any]
+        if inspect.isgeneratorfunction(self._step):
+            iterator = self._step()
+        else:
+            iterator = iter(self._step)
+        self._session.add_root("iterator", iterator)
+        if type(iterator) is objects.iterator_type():
+            datasets.LAB_ITERATORS.add(iterator)
+        return iterator
+
+
+def _check_can_be_stepped(step: Any) -> None:
+    if inspect.iscoroutinefunction(step):
+        raise LeaklabError("a step cannot be an async function; give a plain function or an iterable")
+    if callable(step):
+        _check_takes_no_arguments(step)
+    elif not hasattr(step, "__iter__") and not hasattr(step, "__getitem__"):
+        raise LeaklabError(
+            f"a Lab takes a function, an iterable or a saved run, and was given a {type(step).__name__}; "
+            "write Lab(step), not Lab(step())"
+        )
 
 
 def _check_takes_no_arguments(step: Callable[..., object]) -> None:
@@ -163,9 +205,14 @@ def _check_takes_no_arguments(step: Callable[..., object]) -> None:
         raise LeaklabError(f"a Lab calls its step with no arguments ({error}); write Lab(lambda: step(x))") from None
 
 
-def _name_and_site(step: Any) -> tuple[str, tuple[str, int] | None]:
+def _name_and_site(step: Any) -> tuple[str, Site | None]:
+    """Return what a report calls the step, and where it is defined."""
     if isinstance(step, CellCode):
         return step.name, step.site
-    if code := getattr(step, "__code__", None) or getattr(step, "gi_code", None):
-        return f"{code.co_name.strip('<>')}()", (code.co_filename, code.co_firstlineno)
-    return (f"{getattr(step, '__name__', type(step).__name__)}()" if callable(step) else "the data"), None
+    code = getattr(step, "__code__", None) or getattr(step, "gi_code", None)
+    if code:
+        return f"{code.co_name.strip('<>')}()", Site(code.co_filename, code.co_firstlineno)
+    if callable(step):
+        name = getattr(step, "__name__", type(step).__name__)
+        return f"{name}()", None
+    return "the data", None

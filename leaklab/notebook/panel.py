@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import base64
-import itertools
 import math
 import uuid
 from collections.abc import Callable
@@ -13,7 +12,10 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from leaklab.analysis.diagnosis import Diagnosis
 from leaklab.model.errors import LeaklabError
 from leaklab.notebook import kernel, tracebacks
-from leaklab.report import lab as view
+from leaklab.notebook.lab_view import LabView
+from leaklab.notebook.playback import Playback
+from leaklab.notebook.steps import Steps
+from leaklab.report import lab as lab_html
 
 try:
     import ipywidgets as widgets
@@ -25,107 +27,104 @@ if TYPE_CHECKING:
     from leaklab.notebook.lab import Lab
 
 _WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
+_DEFAULT_STEPS_TO_RUN = 20  # Enough for a verdict.
+_MOST_STEPS_TO_RUN = 10**9  # The field must have some bound.
 
 
 class Panel:
-    """Two outputs: the widget, and a still of verdict and chart that the widget hides for as long as it runs."""
+    """Two outputs: the widget, and a still of verdict and chart that it hides as long as it runs."""
 
     # ipywidgets keeps every widget until it is closed, and through it the Lab, the step and the model.
-    _open: ClassVar[list[Panel]] = []
+    _displayed: ClassVar[list[Panel]] = []
 
-    def __init__(self, lab: Lab) -> None:
+    def __init__(self, lab: Lab, steps: Steps, playback: Playback, view: LabView) -> None:
         self._lab = lab
+        self._steps = steps
+        self._playback = playback
+        self._view = view
         self._name = f"leaklab-{uuid.uuid4().hex}"
         self._execution = kernel.execution()
-        self._pair = (0, 0)
+        self._compared = (0, 0)
         self._close_earlier_runs_of_cell()
 
-        self._count = widgets.BoundedIntText(20, min=1, max=10**9, layout={"width": "5.5em"})
-        self._step = self._button("Step", "step-forward", lambda: lab._in_background(1), "primary")
-        self._run = self._button("Run", "forward", lambda: lab._in_background(self._count.value))
-        self._play = self._button("Play", "play", lab.play)
-        self._pause = widgets.Button(description="Pause", icon="pause", layout={"width": "auto"})
-        self._pause.on_click(lambda _: lab.pause())  # At once: the loop may be busy with steps.
-        self._progress = widgets.FloatProgress(0, max=1, layout={"flex": "1 1 6em", "width": "auto"})
-        self._status = widgets.Label().add_class("leaklab-status")
-        self._slider = widgets.IntRangeSlider(
-            value=(0, 0), max=1, description="Compare steps", continuous_update=False, layout={"width": "auto"}
-        )
-        self._slider.style.description_width = "initial"
-        self._slider.observe(self._slid, "value")
-        self._experiment = self._button("Run experiments", "flask", lab.experiment)
-        self._experiment.tooltip = "Weighs each suspected holder, to see how many bytes it alone keeps"
-        self._redact = widgets.Checkbox(description="redacted, for sharing", indent=False)
-        self._export = self._button("Export report", "download", self._save_report)
-        self._message, self._verdict, self._charts, self._panes, self._saved = (widgets.HTML() for _ in range(5))
-        self._charts.add_class("leaklab-timeline")
-        self._panes.add_class("leaklab-panes")
-
-        reset = self._button("Reset", "undo", lab.reset)
-        controls = [self._step, self._run, self._count, self._play, self._pause, reset, self._progress, self._status]
+        self._message = widgets.HTML()
+        self._verdict = widgets.HTML()
+        self._charts = widgets.HTML().add_class("leaklab-timeline")
+        self._slider = self._make_slider()
+        self._panes = widgets.HTML().add_class("leaklab-panes")
+        self._download_link = widgets.HTML()
         self._box = widgets.VBox(
             [
-                widgets.HTML(view.style(self._name), layout={"display": "none"}),
-                _row(controls),
+                widgets.HTML(lab_html.style(self._name), layout={"display": "none"}),
+                self._make_top_row(),
                 self._message,
                 self._verdict,
                 self._charts,
                 self._slider,
                 self._panes,
-                _row([self._experiment, self._export, self._redact]),
-                self._saved,
+                self._make_bottom_row(),
+                self._download_link,
             ]
         ).add_class("leaklab-lab")
-        self.show_progress(0, 0)
+        self.show_progress(done=0, wanted=0)
 
     def display(self) -> None:
-        self._open.append(self)
+        """Add the two outputs to the cell that is running."""
+        self._displayed.append(self)
         model = {"version_major": 2, "version_minor": 0, "model_id": self._box.model_id}
         display({_WIDGET_VIEW: model, "text/plain": "Run this cell to get the Lab's controls."}, raw=True)
         display({"text/plain": ""}, raw=True, display_id=self._name)
 
     def warm_up(self) -> None:
         """Load matplotlib and its fonts now, and not during the first click."""
-        with kernel.leaving_no_trace():
-            view.warm_up()
+        with kernel.leaving_no_garbage():
+            lab_html.warm_up()
 
     def close(self) -> None:
-        if self in self._open:
-            self._open.remove(self)
+        """Pause the Lab, take the widgets away, and let go of everything."""
+        if self in self._displayed:
+            self._displayed.remove(self)
         self._lab.pause()
-        self._lab._panel = None
-        _close(self._box)
-        vars(self).clear()  # Its buttons and it refer to each other, and would keep the step until a full collection.
+        self._view.panel = None
+        _close_with_parts(self._box)
+        # It and its buttons refer to each other, and would keep the step until a full collection.
+        vars(self).clear()
 
-    def show(self, run: Diagnosis | None, pair: tuple[int, int], *, charts: bool, panes: bool) -> None:
-        self._pair = pair
-        self._verdict.value = view.verdict(run)
+    # Showing.
+
+    def show(self, run: Diagnosis | None, compared: tuple[int, int], *, charts: bool, panes: bool) -> None:
+        """Show the verdict, and the parts that are asked for. `run` is None before the first step."""
+        self._compared = compared
+        self._verdict.value = lab_html.verdict(run)
         if charts:
-            self._charts.value = view.timeline(run, pair)
-            self._slider.max = max(self._lab._steps.count, 1)
-            self._slider.value = pair
-            self._slider.layout.display = None if run else "none"
+            self._charts.value = lab_html.timeline(run, compared)
+            self._slider.max = max(self._steps.count, 1)
+            self._slider.value = compared
+            if run:
+                self._slider.layout.display = None
+            else:
+                self._slider.layout.display = "none"
         if panes:
-            self._panes.value = view.panes(run, pair)
+            self._panes.value = lab_html.panes(run, compared)
 
     def show_still(self, run: Diagnosis | None) -> None:
-        update_display(view.still(run, self._name), raw=True, display_id=self._name)
+        update_display(lab_html.still(run, self._name), raw=True, display_id=self._name)
 
-    def show_progress(self, done: int, steps: float) -> None:
-        """`steps` is 0 when the Lab is at rest."""
-        count, total = self._lab._steps.count, self._lab._steps.total
-        if total:
-            self._progress.value = count / total
-        else:
-            self._progress.value = 1 if steps == math.inf else done / steps if steps else 0
-        self._status.value = f"step {count:,}" + (f" of {total:,}" if total else "") + (", running" if steps else "")
-        self._run.disabled = self._play.disabled = self._step.disabled = bool(steps)
-        self._pause.disabled = not steps
-        self._export.disabled = not count
-        self._experiment.disabled = not count or total is not None or bool(steps)
+    def show_progress(self, done: int, wanted: float) -> None:
+        """Update the bar, the status and which buttons work. At rest, no steps are wanted."""
+        is_running = wanted > 0
+        has_steps = self._steps.count > 0
+        is_replay = self._steps.total is not None
+        self._progress.value = self._share_done(done, wanted)
+        self._status.value = self._status_text(is_running)
+        for button in (self._run_button, self._play_button, self._step_button):
+            button.disabled = is_running
+        self._pause_button.disabled = not is_running
+        self._export_button.disabled = not has_steps
+        self._experiment_button.disabled = not has_steps or is_replay or is_running
 
     def say(self, message: str) -> None:
-        self._message.value = view.message(message)
+        self._message.value = lab_html.message(message)
 
     def show_error(self, error: BaseException, step: int) -> None:
         if isinstance(error, KeyboardInterrupt):
@@ -133,49 +132,131 @@ class Panel:
         elif isinstance(error, LeaklabError):
             self.say(str(error))
         else:
-            self._message.value = view.message(f"Step {step:,} failed. The history is kept.", tracebacks.text(error))
+            sentence = f"Step {step:,} failed. The history is kept."
+            self._message.value = lab_html.message(sentence, tracebacks.text(error))
 
-    def _button(self, label: str, icon: str, action: Callable[[], None], style: str = "") -> Any:
+    def _share_done(self, done: int, wanted: float) -> float:
+        if self._steps.total:
+            return self._steps.count / self._steps.total
+        if wanted == math.inf:
+            return 1
+        if wanted == 0:
+            return 0
+        return done / wanted
+
+    def _status_text(self, is_running: bool) -> str:
+        text = f"step {self._steps.count:,}"
+        if self._steps.total:
+            text += f" of {self._steps.total:,}"
+        if is_running:
+            text += ", running"
+        return text
+
+    # Making the widgets.
+
+    def _make_top_row(self) -> Any:
+        """Make the controls that take steps, and the bar and status beside them."""
+        lab = self._lab
+        run = self._playback.run_in_background
+        steps_to_run = widgets.BoundedIntText(
+            _DEFAULT_STEPS_TO_RUN, min=1, max=_MOST_STEPS_TO_RUN, layout={"width": "5.5em"}
+        )
+        self._step_button = self._make_button("Step", "step-forward", lambda: run(1), "primary")
+        self._run_button = self._make_button("Run", "forward", lambda: run(steps_to_run.value))
+        self._play_button = self._make_button("Play", "play", lab.play)
+        self._pause_button = widgets.Button(description="Pause", icon="pause", layout={"width": "auto"})
+        self._pause_button.on_click(lambda _: lab.pause())  # At once: the loop may be busy with steps.
+        self._progress = widgets.FloatProgress(0, max=1, layout={"flex": "1 1 6em", "width": "auto"})
+        self._status = widgets.Label().add_class("leaklab-status")
+        return _row(
+            self._step_button,
+            self._run_button,
+            steps_to_run,
+            self._play_button,
+            self._pause_button,
+            self._make_button("Reset", "undo", lab.reset),
+            self._progress,
+            self._status,
+        )
+
+    def _make_slider(self) -> Any:
+        slider = widgets.IntRangeSlider(
+            value=(0, 0),
+            max=1,
+            description="Compare steps",
+            continuous_update=False,
+            layout={"width": "auto"},
+        )
+        slider.style.description_width = "initial"
+        slider.observe(self._on_slider_moved, "value")
+        return slider
+
+    def _make_bottom_row(self) -> Any:
+        self._experiment_button = self._make_button("Run experiments", "flask", self._lab.experiment)
+        self._experiment_button.tooltip = "Weighs each suspected holder, to see how many bytes it alone keeps"
+        self._export_button = self._make_button("Export report", "download", self._export_report)
+        self._redact = widgets.Checkbox(description="redacted, for sharing", indent=False)
+        return _row(self._experiment_button, self._export_button, self._redact)
+
+    def _make_button(self, label: str, icon: str, action: Callable[[], None], style: str = "") -> Any:
         button = widgets.Button(description=label, icon=icon, button_style=style, layout={"width": "auto"})
-        button.on_click(lambda _: self._soon(action))
+        button.on_click(lambda _: self._do_soon(action))
         return button
 
-    def _soon(self, action: Callable[[], None]) -> None:
-        lab = self._lab
+    # Answering the user.
+
+    def _do_soon(self, action: Callable[[], None]) -> None:
+        """Do the action on the thread that runs cells, unless this panel is closed by then."""
+        view = self._view  # A closed panel has no attributes.
 
         def act() -> None:
-            if lab._panel is self:
-                try:
-                    action()
-                except LeaklabError as error:
-                    self.say(str(error))
+            if view.panel is not self:
+                return
+            try:
+                action()
+            except LeaklabError as error:
+                self.say(str(error))
 
-        lab._loop.soon(act)
+        view.loop.soon(act)
 
-    def _slid(self, change: dict[str, Any]) -> None:
-        if (pair := tuple(change["new"])) != self._pair and pair[1] <= self._lab._steps.count:
-            self._soon(lambda: self._lab.select(*pair))
+    def _on_slider_moved(self, change: dict[str, Any]) -> None:
+        first, second = change["new"]
+        is_moved_by_user = (first, second) != self._compared
+        if is_moved_by_user and second <= self._steps.count:
+            self._do_soon(lambda: self._lab.select(first, second))
 
-    def _save_report(self) -> None:
-        names = (f"leaklab-report{f'-{number}' if number > 1 else ''}.html" for number in itertools.count(1))
-        path = next(path for path in map(Path, names) if not path.exists())
+    def _export_report(self) -> None:
+        path = _unused_report_path()
         self._lab.save_html(path, redact=self._redact.value)
         # The kernel may be on another machine than the browser, so the link carries the page itself.
-        self._saved.value = view.saved(path.name, base64.b64encode(path.read_bytes()).decode())
+        encoded_page = base64.b64encode(path.read_bytes()).decode()
+        self._download_link.value = lab_html.saved(path.name, encoded_page)
 
     def _close_earlier_runs_of_cell(self) -> None:
-        for panel in list(self._open):
-            earlier, now = panel._execution, self._execution
-            if earlier and now and earlier[0] == now[0] and earlier[1] != now[1]:
+        if self._execution is None:
+            return
+        for panel in list(self._displayed):
+            if self._execution.is_rerun_of(panel._execution):
                 panel.close()
 
 
-def _row(children: list[Any]) -> Any:
+def _unused_report_path() -> Path:
+    path = Path("leaklab-report.html")
+    number = 1
+    while path.exists():
+        number += 1
+        path = Path(f"leaklab-report-{number}.html")
+    return path
+
+
+def _row(*children: Any) -> Any:
     return widgets.HBox(children, layout={"flex_flow": "row wrap", "align_items": "center"})
 
 
-def _close(widget: Any) -> None:
-    for part in (*getattr(widget, "children", ()), getattr(widget, "layout", None), getattr(widget, "style", None)):
+def _close_with_parts(widget: Any) -> None:
+    """Close a widget, its children, and its layout and style, which are widgets too."""
+    children = getattr(widget, "children", ())
+    for part in (*children, getattr(widget, "layout", None), getattr(widget, "style", None)):
         if isinstance(part, widgets.Widget):
-            _close(part)
+            _close_with_parts(part)
     widget.close()

@@ -1,4 +1,7 @@
-"""Measures what a notebook keeps that no variable of the user's refers to. It grows with runs of cells, not steps."""
+"""Measures what a notebook keeps although no variable of the user's refers to it.
+
+That grows with the runs of cells, and not with steps.
+"""
 
 from __future__ import annotations
 
@@ -7,132 +10,208 @@ import sys
 import threading
 import traceback
 from collections import Counter
-from typing import Any
+from typing import Any, NamedTuple
 
+from leaklab.model.site import Site
 from leaklab.model.units import MB
-from leaklab.notebook import kernel
-from leaklab.recording.lines import Record
+from leaklab.recording import records
 from leaklab.watcher.core.recorder import Recorder
-from leaklab.watcher.cpython import user_code
+from leaklab.watcher.cpython import notebook_cells, user_code
 from leaklab.watcher.cpython.collector import collector_paused
 from leaklab.watcher.heap import gc_scan, holders, roots
 from leaklab.watcher.heap.sizing import Sizer
-from leaklab.watcher.tensorflow import objects
+from leaklab.watcher.tensorflow import keras_models
 
-_LEAST = 16 * MB
-_WALK_SECONDS = 1.0
+_LEAST_LEFTOVER = 16 * MB  # Less is not worth a finding.
+_LEAST_OUTPUT = MB  # Smaller outputs are not counted: nearly every cell has one.
+_WALK_SECONDS = 1.0  # The user is waiting for the cell to end.
+
+_LATEST_OUTPUTS = ("_", "__", "___")
+_OUTPUT_NAME = re.compile(r"_+|_\d+")
+
+
+class _Output(NamedTuple):
+    """One reference of IPython's to the value of a cell."""
+
+    name: str
+    cell: int | None  # If the name tells.
+    value: Any
+
+
+class _Kept(NamedTuple):
+    """What a value keeps that nothing measured before it does."""
+
+    bytes: int
+    models: int
 
 
 def record(recorder: Recorder) -> None:
-    if kernel.shell() is not None:
-        with collector_paused():
-            kept = recorder.guard("notebook", lambda: _Search(recorder, kernel.shell()).kept())
-        recorder.write("leftovers", kept=kept or [])
+    """Write the notebook's leftovers into the recording. Outside a notebook it does nothing."""
+    shell = notebook_cells.shell()
+    if shell is None:
+        return
+    with collector_paused():
+        kept = recorder.guard("notebook", lambda: _LeftoverSearch(recorder, shell).find())
+    recorder.add(records.Leftovers(kept or []))
 
 
-class _Search:
-    """Each part takes what the parts before it have not reached, beginning after the user's own names."""
+class _LeftoverSearch:
+    """One walk of the heap, in parts. Each is charged with what those before it have not reached."""
 
     def __init__(self, recorder: Recorder, shell: Any) -> None:
-        self._recorder, self._shell = recorder, shell
+        self._recorder = recorder
+        self._shell = shell
         self._sizer = Sizer(_WALK_SECONDS)
-        self._models = _live_models()
-        self._counted: set[int] = set()
+        self._unreached_models = _built_models()
+        self._weighed_variables: set[int] = set()
 
-    def kept(self) -> list[Record]:
-        holders.survey([next(roots.tiers(threading.get_ident(), {}, {}, []))], self._sizer)
+    def find(self) -> list[records.Leftover]:
+        """Walk from the user's own names, and then measure what is left."""
+        tiers = roots.tiers(threading.get_ident(), given={}, thread_groups={}, found_earlier=[])
+        users_names = next(tiers)
+        holders.survey([users_names], self._sizer)
         if self._sizer.ran_out:  # What was not reached may have a name all the same.
             return []
-        named = Counter(map(_architecture, self._models_reached()[0]))
-        found = [self._outputs(), self._traceback(), self._rebuilt_models(named)]
-        return [entry for entry in found if entry and entry["bytes"] >= _LEAST]
+        named_models = self._take_reached_models()
+        self._weigh(named_models)  # So that no leftover is charged with their variables.
+        found = [self._outputs(), self._stored_traceback(), self._rebuilt_models(named_models)]
+        return [leftover for leftover in found if leftover and leftover.bytes >= _LEAST_LEFTOVER]
 
-    def _outputs(self) -> Record | None:
-        space = self._shell.user_ns
-        numbered = {int(name[1:]): name for name in list(space) if name[:1] == "_" and name[1:].isdecimal()}
-        out = self._shell.history_manager.output_hist
-        hidden = [value for name, value in self._shell.user_ns_hidden.items() if re.fullmatch(r"_+|_\d+", name)]
-        outputs = [
-            *((f"Out[{number}]", number, value) for number, value in out.items()),
-            *((name, None, space.get(name)) for name in ("_", "__", "___")),
-            *((name, number, space[name]) for number, name in numbered.items()),
-            # IPython has a second reference to each, which `%reset out` leaves.
-            *(("get_ipython().user_ns_hidden", None, value) for value in hidden),
-        ]
-        sizes = [(*self._measure(value), name, number) for name, number, value in outputs]
-        if not (sizes := [entry for entry in sizes if entry[0] >= MB]):
+    def _outputs(self) -> records.Leftover | None:
+        """Measure the values of earlier cells."""
+        large: list[tuple[_Output, _Kept]] = []
+        for output in _all_outputs(self._shell):
+            kept = self._measure(output.value)
+            if kept.bytes >= _LEAST_OUTPUT:
+                large.append((output, kept))
+        if not large:
             return None
-        largest, _, name, number = max(sizes, key=lambda entry: entry[0])
-        return {
-            "what": "outputs",
-            "holder": "Out" if name.startswith("Out") else name,
-            "count": len(sizes),
-            "bytes": sum(entry[0] for entry in sizes),
-            "models": sum(entry[1] for entry in sizes),
-            "largest": [name, largest],
-            "site": self._last_line_of(number or next((n for n in numbered if space[f"_{n}"] is space.get(name)), 0)),
-        }
+        largest, kept_by_largest = max(large, key=lambda entry: entry[1].bytes)
+        holder = largest.name
+        if holder.startswith("Out"):
+            holder = "Out"
+        return records.Leftover(
+            "outputs",
+            holder=holder,
+            count=len(large),
+            bytes=sum(kept.bytes for _, kept in large),
+            models=sum(kept.models for _, kept in large),
+            largest=records.LargestOutput(largest.name, kept_by_largest.bytes),
+            site=self._last_line_of(_cell_of(largest, self._shell)),
+        )
 
-    def _traceback(self) -> Record | None:
-        trace, error = getattr(sys, "last_traceback", None), getattr(sys, "last_value", None)
-        own = [
-            (frame, line) for frame, line in traceback.walk_tb(trace) if user_code.USER_FILES[frame.f_code.co_filename]
+    def _stored_traceback(self) -> records.Leftover | None:
+        """Measure the last error, whose frames keep their locals."""
+        last_traceback = getattr(sys, "last_traceback", None)
+        error = getattr(sys, "last_value", None)
+        users_lines = [
+            Site(frame.f_code.co_filename, line)
+            for frame, line in traceback.walk_tb(last_traceback)
+            if user_code.USER_FILES[frame.f_code.co_filename]
         ]
-        if not own:
+        if not users_lines:
             return None
-        size, models = self._measure([trace, error])
-        frame, line = own[-1]
-        site = self._recorder.site((frame.f_code.co_filename, line))
-        return {"what": "traceback", "error": type(error).__name__, "bytes": size, "models": models, "site": site}
+        kept = self._measure([last_traceback, error])
+        return records.Leftover(
+            "traceback",
+            error=type(error).__name__,
+            bytes=kept.bytes,
+            models=kept.models,
+            site=self._recorder.site(users_lines[-1]),
+        )
 
-    def _rebuilt_models(self, named: Counter[tuple]) -> Record | None:
-        """One of its kind may belong to a library or a traced function. A twin was built again."""
-        alike = named + Counter(map(_architecture, self._models))
-        twins = [model for model in self._models if alike[_architecture(model)] > 1]
-        sizes = [self._new_bytes(model) for model in sorted(twins, key=lambda model: -len(model.variables))]
-        built = max(self._recorder.groups_of("variables"), key=lambda group: group.bytes, default=None)
-        site = built.record.site if built else None
-        return {"what": "models", "models": sum(map(bool, sizes)), "bytes": sum(sizes), "site": site}
+    def _rebuilt_models(self, named_models: list[Any]) -> records.Leftover:
+        """Measure the nameless models that have a twin, and so were built again.
 
-    def _measure(self, value: Any) -> tuple[int, int]:
-        """Its bytes, and how many models it keeps. The walk does not weigh variables."""
+        One that is alone of its kind may belong to a library or a traced function.
+        """
+        nameless = self._unreached_models
+        alike = Counter(map(keras_models.architecture, named_models + nameless))
+        twins = [model for model in nameless if alike[keras_models.architecture(model)] > 1]
+        kept = self._weigh(twins)
+        site = None
+        groups = self._recorder.groups_of("variables")
+        if groups:
+            site = max(groups, key=lambda group: group.bytes).record.site
+        return records.Leftover("models", bytes=kept.bytes, models=kept.models, site=site)
+
+    def _measure(self, value: Any) -> _Kept:
+        """Walk from a value, and add the variables of the models that it reaches: the walk skips those."""
         if id(value) in self._sizer.seen:
-            return 0, 0
+            return _Kept(bytes=0, models=0)
         self._sizer.seen.add(id(value))
-        size = round(self._sizer.measure(value).bytes)
-        _, weights = self._models_reached()
-        return size + sum(weights), sum(map(bool, weights))
+        walked_bytes = round(self._sizer.measure(value).bytes)
+        in_models = self._weigh(self._take_reached_models())
+        return _Kept(walked_bytes + in_models.bytes, in_models.models)
 
-    def _models_reached(self) -> tuple[list[Any], list[int]]:
-        """Those that the walk has come to since the last call, and their bytes. A model inside another has none."""
-        reached = [model for model in self._models if id(model) in self._sizer.seen]
-        self._models = [model for model in self._models if id(model) not in self._sizer.seen]
-        return reached, [self._new_bytes(model) for model in sorted(reached, key=lambda model: -len(model.variables))]
+    def _take_reached_models(self) -> list[Any]:
+        """Return the models that the walk has come to since the last call."""
+        seen = self._sizer.seen
+        reached = [model for model in self._unreached_models if id(model) in seen]
+        self._unreached_models = [model for model in self._unreached_models if id(model) not in seen]
+        return reached
 
-    def _new_bytes(self, model: Any) -> int:
-        slots = getattr(getattr(model, "optimizer", None), "variables", [])
-        variables = [*model.variables, *(slots() if callable(slots) else slots)]
-        fresh = {id(variable): variable for variable in variables if id(variable) not in self._counted}
-        self._counted.update(fresh)
-        return sum(objects.variable_bytes(vars(variable).get("_value", variable)) for variable in fresh.values())
+    def _weigh(self, models: list[Any]) -> _Kept:
+        """Weigh the variables of these models. A model inside another has none left, and is not counted."""
+        outermost_first = sorted(models, key=lambda model: -len(model.variables))
+        sizes = [self._weigh_new_variables(model) for model in outermost_first]
+        return _Kept(bytes=sum(sizes), models=sum(size > 0 for size in sizes))
 
-    def _last_line_of(self, number: int) -> list[Any] | None:
+    def _weigh_new_variables(self, model: Any) -> int:
+        size = 0
+        for variable in keras_models.variables_of(model):
+            if id(variable) not in self._weighed_variables:
+                self._weighed_variables.add(id(variable))
+                size += keras_models.weight_bytes(variable)
+        return size
+
+    def _last_line_of(self, cell: int | None) -> Site | None:
+        """Return the line that gave a cell its value, and record the cell's text."""
         inputs = self._shell.history_manager.input_hist_raw
-        if not 0 < number < len(inputs):
+        if cell is None or not 0 < cell < len(inputs):
             return None
-        self._recorder.write("source", file=f"Cell [{number}]", text=inputs[number])
-        return [f"Cell [{number}]", inputs[number].rstrip().count("\n") + 1]
+        file = f"Cell [{cell}]"
+        text = inputs[cell]
+        self._recorder.add(records.Source(file, text))
+        return Site(file, text.rstrip().count("\n") + 1)
 
 
-def _live_models() -> list[Any]:
-    bases = [vars(sys.modules[name]).get("Model") for name in ("keras", "tf_keras") if name in sys.modules]
-    classes = [base for base in bases if isinstance(base, type)]
-    for cls in classes:
-        classes += type.__subclasses__(cls)
+def _all_outputs(shell: Any) -> list[_Output]:
+    """Return every reference of IPython's to the value of a cell, by the best known name first."""
+    history = shell.history_manager.output_hist
+    outputs = [_Output(f"Out[{cell}]", cell, value) for cell, value in history.items()]
+    outputs += [_Output(name, None, shell.user_ns.get(name)) for name in _LATEST_OUTPUTS]
+    outputs += _numbered_outputs(shell)
+    # IPython has a second reference to each, which `%reset out` leaves.
+    for name, value in shell.user_ns_hidden.items():
+        if _OUTPUT_NAME.fullmatch(name):
+            outputs.append(_Output("get_ipython().user_ns_hidden", None, value))
+    return outputs
+
+
+def _numbered_outputs(shell: Any) -> list[_Output]:
+    """Return the variables such as `_3`."""
+    return [
+        _Output(name, int(name[1:]), value)
+        for name, value in list(shell.user_ns.items())
+        if name.startswith("_") and name[1:].isdecimal()
+    ]
+
+
+def _cell_of(output: _Output, shell: Any) -> int | None:
+    """Return the number of the cell that made an output. For `_`, a numbered name may tell."""
+    if output.cell:
+        return output.cell
+    for numbered in _numbered_outputs(shell):
+        if numbered.value is shell.user_ns.get(output.name):
+            return numbered.cell
+    return None
+
+
+def _built_models() -> list[Any]:
+    """Return every Keras model that has weights, unless the search would take too long."""
+    classes = keras_models.model_classes()
     if not classes or gc_scan.too_many():
         return []
-    return [model for model in gc_scan.objects_where(set(classes).__contains__) if getattr(model, "built", False)]
-
-
-def _architecture(model: Any) -> tuple:
-    return tuple(tuple(weight.shape) for weight in model.weights)
+    models = gc_scan.objects_where(classes.__contains__)
+    return [model for model in models if getattr(model, "built", False)]

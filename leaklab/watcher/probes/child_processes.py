@@ -31,7 +31,6 @@ _MOST_FAILURES = 4  # The latest, which a stall lists.
 _STATUS_FIELD = 49  # In /proc/PID/stat, counted from the state: the status that `waitpid` would give.
 
 OWN_PIDS: set[int] = set()  # Processes of leaklab's, such as the one that draws a notebook's live chart.
-OWN = OWN_PIDS  # The name that notebook/ still uses.
 
 
 class ChildProcesses(Probe):

@@ -24,10 +24,6 @@ _MOST_EARLIER_ITERATORS = 8  # A notebook may keep many that it will never read 
 # The iterators that Labs step through. Another session follows one only if its own steps read it.
 LAB_ITERATORS: weakref.WeakSet[Any] = weakref.WeakSet()
 
-# The names that notebook/ still uses.
-OF_LABS = LAB_ITERATORS
-remember_lines = dataset_lines.remember_lines
-
 
 @dataclass
 class _Pipeline:
