@@ -5,7 +5,8 @@ import sys
 
 import pytest
 
-from leaklab.recording.lines import FORMAT, VERSION, encode
+from leaklab.recording.lines import encode
+from leaklab.recording.records import FORMAT, VERSION
 from tests.support.jobs import leaklab_after
 
 HEADER = encode({"format": FORMAT, "version": VERSION, "mode": "run"})

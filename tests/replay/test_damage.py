@@ -13,7 +13,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import leaklab
-from leaklab.recording.lines import VERSION, decode, encode
+from leaklab.recording.lines import decode, encode
+from leaklab.recording.records import VERSION
 from tests.support.recordings import records
 
 SAMPLES = Path(__file__).parents[1] / "samples"

@@ -42,7 +42,8 @@ def test_a_holder_whose_items_another_keeps_is_not_confirmed(tmp_path):
     "check", ["leaklab.assert_no_leak(step)", "lab = leaklab.Lab(step); lab.run(60); lab.experiment()"]
 )
 def test_no_experiment_in_a_live_process_ends_what_it_keeps(check, tmp_path):
-    pytest.importorskip("ipywidgets" if "Lab" in check else "leaklab")
+    if "Lab" in check:
+        pytest.importorskip("ipywidgets")
     source = f"""
         import contextlib, gc, json, os, tempfile, leaklab
 

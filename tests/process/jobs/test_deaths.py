@@ -113,8 +113,8 @@ def with_counter(tmp_path, watch):
     """A real OOM kill would need a cgroup of its own, so only the kernel's counter is stood in for."""
     counter = tmp_path / "memory.events"
     counter.write_text("oom 4\noom_kill 4\n")
-    replace = f"environment.oom_counter = lambda pid: pathlib.Path({str(counter)!r})"
-    leaklab = leaklab_after(f"import pathlib\nfrom leaklab.system import environment\n{replace}")
+    replace = f"cgroups.oom_counter = lambda pid: pathlib.Path({str(counter)!r})"
+    leaklab = leaklab_after(f"import pathlib\nfrom leaklab.system import cgroups\n{replace}")
     return watch(STEADY, leaklab=leaklab).after_steps(1)
 
 

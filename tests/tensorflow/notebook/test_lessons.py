@@ -19,7 +19,7 @@ def told(run):
     for top in run.result.findings[:1]:
         shown = str(run).partition(f":{top.line}   ")[2]
         words += [top.kind, shown.partition("\\n")[0]]
-    return words
+    return " ".join(words)
 """
 
 # Expressions that are evaluated at the notebook's end, each with a pattern for its value.
@@ -76,5 +76,4 @@ def test_the_lesson_reaches_its_verdicts(path, tmp_path, monkeypatch):
     values = json.loads("".join(output.text for output in notebook.cells[-1].outputs))
     shown = "\n\n".join(o.get("data", {}).get("text/plain", "") for c in notebook.cells for o in c.get("outputs", []))
     for (expression, pattern), value in zip(expected.items(), values, strict=True):
-        text = " ".join(value) if isinstance(value, list) else str(value)
-        assert re.match(pattern, text), f"{expression} is {text}\n\n{shown}"
+        assert re.match(pattern, str(value)), f"{expression} is {value}\n\n{shown}"
