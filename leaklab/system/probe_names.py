@@ -1,6 +1,7 @@
 """The names under which parts of the watcher are guarded, switched off, and named in a note.
 
 Only a type checker sees the set, and finds a misspelt name with it. At run time each is plain `str`.
+A probe whose name no other file needs has an `OwnName`, and is not listed here.
 """
 
 from __future__ import annotations
@@ -8,9 +9,11 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
-    from typing import Literal
+    from typing import Literal, Union
 
-    ProbeName = Literal[
+    from leaklab.recording.records import OwnName
+
+    _SharedName = Literal[
         # The memory of the process.
         "process memory",
         "malloc",
@@ -34,7 +37,6 @@ if TYPE_CHECKING:
         "dataset lines",
         "stage bytes",
         "earlier iterators",
-        "queues",
         # Running out of memory.
         "out-of-memory errors",
         "graph buffers",
@@ -76,5 +78,6 @@ if TYPE_CHECKING:
         "stalls",
         "thinning",
     ]
+    ProbeName = Union[_SharedName, OwnName]
 else:
     ProbeName = str

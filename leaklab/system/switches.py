@@ -21,7 +21,7 @@ _KNOWN_PYTHONS = ((3, 10), (3, 11), (3, 12), (3, 13))
 class Switch(NamedTuple):
     """What one name switches off."""
 
-    parts: tuple[ProbeName, ...]  # As `Recorder.guard` knows them.
+    parts: tuple[ProbeName, ...]  # As `Recorder.guard` knows them. A probe can also name its switch itself.
     # It uses neither settrace nor C++, and neither lists nor changes the program's objects.
     is_safe: bool = True
 
@@ -41,7 +41,7 @@ SWITCHES = {
     "containers": Switch(("census",)),
     "malloc": Switch(("malloc", "Python heap")),
     "traces": Switch(("traces",)),
-    "pipelines": Switch(("pipelines", "queues", "stage bytes", "earlier iterators")),
+    "pipelines": Switch(("pipelines", "stage bytes", "earlier iterators")),
     "tensorflow-objects": Switch(("variables", "tapes", "seeded ops", "graphs and tapes")),
     "out-of-memory": Switch(("out-of-memory errors",)),
     "threads": Switch(("threads",)),

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import dataclasses
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -134,3 +136,11 @@ def test_every_type_of_record_has_its_list(cls):
 )
 def test_live_bytes_come_from_the_best_counters_that_a_sample_has(counters, live):
     assert records.Sample(rss=1000, own=10, **counters).live_bytes == live
+
+
+def test_the_manual_names_every_record_and_field():
+    named = set(re.findall(r"`(\w+)`", (TESTS.parent / "docs" / "recording-format.md").read_text(encoding="utf-8")))
+    classes = [cls for cls in vars(records).values() if dataclasses.is_dataclass(cls)]
+    fields = {field.name for cls in classes for field in dataclasses.fields(cls)}
+    tags = {cls.TAG for cls in records.Record.__subclasses__()}
+    assert (fields | tags) - named == set()

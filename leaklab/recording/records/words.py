@@ -5,16 +5,19 @@ Only a type checker sees the sets. At run time each is plain `str`, so a word fr
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NewType
+
+# Names a probe, or its groups, when nothing but that probe and its kind uses the name. It then needs no list.
+OwnName = NewType("OwnName", str)
 
 if TYPE_CHECKING:
-    from typing import Literal
+    from typing import Literal, Union
 
     Mode = Literal["run", "watch", "lab", "attach", "mprof"]
     Ending = Literal["exit", "exception", "signal", "stopped", "running", "lost"]
     ClockKind = Literal["marked", "keras", "function", "session", "gradient", "dataset", "loop", "checkpoint"]
     Phase = Literal["train", "eval", "predict", "checkpoint"]
-    GroupKind = Literal[
+    _SharedGroupKind = Literal[
         "functions",  # First traces.
         "traces",  # Later traces.
         "variables",
@@ -26,6 +29,7 @@ if TYPE_CHECKING:
         "ops",
         "seeds",
     ]
+    GroupKind = Union[_SharedGroupKind, OwnName]
     ChangeKind = Literal["shape", "dtype", "rank", "value", "object", "structure", "type"]
     Role = Literal[
         "memo",  # A function under `lru_cache`.

@@ -19,6 +19,7 @@ class Probe:
     """
 
     name: ClassVar[ProbeName]
+    switch: ClassVar[str | None] = None  # The name in `--without` that leaves it out, unless that lists it already.
     poll_seconds: ClassVar[float | None] = None  # The least time between two polls. None: it is never polled.
     poll_share: ClassVar[float | None] = None  # The share of the run's time that its polls may take. None: any.
 

@@ -95,5 +95,6 @@ class AllProbes:
             self._recorder.guard(probe.name, probe.stop)
 
     def _add(self, probe: SomeProbe) -> SomeProbe:
-        self._probes.append(probe)
+        if probe.switch not in self._recorder.without:
+            self._probes.append(probe)
         return probe

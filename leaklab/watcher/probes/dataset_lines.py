@@ -59,7 +59,8 @@ def _ignoring_failure(_probe: str, call: Callable[..., object], *arguments: Any)
 
 
 def _note_the_line(dataset: Any) -> None:
-    if type(dataset).__hash__ is not object.__hash__:  # As a key, it would run the program's code.
+    its_hash: object = type(dataset).__hash__
+    if its_hash is not object.__hash__:  # As a key, it would run the program's code.
         return
     site = user_code.caller_site()
     _lines[dataset] = site

@@ -18,7 +18,8 @@ _MOST_QUEUES = 20  # Keeps the recording small.
 class Queues(Probe):
     """Records the first queue of each line as a pipeline of one stage."""
 
-    name = "queues"
+    name = records.OwnName("queues")
+    switch = "pipelines"
 
     def __init__(self, recorder: Recorder) -> None:
         super().__init__(recorder)

@@ -74,7 +74,7 @@ class Shelf:
 
 
 class ShelfProbe(Probe):
-    name = "queues"
+    name = "tapes"
 
 
 @pytest.fixture
@@ -104,12 +104,12 @@ def test_a_hook_that_fails_switches_its_probe_off_and_the_call_goes_through(when
     patches.apply()
 
     assert Shelf().put(1) == (1, {})
-    assert [note["id"] for note in written] == ["queues"]
+    assert [note["id"] for note in written] == ["tapes"]
 
 
 def test_a_probe_that_is_off_wraps_nothing(patches, put):
     original = Shelf.put
-    ShelfProbe(Recorder(print, without=["pipelines"])).hook(patches, put, after=print)
+    ShelfProbe(Recorder(print, without=["tensorflow-objects"])).hook(patches, put, after=print)
     patches.apply()
 
     assert Shelf.put is original
