@@ -81,8 +81,6 @@ def compare(before: Run | Lab | str | os.PathLike[str], after: Run | Lab | str |
 def _diagnosis_behind(given: object) -> Diagnosis:
     if isinstance(given, (str, os.PathLike)):
         given = load(given)
-    if hasattr(given, "_current") and not isinstance(given, Diagnosable):  # OLD
-        return given._current()
     if not isinstance(given, Diagnosable):
         raise LeaklabError(f"compare takes runs, Labs or paths of recordings, and was given a {type(given).__name__}")
     return current_diagnosis(given)
