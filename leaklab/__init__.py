@@ -15,9 +15,10 @@ if TYPE_CHECKING:
     from leaklab.api.explanation import explain
     from leaklab.api.keras_callback import keras_callback
     from leaklab.api.run import load
-    from leaklab.api.watching import step, watch
+    from leaklab.api.watching import watch
     from leaklab.model.errors import LeaklabError
     from leaklab.notebook.lab import Lab
+    from leaklab.watcher.session.marked_step import step
 
 __all__ = ["Lab", "LeaklabError", "assert_no_leak", "compare", "explain", "keras_callback", "load", "step", "watch"]
 
@@ -29,7 +30,7 @@ _HOMES = {
     "explain": "api.explanation",
     "keras_callback": "api.keras_callback",
     "load": "api.run",
-    "step": "api.watching",
+    "step": "watcher.session.marked_step",
     "watch": "api.watching",
 }
 

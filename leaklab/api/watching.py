@@ -1,4 +1,4 @@
-"""`leaklab.watch()` and `leaklab.step()`."""
+"""`leaklab.watch()`."""
 
 from __future__ import annotations
 
@@ -90,10 +90,3 @@ def watch(path: str | os.PathLike[str] | None = None, *, limit: int | str | None
         raise
     finally:
         session.stop()
-
-
-def step() -> None:
-    """Mark the end of a step. It does nothing when nothing is watching."""
-    session = Session.active
-    if session is not None:
-        session.mark_step()

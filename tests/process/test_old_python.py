@@ -18,10 +18,8 @@ OLD_PYTHON = os.environ.get("LEAKLAB_OLD_PYTHON")
 
 pytestmark = pytest.mark.skipif(not OLD_PYTHON, reason="LEAKLAB_OLD_PYTHON names no interpreter")
 
-# `leaklab.step` lies in the API, which needs a current Python.
 LEAKING = """
-    import subprocess, sys, threading
-    from leaklab.watcher.session.session import Session
+    import subprocess, sys, threading, leaklab
 
     class Trainer:
         def __init__(self):
@@ -33,7 +31,7 @@ LEAKING = """
         subprocess.run([sys.executable, "-c", ""])
         for step in range(300):
             trainer.history.append(b"x" * 300_000 + bytes(step))  # <-
-            Session.active.mark_step()
+            leaklab.step()
         print("done")
 
     main()

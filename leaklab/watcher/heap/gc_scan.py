@@ -69,9 +69,15 @@ def type_counts() -> dict[str, int]:
     uncounted = set(map(id, _UNCOUNTED))
     counts: Counter[str] = Counter()
     for key, count in Counter(map(id, classes)).items():
-        if key not in uncounted:
+        if key not in uncounted and not _is_leaklabs(by_id[key]):
             counts[by_id[key].__name__] += count
     return dict(counts)
+
+
+def _is_leaklabs(cls: type) -> bool:
+    """Whether a class is leaklab's own. A record's class may have the same name as one of the user's."""
+    module = vars(type)["__dict__"].__get__(cls).get("__module__")  # Not through a metaclass, which may run code.
+    return type(module) is str and module.startswith("leaklab.") and not module.startswith("leaklab.demos.")
 
 
 def count_tensors(tensors: list[Any]) -> dict[str, TensorCounts]:
