@@ -1,1 +1,1 @@
-"""The commands, and the parent process that outlives a job."""
+"""The command line: the parser, and one file for each command. Only this folder knows argparse."""

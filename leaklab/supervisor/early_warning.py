@@ -3,52 +3,74 @@
 from __future__ import annotations
 
 import contextlib
+from typing import TYPE_CHECKING
 
-from leaklab.supervisor.messages import Announcer
-from leaklab.supervisor.outputs import Snapshot
+from leaklab.supervisor.reporter import Reporter
 
-_FIRST_LOOK_SECONDS, _LONGEST_GAP_SECONDS = 5.0, 900.0
+if TYPE_CHECKING:
+    from leaklab.analysis.diagnosis import Diagnosis
+
+_FIRST_LOOK_SECONDS = 5.0  # Before that there are too few samples for a trend.
+_GAP_SHARE = 0.5  # Of the run so far: looks get rarer as the run gets longer.
+_LONGEST_GAP_SECONDS = 900.0  # So that a leak which begins late is still seen in time.
+_LEAST_GROWTH = 1.01  # Times the resident size at the last diagnosis, which is not free.
+_URGENT_GAPS = 3  # With fewer gaps left than this, a second look might come too late.
 _HORIZON_SECONDS = 48 * 3600  # For a job that does not say how long it means to run.
 
 
-class Doom:
-    def __init__(self, announcer: Announcer) -> None:
-        self._announcer = announcer
-        self._look_at = _FIRST_LOOK_SECONDS
-        self._resident = 0
-        self._suspected = self._warned = False
+class EarlyWarning:
+    """Warns once. Warm-up must not use that up, so it takes two looks in a row, if there is time."""
+
+    def __init__(self, reporter: Reporter) -> None:
+        self._reporter = reporter
+        self._next_look = _FIRST_LOOK_SECONDS
+        self._diagnosed_resident = 0
+        self._suspected = False
+        self._warned = False
 
     def poll(self, now: float, resident: int) -> None:
-        """There is one warning, and warm-up must not use it up: it takes two looks in a row, if there is time."""
-        if self._warned or now < self._look_at:
+        """Look at the run if that is due. `now` is in seconds since it began."""
+        if self._warned or now < self._next_look:
             return
-        gap = min(now / 2, _LONGEST_GAP_SECONDS)
-        self._look_at = now + gap
-        if resident < 1.01 * self._resident:  # A diagnosis is not free.
+        gap = min(_GAP_SHARE * now, _LONGEST_GAP_SECONDS)
+        self._next_look = now + gap
+        if resident < _LEAST_GROWTH * self._diagnosed_resident:
             return
-        self._resident = resident
+        self._diagnosed_resident = resident
         with contextlib.suppress(Exception):
-            run = self._announcer.snapshot()
-            left = _seconds_left(run)
-            self._warned = left is not None and (self._suspected or left < 3 * gap)
-            self._suspected = left is not None
-            if self._warned:
-                self._announcer.warn(run)
+            self._look(gap)
+
+    def _look(self, gap: float) -> None:
+        diagnosis = self._reporter.diagnose()
+        seconds_left = seconds_until_it_fails(diagnosis)
+        if seconds_left is None:
+            self._suspected = False
+        elif self._suspected or seconds_left < _URGENT_GAPS * gap:
+            self._warned = True
+            self._reporter.warn(diagnosis.result)
+        else:
+            self._suspected = True
 
 
-def _seconds_left(run: Snapshot) -> float | None:
-    """None unless the job will not finish."""
-    from leaklab.analysis.plan import planned_steps  # It brings numpy, which the parent is slow to start with.
+def seconds_until_it_fails(diagnosis: Diagnosis) -> float | None:
+    """Return the time until memory runs out, or None if the job may well finish first."""
+    from leaklab.analysis.plan import planned_steps  # It brings NumPy, which is slow to import.
 
-    diagnosis = run._current()
-    recording, timeline, result = diagnosis.unmasked_recording, diagnosis.timeline, diagnosis.result
+    recording = diagnosis.unmasked_recording
+    result = diagnosis.result
     forecast = result.forecast
     if forecast.steps_to_limit is None or forecast.seconds_to_limit is None:
         return None
-    if result.verdict != "leak" and forecast.plateau_bytes is None:  # It has a ceiling, which may well fit.
+    if result.verdict != "leak" and forecast.plateau_bytes is None:
+        return None  # It has a ceiling, which may well fit.
+    if not diagnosis.timeline.clocks and "tensorflow" in recording.environment:
+        return None  # Buffers fill before the first step ends.
+
+    planned = planned_steps(recording, diagnosis.timeline)
+    if planned:
+        finishes_first = planned - result.steps <= forecast.steps_to_limit
+    else:
+        finishes_first = forecast.seconds_to_limit >= _HORIZON_SECONDS
+    if finishes_first:
         return None
-    if not timeline.clocks and "tensorflow" in recording.environment:  # Buffers fill before the first step ends.
-        return None
-    if planned := planned_steps(recording, timeline):
-        return forecast.seconds_to_limit if forecast.steps_to_limit < planned - result.steps else None
-    return forecast.seconds_to_limit if forecast.seconds_to_limit < _HORIZON_SECONDS else None
+    return forecast.seconds_to_limit

@@ -1,33 +1,34 @@
-"""Learns the exit status of a process that is not our child, where the system tells it."""
+"""Turns the way in which a process ended into a record."""
 
 from __future__ import annotations
 
-import contextlib
-import os
-import struct
+import signal
 
-from leaklab.watcher.probes.child_processes import zombie_status
+from leaklab.model.signals import signal_name
+from leaklab.recording import records
+from leaklab.supervisor.oom_kills import OomKills
 
-# PIDFD_GET_INFO with PIDFD_INFO_EXIT, from Linux 6.15 on. The status is the last field of the answer.
-_GET_INFO, _WANT_EXIT, _INFO = 0xC040FF0B, 1 << 3, struct.Struct("Q52xi")
+_SIGNALLED = 128  # A shell adds it to the number of the signal that ended a process.
 
 
-class Exit:
-    """Make it while the process lives."""
+def shell_status(returncode: int) -> int:
+    """Return the exit status that a shell would give for a `Popen.returncode`."""
+    if returncode < 0:
+        return _SIGNALLED - returncode
+    return returncode
 
-    def __init__(self, pid: int) -> None:
-        self._pid = pid
-        self._descriptor: int | None = None
-        with contextlib.suppress(OSError, AttributeError):
-            self._descriptor = os.pidfd_open(pid)
 
-    def status(self) -> int | None:
-        """As `Popen.returncode`, once the process has ended."""
-        status = zombie_status(self._pid)
-        if status is None and self._descriptor is not None:
-            import fcntl
-
-            with contextlib.suppress(OSError, ValueError):
-                told, raw = _INFO.unpack(fcntl.ioctl(self._descriptor, _GET_INFO, _INFO.pack(_WANT_EXIT, 0)))
-                return os.waitstatus_to_exitcode(raw) if told & _WANT_EXIT else None
-        return status
+def ending_of(returncode: int | None, oom_kills: OomKills) -> records.End:
+    """Describe the end of a process that has just ended. None is a status that was not told."""
+    if returncode is None:
+        detail = "it has ended, and this system tells only its parent how"
+        if oom_kills.struck_just_now():
+            detail += "; the OOM killer struck at that time"
+        return records.End("lost", detail=detail)
+    if returncode >= 0:
+        return records.End("exit", code=returncode)
+    number = -returncode
+    ending = records.End("signal", shell_status(returncode), signal_name(number), oom_killed=False)
+    if number == signal.SIGKILL:
+        ending.oom_killed = oom_kills.struck_just_now()
+    return ending

@@ -4,96 +4,157 @@ from __future__ import annotations
 
 import contextlib
 import os
-import re
 from collections import deque
+from typing import NamedTuple
 
 import psutil
 
 from leaklab.model.units import MB
-from leaklab.system.activity import Effort, effort_of, total
+from leaklab.recording import records
+from leaklab.supervisor import proc_status
+from leaklab.system import idleness
+from leaklab.system.activity import Activity, activity_of, total
 from leaklab.system.budget import Budget
-from leaklab.system.idleness import Job, waits_for_input
-from leaklab.watcher.core.recorder import Recorder
+from leaklab.watcher.core.timed_writer import TimedWriter
 from leaklab.watcher.probes.child_processes import private_bytes
 
+# Samples get rarer as the run gets longer, between two bounds.
+_GAPS_IN_A_RUN = 50
+_SHORTEST_GAP_SECONDS = 0.1
+_LONGEST_GAP_SECONDS = 0.5
+
+# Measuring children makes the kernel walk all their pages, so it gets a share of the time.
+_CHILDREN_EARLY_SHARE = 0.1
+_CHILDREN_LASTING_SHARE = 0.01
+
 # With no steps to go by, idleness must be deeper than for a job that is watched from inside.
-_IDLE_CPU = 0.02
+_IDLE_SHARE_OF_A_CORE = 0.02
+_SUSPENDED_SECONDS = 5  # A longer gap between two samples means that leaklab itself was stopped.
+
+_PAUSED = (psutil.STATUS_STOPPED, "tracing-stop")
 
 
-class Outside:
-    def __init__(self, process: psutil.Process, recorder: Recorder, patience: float) -> None:
-        self._process, self._recorder, self._patience = process, recorder, patience
-        self._budget = Budget(0.1, 0.01)
-        self._children, self._children_effort = 0, Effort()
-        self._peak, self._highest, self._written_at = 0, self._kernel_mark(), -1.0
-        self._history: deque[tuple[float, int, Effort]] = deque()
-        self.resident = 0
-        self.idle = False
+class _Moment(NamedTuple):
+    time: float
+    resident: int
+    activity: Activity
+
+
+class ExternalSampler:
+    """Writes samples, and a stall once the process has been idle for `patience` seconds."""
+
+    def __init__(self, process: psutil.Process, writer: TimedWriter, patience: float) -> None:
+        self._process = process
+        self._writer = writer
+        self._patience = patience
+        self._children_budget = Budget(_CHILDREN_EARLY_SHARE, _CHILDREN_LASTING_SHARE)
+        self._children_bytes = 0
+        self._children_activity = Activity()
+        self._peak = 0  # The highest reading since the last sample.
+        self._highest_ever = proc_status.highest_resident(process.pid)
+        self._sampled_at = -1.0
+        self._history: deque[_Moment] = deque()  # It reaches back as far as the patience.
+        self.resident = 0  # Bytes, with those of the children.
+        self.is_idle = False
 
     def poll(self) -> bool:
-        """False once the process has ended."""
+        """Read the process's memory, and write a sample if one is due. Return False once it has ended."""
         try:
-            if not self._process.is_running() or (status := self._process.status()) == psutil.STATUS_ZOMBIE:
+            if not self._process.is_running():
                 return False
-            memory, now = self._process.memory_info(), self._recorder.now()
-            self._peak = max(self._peak, memory.rss)
-            if memory.rss and now - self._written_at > min(max(now / 50, 0.1), 0.5):  # One that is dying reads 0.
-                self._written_at = now
-                self._sample(memory.rss, memory.rss - getattr(memory, "shared", 0), memory.vms)
-                self._look_for_idleness(now, paused=status in (psutil.STATUS_STOPPED, "tracing-stop"))
+            status = self._process.status()
+            if status == psutil.STATUS_ZOMBIE:
+                return False
+            self._read(is_paused=status in _PAUSED)
         except psutil.NoSuchProcess:
             return False
         return True
 
-    def _sample(self, rss: int, anon: int, mapped: int) -> None:
-        if self._budget.allows():
-            with self._budget:
-                self._measure_children()
-        highest = self._kernel_mark()
-        peak = max(self._peak, highest if highest > self._highest else 0)
-        self._peak, self._highest, self.resident = 0, highest, rss + self._children
-        self._recorder.write("sample", rss=rss, anon=anon, mapped=mapped, peak=peak, children=self._children)
+    def _read(self, is_paused: bool) -> None:
+        memory = self._process.memory_info()
+        now = self._writer.now()
+        self._peak = max(self._peak, memory.rss)
+        is_dying = memory.rss == 0
+        if is_dying or now - self._sampled_at <= _gap_at(now):
+            return
+        self._sampled_at = now
+        self._sample(memory.rss, anon=memory.rss - getattr(memory, "shared", 0), mapped=memory.vms)
+        self._remember(now, is_paused)
+        self._look_for_idleness()
 
-    def _kernel_mark(self) -> int:
-        """The highest resident size so far, which catches a peak between two readings."""
-        with contextlib.suppress(OSError, IndexError), open(f"/proc/{self._process.pid}/status", "rb") as file:
-            return 1024 * int(re.findall(rb"VmHWM:\s*(\d+)", file.read())[0])
-        return 0
+    def _sample(self, rss: int, anon: int, mapped: int) -> None:
+        if self._children_budget.allows():
+            with self._children_budget:
+                self._measure_children()
+        self.resident = rss + self._children_bytes
+        peak = self._take_peak()
+        self._writer.add(records.Sample(rss, anon, mapped, peak, children=self._children_bytes))
+
+    def _take_peak(self) -> int:
+        """Return the peak since the last sample. The kernel's mark catches one between two readings."""
+        peak = self._peak
+        self._peak = 0
+        highest_ever = proc_status.highest_resident(self._process.pid)
+        if highest_ever > self._highest_ever:
+            peak = max(peak, highest_ever)
+        self._highest_ever = highest_ever
+        return peak
 
     def _measure_children(self) -> None:
-        size, efforts = 0, []
+        size = 0
+        activities = []
         for child in self._process.children(recursive=True):
+            if child.pid == os.getpid():  # As when leaklab is attached to the shell that started it.
+                continue
             with contextlib.suppress(psutil.Error):
-                if child.pid != os.getpid():
-                    size += private_bytes(child)
-                    efforts.append(effort_of(child))
-        self._children, self._children_effort = size, total(efforts)
+                size += private_bytes(child)
+                activities.append(activity_of(child))
+        self._children_bytes = size
+        self._children_activity = total(activities)
 
-    def _look_for_idleness(self, now: float, paused: bool) -> None:
+    def _remember(self, now: float, is_paused: bool) -> None:
+        """Add this moment to the history. A time in which either process was stopped does not count."""
         history = self._history
-        if paused:
-            self._recorder.note("paused", "The process was stopped for a while, by Ctrl-Z, SIGSTOP or a debugger.")
-        if paused or (history and now - history[-1][0] > 5):
+        if is_paused:
+            self._writer.note("paused", "The process was stopped for a while, by Ctrl-Z, SIGSTOP or a debugger.")
             history.clear()
-        history.append((now, self.resident, effort := total([effort_of(self._process), self._children_effort])))
-        while len(history) > 1 and now - history[1][0] >= self._patience:
+        if history and now - history[-1].time > _SUSPENDED_SECONDS:
+            history.clear()
+        activity = total([activity_of(self._process), self._children_activity])
+        history.append(_Moment(now, self.resident, activity))
+        while len(history) > 1 and now - history[1].time >= self._patience:
             history.popleft()
-        then, resident, before = history[0]
-        if now - then < self._patience:
+
+    def _look_for_idleness(self) -> None:
+        """Record the start and the end of a stall."""
+        first = self._history[0]
+        last = self._history[-1]
+        seconds = last.time - first.time
+        if seconds < self._patience:
             return
-        rate = effort.rate_since(before, now - then)
-        idle = rate.cpu < _IDLE_CPU and not rate.moves_data and abs(self.resident - resident) < MB
-        if idle and not self.idle and self._waits_for_input():
-            self._recorder.note("idle", "For a while the process was idle: it waited for input or for requests.")
-            history.clear()  # The next look comes when the patience has run out again.
+        rate = last.activity.rate_since(first.activity, seconds)
+        is_working = rate.cpu >= _IDLE_SHARE_OF_A_CORE or rate.moves_data
+        is_idle = not is_working and abs(last.resident - first.resident) < MB
+        if is_idle == self.is_idle:
             return
-        if idle and not self.idle:
-            self._recorder.write("stall", idle=round(now - then, 1), cpu=round(rate.cpu, 3), threads=[])
-        elif self.idle and not idle:
-            self._recorder.write("resumed")
-        self.idle = idle
+        if not is_idle:
+            self._writer.add(records.Resumed())
+            self.is_idle = False
+        elif self._waits_for_input():
+            self._writer.note("idle", "For a while the process was idle: it waited for input or for requests.")
+            self._history.clear()  # The next look comes when the patience has run out again.
+        else:
+            self._writer.add(records.Stall(idle=round(seconds, 1), cpu=round(rate.cpu, 3)))
+            self.is_idle = True
 
     def _waits_for_input(self) -> bool:
-        """The process may be a shell that has started the real program."""
+        """Whether the process or a descendant does. It may be a shell that has started the real program."""
         pid = self._process.pid
-        return any(map(waits_for_input, [pid, *Job(pid).descendants]))
+        family = [pid, *idleness.Job(pid).descendants]
+        return any(map(idleness.waits_for_input, family))
+
+
+def _gap_at(now: float) -> float:
+    """Return the seconds between two samples, so far into the run."""
+    gap = max(now / _GAPS_IN_A_RUN, _SHORTEST_GAP_SECONDS)
+    return min(gap, _LONGEST_GAP_SECONDS)

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import argparse
 import contextlib
+import dataclasses
 import errno
-import itertools
 import os
 import shutil
 import tempfile
@@ -17,70 +16,91 @@ from leaklab.recording import names
 from leaklab.recording.open_file import OpenFile
 from leaklab.recording.reader import read_header
 from leaklab.report import saving
-from leaklab.supervisor import held_recording, outputs
+from leaklab.supervisor import destinations, file_locks
+from leaklab.supervisor.held_recording import HeldRecording, NamedRecording
+from leaklab.supervisor.options import OutputOptions
 
 
 class Reservation:
-    """Sets `output`, `json` and `html` of the options to the paths to use, and keeps other runs off them."""
+    """The paths that a run will use. Other runs keep off them while this object lives.
 
-    def __init__(self, options: argparse.Namespace, program: str, worker: str | None, inputs: Sequence[str] = ()):
-        self.remarks: list[str] = []  # What the user must be told about the paths.
-        self._options, self._worker = options, worker
+    `wanted` is the path given to `-o`, and `inputs` are the files that the command reads.
+    """
+
+    def __init__(
+        self,
+        wanted: str | None,
+        output: OutputOptions,
+        program: str,
+        worker: str | None,
+        inputs: Sequence[str] = (),
+    ) -> None:
+        self._worker = worker
+        self._shown = output.shown
         self._locked_results: list[OpenFile] = []
-        # Every worker of a job is started with the same command, so `{worker}` lets each have files of its own.
-        for name in ("output", "json", "html"):
-            if path := getattr(options, name):
-                setattr(options, name, path.replace("{worker}", worker or "main"))
-        wanted = options.output
-        outputs.check_destinations(options, filter(None, (*inputs, wanted)))
-        if wanted:
-            _check_output(wanted, inputs)
-        self.recording = self._reserve_recording(program)
-        if worker:
-            is_shared = bool(wanted) and options.output != wanted
-            for name, kind in outputs.KINDS.items():
-                self._reserve_result(name, kind, is_shared)
+        self.remarks: list[str] = []  # What the user must be told about the paths.
 
-    def _shown(self, path: str) -> str:
-        return os.path.basename(path) if self._options.redact else path
+        wanted = _with_worker(wanted, worker)
+        self.json = _with_worker(output.json, worker)
+        self.html = _with_worker(output.html, worker)
+        _check(wanted, dataclasses.replace(output, json=self.json, html=self.html), inputs)
 
-    def _reserve_recording(self, program: str) -> held_recording.NamedRecording:
-        wanted = self._options.output
-        default = "-".join(filter(None, (program, time.strftime("%Y%m%d-%H%M%S"), self._worker))) + ".leaklab"
+        default = _default_name(program, worker)
         try:
-            _check_room(os.path.dirname(os.path.abspath(wanted or default)))
-            return self._claim(wanted) if wanted else self._create(default)
+            self.recording_name, self.recording = self._reserve_recording(wanted, default)
         except OSError as error:  # An unwritable folder must not cost the job.
-            complaint = f"cannot record in {self._shown(wanted) if wanted else 'the working folder'} ({error.strerror})"
+            complaint = self._cannot_record(wanted, error)
+            self.recording_name, self.recording = self._record_elsewhere(default, complaint, output)
+
+        if worker:
+            is_shared = bool(wanted) and self.recording_name != wanted
+            self.json = self._reserve_result("--json", self.json, saving.RESULT, is_shared)
+            self.html = self._reserve_result("--html", self.html, saving.PAGE, is_shared)
+
+    def _reserve_recording(self, wanted: str | None, default: str) -> tuple[str, NamedRecording]:
+        """Return the recording's name, and the recording."""
+        _check_room(os.path.dirname(os.path.abspath(wanted or default)))
+        if wanted:
+            return self._claim(wanted)
+        return _create(default)
+
+    def _cannot_record(self, wanted: str | None, error: OSError) -> str:
+        if wanted:
+            return f"cannot record in {self._shown(wanted)} ({error.strerror})"
+        return f"cannot record in the working folder ({error.strerror})"
+
+    def _record_elsewhere(self, default: str, complaint: str, output: OutputOptions) -> tuple[str, NamedRecording]:
+        """Fall back on the temporary folder, and failing that on no recording at all."""
         try:
-            recording = self._create(os.path.join(tempfile.gettempdir(), default))
+            path, recording = _create(os.path.join(tempfile.gettempdir(), default))
         except OSError:
             self.remarks.append(f"{complaint}, nor in a temporary folder; the program runs unrecorded")
-            self._options.output = os.devnull
-            return held_recording.NamedRecording(os.devnull)
-        where = " in the temporary folder" if self._options.redact else ""
-        self.remarks.append(f"{complaint}; recording to {self._shown(self._options.output)}{where} instead")
-        return recording
+            return os.devnull, NamedRecording(os.devnull)
+        where = self._shown(path)
+        if output.redact:
+            where += " in the temporary folder"
+        self.remarks.append(f"{complaint}; recording to {where} instead")
+        return path, recording
 
-    def _create(self, wanted: str) -> held_recording.NamedRecording:
-        path = names.create_first_free(names.alternatives(wanted))
-        file = OpenFile(path)
-        with contextlib.suppress(ImportError, OSError):
-            held_recording.lock(file)
-        return self._hold(path, file)
-
-    def _claim(self, wanted: str) -> held_recording.NamedRecording:
-        for path in _alternatives(wanted, self._worker):
-            if _is_free(path, self._worker) and (file := self._locked_and_empty(path)):
-                break
+    def _claim(self, wanted: str) -> tuple[str, NamedRecording]:
+        """Take the wanted name, or the first one like it that no other run has."""
+        paths = _alternatives(wanted, self._worker)
+        file = None
+        while file is None:
+            path = next(paths)
+            if _is_free(path, self._worker):
+                file = self._open_empty(path)
         if path != wanted:
-            other = "another worker" if self._worker else "a run that goes on"
-            self.remarks.append(f"{self._shown(wanted)} belongs to {other}; recording to {self._shown(path)} instead")
-        assert file is not None
-        return self._hold(path, file)
+            owner = "a run that goes on"
+            if self._worker:
+                owner = "another worker"
+            instead = f"recording to {self._shown(path)} instead"
+            self.remarks.append(f"{self._shown(wanted)} belongs to {owner}; {instead}")
+        return path, _hold(path, file)
 
-    def _locked_and_empty(self, path: str) -> OpenFile | None:
-        file = _locked(path)
+    def _open_empty(self, path: str) -> OpenFile | None:
+        """Lock a file, moving an earlier recording aside. Return None if another run has it."""
+        file = file_locks.open_locked(path)
         if file is None or not file.size():
             return file
         if os.name == "nt":  # Windows cannot rename an open file.
@@ -89,52 +109,82 @@ class Reservation:
             aside = names.move_aside(path)
         if not os.path.islink(path):
             aside = os.path.join(os.path.dirname(path), os.path.basename(aside))
-        self.remarks.append(f"the earlier recording {self._shown(path)} was moved to {self._shown(aside)}")
-        return _locked(path)
+        moved = f"was moved to {self._shown(aside)}"
+        self.remarks.append(f"the earlier recording {self._shown(path)} {moved}")
+        return file_locks.open_locked(path)
 
-    def _hold(self, path: str, file: OpenFile) -> held_recording.NamedRecording:
-        self._options.output = path
-        if os.name == "nt":
-            file.close()
-            return held_recording.NamedRecording(path)
-        return held_recording.HeldRecording(path, file)
+    def _reserve_result(self, option: str, wanted: str | None, kind: saving.Kind, is_shared: bool) -> str | None:
+        """Return the path for a worker's JSON or page.
 
-    def _reserve_result(self, name: str, kind: saving.Kind, is_shared: bool) -> None:
-        wanted = getattr(self._options, name)
+        `is_shared` says that another worker has the wanted recording, and so the wanted results too.
+        """
         if not wanted or saving.is_stream(wanted):
-            return
-        skipped = is_shared and str(self._worker) not in wanted
+            return wanted
+        paths = _alternatives(wanted, self._worker)
+        if is_shared and str(self._worker) not in wanted:
+            next(paths)  # That is the wanted one.
+        chosen = wanted
         with contextlib.suppress(OSError):
-            for path in itertools.islice(_alternatives(wanted, self._worker), skipped, None):
-                if saving.may_write(path, kind) and (file := _locked(path)):
-                    self._locked_results.append(file)
-                    break
-            if path != wanted:
-                setattr(self._options, name, path)
-                why = f"since other workers may write {self._shown(wanted)}"
-                self.remarks.append(f"--{name} goes to {self._shown(path)}, {why}")
+            chosen = self._lock_first_free(paths, kind)
+        if chosen != wanted:
+            why = f"since other workers may write {self._shown(wanted)}"
+            self.remarks.append(f"{option} goes to {self._shown(chosen)}, {why}")
+        return chosen
+
+    def _lock_first_free(self, paths: Iterator[str], kind: saving.Kind) -> str:
+        file = None
+        while file is None:
+            path = next(paths)
+            if saving.may_write(path, kind):
+                file = file_locks.open_locked(path)
+        self._locked_results.append(file)
+        return path
 
 
-def _check_output(wanted: str, inputs: Sequence[str]) -> None:
-    if os.path.isdir(wanted):
-        raise LeaklabError(f"-o needs a file name, and {wanted} is a folder")
-    if not os.path.exists(wanted):
-        return
-    if not os.path.isfile(wanted) or saving.is_stream(wanted):
-        raise LeaklabError(f"-o needs a plain file that can be read back, and {wanted} is none")
-    with contextlib.suppress(OSError):  # One that cannot be read cannot be recorded in either, which is told later.
-        if _holds_something_else(wanted) or any(outputs.is_same_file(wanted, path) for path in inputs):
-            raise LeaklabError(f"-o would write over {wanted}, which is not a leaklab recording")
+def _with_worker(path: str | None, worker: str | None) -> str | None:
+    """Fill in `{worker}`, which lets workers that share one command have files of their own."""
+    if path is None:
+        return None
+    return path.replace("{worker}", worker or "main")
+
+
+def _check(wanted: str | None, output: OutputOptions, inputs: Sequence[str]) -> None:
+    other_files = [path for path in (*inputs, wanted) if path]
+    destinations.check_results(output, other_files)
+    if wanted:
+        destinations.check_recording(wanted, inputs)
+
+
+def _default_name(program: str, worker: str | None) -> str:
+    parts = (program, time.strftime("%Y%m%d-%H%M%S"), worker)
+    return "-".join(part for part in parts if part) + ".leaklab"
 
 
 def _check_room(folder: str) -> None:
-    """A full disk still lets an empty file be made. A bucket that is mounted as a folder has no size at all."""
+    """Raise if the disk is full, since it would still let an empty file be made."""
     usage = shutil.disk_usage(folder)
-    if usage.total and not usage.free:
+    has_a_size = usage.total > 0  # A bucket that is mounted as a folder has none.
+    if has_a_size and not usage.free:
         raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
 
 
+def _create(wanted: str) -> tuple[str, NamedRecording]:
+    """Make a new recording under the wanted name, or the first one like it that nothing has."""
+    path = names.create_first_free(names.alternatives(wanted))
+    file = OpenFile(path)
+    file_locks.lock_if_possible(file)
+    return path, _hold(path, file)
+
+
+def _hold(path: str, file: OpenFile) -> NamedRecording:
+    if os.name == "nt":
+        file.close()
+        return NamedRecording(path)
+    return HeldRecording(path, file)
+
+
 def _alternatives(path: str, worker: str | None) -> Iterator[str]:
+    """Yield the path, then one with the worker's name, and then numbered ones without end."""
     if worker:
         yield path
         stem, suffix = os.path.splitext(path)
@@ -142,41 +192,16 @@ def _alternatives(path: str, worker: str | None) -> Iterator[str]:
     yield from names.alternatives(path)
 
 
-def _holds_something_else(path: str) -> bool:
-    if not os.path.isfile(path):
-        return os.path.exists(path)
-    return os.path.getsize(path) > 0 and not names.is_recording(path)
-
-
 def _is_free(path: str, worker: str | None) -> bool:
+    """Whether what is in the file lets a run take its name. Some file systems have no locks."""
     try:
-        if _holds_something_else(path):
+        if destinations.holds_something_else(path):
             return False
         header = read_header(path)
     except (FileNotFoundError, LeaklabError):
         return True
+    if worker is not None and header.worker not in (None, worker):
+        return False
     from leaklab.system.liveness import is_alive
 
-    # Some file systems have no locks, so the header has a say too.
-    others = None not in (worker, header.worker) and header.worker != worker
-    return not others and not (header.mode == "run" and is_alive(header))
-
-
-def _locked(path: str) -> OpenFile | None:
-    """None if another run has it. Workers start at the same moment, before any has written a header."""
-    try:
-        file, is_new = OpenFile(path, os.O_CREAT | os.O_EXCL), True
-    except FileExistsError:
-        file, is_new = OpenFile(path, os.O_CREAT), False
-    try:
-        held_recording.lock(file)
-        is_ours = file.is_at(path)  # Whoever had the lock before may have moved the file aside.
-    except BlockingIOError:
-        is_ours = False
-    except (ImportError, OSError):  # Where there are no locks, a file that has just been made is another's.
-        status = os.fstat(file.fileno())
-        is_ours = is_new or status.st_size > 0 or time.time() - status.st_mtime > 10
-    if is_ours:
-        return file
-    file.close()
-    return None
+    return not (header.mode == "run" and is_alive(header))

@@ -3,220 +3,216 @@
 from __future__ import annotations
 
 import contextlib
-import dataclasses
-import json
 import os
-import select
 import signal
-import subprocess
-import sys
 import time
 from pathlib import Path
-from typing import Any
 
-from leaklab.model.signals import signal_name
-from leaklab.recording.lines import Record
+from leaklab.recording import records
 from leaklab.recording.redaction import Redactor
-from leaklab.supervisor import signals
-from leaklab.supervisor.early_warning import Doom
-from leaklab.supervisor.gil_stall import Heartbeat
-from leaklab.supervisor.held_recording import NamedRecording
-from leaklab.supervisor.messages import Announcer
+from leaklab.supervisor import job_process, signals
+from leaklab.supervisor.early_warning import EarlyWarning
+from leaklab.supervisor.exit_status import ending_of, shell_status
+from leaklab.supervisor.fail_on import FAILED
+from leaklab.supervisor.gil_stall import GilStallDetector
+from leaklab.supervisor.messages import say
 from leaklab.supervisor.oom_kills import OomKills
-from leaklab.supervisor.outputs import FAILED
+from leaklab.supervisor.options import RunOptions
+from leaklab.supervisor.output_paths import Reservation
+from leaklab.supervisor.reported_status import JobState, ReportedStatus, read_status
+from leaklab.supervisor.reporter import Reporter
+from leaklab.supervisor.run_files import RunFiles
 from leaklab.system import idleness
+from leaklab.system.job_identity import worker_name
 from leaklab.system.job_status import STATUS_BYTES, Status, shared_file
-from leaklab.watcher.core.recorder import Recorder
-from leaklab.watcher.cpython.user_code import IMPORTED_FROM
+from leaklab.watcher.core.timed_writer import TimedWriter
 
-# `-c` puts the working folder first on the path, where the program's own folder belongs.
-_BOOTSTRAP = """import sys
-if sys.path[0] == "": del sys.path[0]
-before = set(sys.modules)
-sys.path.append(sys.argv.pop(1))
-from leaklab.watcher.session.launcher import main
-del sys.path[-1]
-main(before)"""
-
-_POLL_SECONDS = 0.1
-_SLOW_TEARDOWN_SECONDS, _LONGEST_TEARDOWN_SECONDS = 5.0, 120.0
-_LONGEST_UNWINDING_SECONDS = 60.0  # A `finally` may be saving a checkpoint.
+_SLOW_TEARDOWN_SECONDS = 5.0  # After this, the diagnosis does not wait for Python to shut down.
+_LONGEST_TEARDOWN_SECONDS = 120.0  # With `--on-stall stop`, a longer one counts as stuck.
+_LONGEST_UNWINDING_SECONDS = 60.0  # After `--steps`. A `finally` may be saving a checkpoint.
 
 
-@dataclasses.dataclass
-class Job:
-    target: str
-    is_module: bool
-    arguments: list[str]
-    recording: str
-    limit: int | None
-    stall_after: float | None
-    steps: int | None
-    on_stall: str
-    without: list[str]
-    redact: bool
+def supervise(options: RunOptions) -> int:
+    """Run a program under the watcher and diagnose it. Return the exit status for leaklab."""
+    program = options.program
+    inputs = []
+    if not program.is_module:
+        inputs.append(program.target)
+    worker = worker_name(os.environ)
+    reservation = Reservation(options.recording, options.output, program.name, worker, inputs)
+    for remark in reservation.remarks:
+        say(remark)
+    if options.allocator_stats:
+        os.environ["TF_CPU_ALLOCATOR_USE_BFC"] = "true"
+    return Supervisor(options, RunFiles(reservation, options.output)).run()
 
 
 class Supervisor:
-    """The job's `state` is None while it runs, then `finishing` during the last census, and at last one of: `ended`,
-    `stalled`, or `stopped` by `--steps` and after that `unwound`."""
+    """Follows one job from its start to its diagnosis."""
 
-    def __init__(self, job: Job, recording: NamedRecording, announcer: Announcer) -> None:
-        self._job, self._recording, self._announcer = job, recording, announcer
-        self._recorder = Recorder(self._write, Redactor() if job.redact else None, job.without)
-        self._doom, self._oom = Doom(announcer), OomKills(os.getpid(), self._recorder)
-        self._state: str | None = None
+    def __init__(self, options: RunOptions, files: RunFiles) -> None:
+        self._options = options
+        self._files = files
+        self._reporter = Reporter(files, options.output)
+        redactor = None
+        if options.output.redact:
+            redactor = Redactor()
+        self._writer = TimedWriter(self._write_line, redactor)
+        self._early_warning = EarlyWarning(self._reporter)
+        self._oom_kills = OomKills(os.getpid(), self._writer)
+
+        self._state: JobState | None = None  # The job's last, or `stalled` if this process found that.
         self._state_since = 0.0
-        self._stalls_seen: float | None = None
-        self._stall_told = self._failure_told = self._teardown_told = self._ended_by_us = False
+        self._stalled_at: float | None = None  # The last stall that the job has reported.
+        self._stall_told = False
+        self._slow_teardown_told = False
+        self._killed_by_us = False
 
     def run(self) -> int:
+        """Return the job's exit status, or if that is 0 the one that `--fail-on` asks for."""
         self._signals = signals.for_this_system()
         with contextlib.closing(self._signals):
-            fields = self._see_the_job_through()
-            self._tell_failure(fields)
-            code = self._record_ending(fields)
-            self._announcer.put_files_in_order(job_has_ended=True)
-            verdict_status = self._announcer.diagnosis(self._signals.hung_up)
-        return code or verdict_status
+            last_status = self._run_the_job()
+            self._check_the_recording(last_status)
+            job_status = self._record_ending(last_status)
+            self._files.put_in_order(job_has_ended=True)
+            verdict_status = self._reporter.report(terminal_is_gone=self._signals.hung_up)
+        return job_status or verdict_status
 
-    def _see_the_job_through(self) -> dict[str, Any]:
-        """Returns its last status."""
-        with shared_file(STATUS_BYTES) as status_path, shared_file() as stacks:
+    def _run_the_job(self) -> ReportedStatus:
+        """Start the job, follow it until its process has ended, and return its last status."""
+        program = self._options.program
+        with shared_file(STATUS_BYTES) as status_path, shared_file() as stacks_path:
             status = Status(status_path)
-            words = [self._job.target, *self._job.arguments]
-            self._process = process = self._signals.start(self._command(status_path, stacks), words)
-            heartbeat = Heartbeat(process.pid, status, Path(stacks), self._recorder)
-            while process.poll() is None:
-                with contextlib.suppress(Exception):  # The job dies with this process, so nothing may be raised here.
-                    if self._signals.follow():
-                        self._state_since = time.monotonic()  # Ctrl-Z must not use up its time to shut down.
-                    if process.returncode is None:
-                        self._attend(status.read(), heartbeat)
-                _wait_briefly(process)
-            return status.read()
+            command = job_process.command(self._options, self._files.recording.path, status_path, stacks_path)
+            self._process = self._signals.start(command, [program.target, *program.arguments])
+            gil_stalls = GilStallDetector(self._process.pid, status, Path(stacks_path), self._writer)
+            while self._process.poll() is None:
+                # The job dies with this process, so nothing may be raised here.
+                with contextlib.suppress(Exception):
+                    was_suspended = self._signals.follow()
+                    if was_suspended:  # Ctrl-Z must not use up the job's time to shut down.
+                        self._state_since = time.monotonic()
+                    if self._process.returncode is None:
+                        self._poll(read_status(status), gil_stalls)
+                job_process.wait_briefly(self._process)
+            return read_status(status)
 
-    def _command(self, status: str, stacks: str) -> list[str]:
-        settings = {**dataclasses.asdict(self._job), "status": status, "stacks": stacks, "parent": os.getpid()}
-        arguments = settings.pop("arguments")
-        flags = subprocess._args_from_interpreter_flags()  # type: ignore[attr-defined]
-        flags += ["-u"] if getattr(sys.__stdout__, "write_through", False) else []
-        told = json.dumps(settings, ensure_ascii=False)
-        return [sys.executable, *flags, "-c", _BOOTSTRAP, IMPORTED_FROM, told, *arguments]
+    def _write_line(self, line: records.Json) -> None:
+        if self._reporter.writing_failed:
+            self._reporter.unwritten.append(line)
+        self._files.recording.append(line)
 
-    def _write(self, record: Record) -> None:
-        if self._failure_told:
-            self._announcer.unwritten.append(record)
-        self._recording.append(record)
+    def _poll(self, status: ReportedStatus, gil_stalls: GilStallDetector) -> None:
+        """Do all that is due while the job's process lives."""
+        self._check_the_recording(status)
+        if status.origin is not None:
+            self._writer.origin = status.origin  # The job's clock, which began a little later.
+        self._oom_kills.poll(alive_at=status.beat or 0.0)
+        if status.state != self._state:
+            self._state = status.state
+            self._state_since = time.monotonic()
 
-    def _attend(self, fields: dict[str, Any], heartbeat: Heartbeat) -> None:
-        self._tell_failure(fields)
-        if "origin" in fields:
-            self._recorder.origin = fields["origin"]  # The job's clock, which began a little later.
-        self._oom.poll(fields.get("beat", 0.0))
-        if fields["state"] != self._state:
-            self._state, self._state_since = fields["state"], time.monotonic()
         if self._state is not None:
-            self._announcer.get_ready()
-            self._see_it_out(time.monotonic() - self._state_since)
-        elif heartbeat.poll():
-            self._stalled(waits_for_input=heartbeat.is_outside)
-        elif fields.get("stalls") != self._stalls_seen:
-            self._stalls_seen = fields.get("stalls")
-            self._stalled(waits_for_input=bool(fields.get("stall_is_outside")))
+            self._reporter.get_ready()
+            self._follow_the_teardown(time.monotonic() - self._state_since)
+            return
+        gil_stall = gil_stalls.poll()
+        if gil_stall is not None:
+            self._handle_stall(may_wait_for_input=gil_stall.outside)
+        elif status.stalled_at != self._stalled_at:
+            self._stalled_at = status.stalled_at
+            self._handle_stall(may_wait_for_input=status.stall_is_outside)
         else:
-            self._doom.poll(self._recorder.now(), fields.get("rss", 0))
+            self._early_warning.poll(self._writer.now(), status.resident)
 
-    def _tell_failure(self, fields: dict[str, Any]) -> None:
-        self._announcer.look_after_the_recording()
-        if fields.get("failure") and not self._failure_told:
-            self._failure_told = self._announcer.is_cut_short = True
-            if not self._recording.is_cut_short:  # That has been told, with its cause.
-                self._announcer.say(f"{fields['failure']}; the recording ends here, and the program is unharmed")
+    def _check_the_recording(self, status: ReportedStatus) -> None:
+        """Say once if the recording has lost its name, and once if the job cannot write it."""
+        self._files.poll()
+        if not status.failure or self._reporter.writing_failed:
+            return
+        self._reporter.writing_failed = True
+        if not self._files.recording.is_cut_short:  # That has been told, with its cause.
+            say(f"{status.failure}; the recording ends here, and the program is unharmed")
 
-    def _stalled(self, waits_for_input: bool) -> None:
-        if self._job.on_stall == "stop" and not waits_for_input:
+    def _handle_stall(self, may_wait_for_input: bool) -> None:
+        """End the job if the user has asked for that, and otherwise report the stall."""
+        if self._options.on_stall == "stop" and not may_wait_for_input:
             self._state = "stalled"
-            self._end_the_job()
-        elif self._stall_told:
-            self._announcer.say(f"the steps have stopped again. For the cause: {self._announcer.report_command()}")
+            self._kill_the_job()
+            return
+        if self._stall_told:
+            say(f"the steps have stopped again. For the cause: {self._reporter.report_command()}")
+            return
+        self._stall_told = True
+        self._reporter.report()
+        if may_wait_for_input:
+            say("the program is left running, since it may only be waiting for its input")
         else:
-            self._stall_told = True
-            self._announcer.diagnosis()
-            if waits_for_input:
-                self._announcer.say("the program is left running, since it may only be waiting for its input")
-            else:
-                self._announcer.say("the program is left running; --on-stall stop would have ended it")
+            say("the program is left running; --on-stall stop would have ended it")
 
-    def _see_it_out(self, waited: float) -> None:
-        """TensorFlow can take minutes to destroy its iterators, and the answer need not wait for that."""
-        longest = {"stalled": 0.0, "stopped": _LONGEST_UNWINDING_SECONDS, "unwound": _SLOW_TEARDOWN_SECONDS}
-        is_overdue = self._job.on_stall == "stop" and waited >= _LONGEST_TEARDOWN_SECONDS
-        if is_overdue and not idleness.waits_for_input(self._process.pid):
-            longest["ended"] = _LONGEST_TEARDOWN_SECONDS
-        if waited >= longest.get(self._state or "", float("inf")):
-            self._end_the_job()
-        elif self._state in ("ended", "stopped") and waited > _SLOW_TEARDOWN_SECONDS and not self._teardown_told:
-            self._teardown_told = True
-            self._announcer.diagnosis()
-            self._announcer.say(
-                "the program has finished, and Python is still shutting down"
-                if self._state == "ended"
-                else f"the program was told to stop, and has {_LONGEST_UNWINDING_SECONDS:.0f} s to do so"
-            )
+    def _follow_the_teardown(self, waited: float) -> None:
+        """End a job that has had its time to shut down, and report on one that is merely slow.
 
-    def _end_the_job(self) -> None:
-        """With its workers, which would otherwise stay for ever and keep its output open."""
-        import psutil
+        TensorFlow can take minutes to destroy its iterators, and the answer need not wait for that.
+        """
+        if self._has_had_its_time(waited):
+            self._kill_the_job()
+            return
+        is_slow = self._state in ("ended", "stopped") and waited > _SLOW_TEARDOWN_SECONDS
+        if not is_slow or self._slow_teardown_told:
+            return
+        self._slow_teardown_told = True
+        self._reporter.report()
+        if self._state == "ended":
+            say("the program has finished, and Python is still shutting down")
+        else:
+            say(f"the program was told to stop, and has {_LONGEST_UNWINDING_SECONDS:.0f} s to do so")
 
-        self._ended_by_us, workers = True, []
-        with contextlib.suppress(psutil.Error, OSError):
-            workers = psutil.Process(self._process.pid).children(recursive=True)
-        self._process.kill()
-        for worker in workers:
-            with contextlib.suppress(psutil.Error):
-                if "resource_tracker" not in " ".join(worker.cmdline()):  # It frees shared memory, and then ends.
-                    worker.kill()
-        self._process.wait()
+    def _has_had_its_time(self, waited: float) -> bool:
+        """Whether a job that has been in its state for so many seconds is to be killed."""
+        if self._state == "stalled":
+            return True
+        if self._state == "stopped":
+            return waited >= _LONGEST_UNWINDING_SECONDS
+        if self._state == "unwound":
+            return waited >= _SLOW_TEARDOWN_SECONDS
+        if self._state == "ended" and self._options.on_stall == "stop":
+            is_overdue = waited >= _LONGEST_TEARDOWN_SECONDS
+            return is_overdue and not idleness.waits_for_input(self._process.pid)
+        return False
 
-    def _record_ending(self, fields: dict[str, Any]) -> int:
-        """Returns the exit status. The job records the endings that it lives through itself, if it can write."""
-        state, returned = fields["state"], self._process.returncode
-        if self._failure_told and "ending" in fields:
-            self._recorder.write("end", **fields["ending"])
-        if state in ("stopped", "unwound"):
+    def _kill_the_job(self) -> None:
+        self._killed_by_us = True
+        job_process.kill_with_children(self._process)
+
+    def _record_ending(self, status: ReportedStatus) -> int:
+        """Record what the job could not, and return its exit status.
+
+        The job records the endings that it lives through itself, if it can write.
+        """
+        if self._reporter.writing_failed and status.ending is not None:
+            self._writer.add(status.ending)
+        if status.state in ("stopped", "unwound"):
             return 0
-        if self._state == "stalled" and state is None:
-            self._recorder.write("end", how="stopped", detail="it had stalled")
-        if "stalled" in (state, self._state):
+        if self._state == "stalled" and status.state is None:
+            self._writer.add(records.End("stopped", detail="it had stalled"))
+        if "stalled" in (status.state, self._state):
             return FAILED
-        told = fields["ending"]["code"] if state == "ended" else None
-        if self._ended_by_us:
-            return int(told or 0)
-        if returned >= 0:
-            if returned != told:
-                self._recorder.write("end", how="exit", code=returned)
-            return returned
-        number = -returned
-        if not (told == 128 + number and number == signal.SIGINT):  # Python ends itself so after a KeyboardInterrupt.
-            oom_killed = self._oom.ended_it() if number == signal.SIGKILL else False
-            self._recorder.write(
-                "end", how="signal", code=128 + number, detail=signal_name(number), oom_killed=oom_killed
-            )
-        return 128 + number
+
+        expected = None
+        if status.state == "ended" and status.ending is not None:
+            expected = status.ending.code
+        if self._killed_by_us:
+            return expected or 0
+        returncode = self._process.returncode
+        if not _ended_as_expected(returncode, expected):
+            self._writer.add(ending_of(returncode, self._oom_kills))
+        return shell_status(returncode)
 
 
-def _wait_briefly(process: subprocess.Popen[bytes]) -> None:
-    """`Popen.wait` wakes eight times in this while, which a job that fills every core pays for."""
-    if process.returncode is not None:
-        return
-    try:
-        descriptor = os.pidfd_open(process.pid)
-    except (AttributeError, OSError):
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            process.wait(_POLL_SECONDS)
-    else:
-        waiting = select.poll()
-        waiting.register(descriptor)
-        waiting.poll(1000 * _POLL_SECONDS)
-        os.close(descriptor)
+def _ended_as_expected(returncode: int, expected: int | None) -> bool:
+    """Whether the process ended with the exit status that the job has recorded."""
+    if returncode == -signal.SIGINT:  # Python ends itself so after a KeyboardInterrupt.
+        return shell_status(returncode) == expected
+    return returncode >= 0 and returncode == expected

@@ -10,12 +10,12 @@ import threading
 import time
 from typing import NamedTuple
 
-from leaklab.supervisor.signal_witness import Witness
+from leaklab.supervisor.signal_witness import SignalWitness
 from leaklab.supervisor.witness_program import catchable
 
 # Some schedulers signal the processes of a job one by one, so the witness may be a little later than leaklab.
 _GRACE_SECONDS = 0.05
-_POLL_SECONDS = 0.002
+_POLL_SECONDS = 0.002  # While a signal waits out its grace.
 _FORGET_SECONDS = 0.4  # What only the witness has received by then was meant for it alone.
 
 
@@ -24,25 +24,29 @@ class _Arrival(NamedTuple):
     time: float
 
 
-class Relay:
-    """On a thread of its own, so that no diagnosis and no slow disk holds up a signal. All must be blocked."""
+class SignalRelay:
+    """Receives leaklab's signals, all of which must be blocked, and sends on those that the job lacks.
 
-    def __init__(self, job: subprocess.Popen[bytes], witness: Witness) -> None:
-        self._job, self._witness = job, witness
+    It has a thread of its own, so that no diagnosis and no slow disk holds up a signal.
+    """
+
+    def __init__(self, job: subprocess.Popen[bytes], witness: SignalWitness) -> None:
+        self._job = job
+        self._witness = witness
         self._numbers = catchable()
-        self._received: list[_Arrival] = []
+        self._received: list[_Arrival] = []  # By leaklab, and not yet dealt with.
         self._witnessed: list[_Arrival] = []
         self._nudged_at = time.monotonic()
         self._is_over = False
-        self.hung_up = False
+        self.hung_up = False  # The terminal is gone.
         self._thread: threading.Thread | None = threading.Thread(target=self._run, name="signals", daemon=True)
         try:
             self._thread.start()
-        except RuntimeError:  # The user may have no more threads. `attend` does the work then.
+        except RuntimeError:  # The user may have no more threads. `poll` does the work then.
             self._thread = None
 
-    def attend(self) -> None:
-        """Call it several times a second."""
+    def poll(self) -> None:
+        """Keep the relay up with the witness. Call it several times a second."""
         if self._thread is None:
             self._deal_with_signals()
         elif time.monotonic() - self._nudged_at > _FORGET_SECONDS:
@@ -58,7 +62,11 @@ class Relay:
         self._witness.close()
 
     def _nudge(self) -> None:
-        """In place of `sigtimedwait`, which macOS lacks, and which can return a made-up signal after Ctrl-Z."""
+        """Wake the thread from its wait for a signal.
+
+        This is in place of `sigtimedwait`, which macOS lacks, and which can return a made-up signal
+        after Ctrl-Z.
+        """
         self._nudged_at = time.monotonic()
         if self._thread is not None and self._thread.ident is not None:
             signal.pthread_kill(self._thread.ident, signal.SIGCHLD)
@@ -72,8 +80,10 @@ class Relay:
             self._deal_with_signals()
 
     def _deal_with_signals(self) -> None:
+        """Send the job each signal that the witness has not received within the grace."""
         self._receive_pending()
-        self._witnessed += [_Arrival(number, time.monotonic()) for number in self._witness.new_signals()]
+        for number in self._witness.new_signals():
+            self._witnessed.append(_Arrival(number, time.monotonic()))
         asked_at = time.monotonic()
         self._receive_pending()  # The witness may have got two as one.
         if _is_in_our_group(self._job.pid):
@@ -97,11 +107,13 @@ class Relay:
             self._received.append(_Arrival(number, time.monotonic()))
 
     def _strike_out_the_witnessed(self) -> None:
+        """Forget the signals that went to the whole group, and so have reached the job."""
         for number in {seen.number for seen in self._witnessed}:
             received = sum(arrival.number == number for arrival in self._received)
             witnessed = sum(seen.number == number for seen in self._witnessed)
             if _is_queued(number):
-                received = witnessed = min(received, witnessed)
+                received = min(received, witnessed)
+                witnessed = received
             if received:
                 self._received = _without(self._received, number, received)
                 self._witnessed = _without(self._witnessed, number, witnessed)
@@ -113,19 +125,25 @@ class Relay:
 
 
 def _next_signal_from_outside(numbers: set[int]) -> int | None:
-    """Waits for a signal. None if it concerns leaklab's own process: its children, its pipes or its limits."""
+    """Wait for a signal. Return None if it is about leaklab's own children, pipes or limits."""
     if not hasattr(signal, "sigwaitinfo"):  # macOS does not tell the sender.
         number = signal.sigwait(numbers)
-        return None if number in (signal.SIGCHLD, signal.SIGPIPE, signal.SIGXFSZ) else number
+        if number in (signal.SIGCHLD, signal.SIGPIPE, signal.SIGXFSZ):
+            return None
+        return number
     info = signal.sigwaitinfo(numbers)
     is_from_the_kernel = info.si_code > 0
     if is_from_the_kernel:
-        return None if info.si_signo in (signal.SIGCHLD, signal.SIGXCPU) else info.si_signo
-    return None if info.si_pid == os.getpid() else info.si_signo
+        is_our_own = info.si_signo in (signal.SIGCHLD, signal.SIGXCPU)
+    else:
+        is_our_own = info.si_pid == os.getpid()
+    if is_our_own:
+        return None
+    return info.si_signo
 
 
 def _is_queued(number: int) -> bool:
-    """Other signals that come close together may arrive as one, so their counts cannot be compared."""
+    """Whether it arrives as often as it is sent. Others that come close together may arrive as one."""
     return hasattr(signal, "SIGRTMIN") and number >= signal.SIGRTMIN
 
 
@@ -137,7 +155,7 @@ def _is_in_our_group(pid: int) -> bool:
 
 
 def _without(arrivals: list[_Arrival], number: int, count: int) -> list[_Arrival]:
-    """All but the first `count` of one signal."""
+    """Return all but the first `count` of one signal."""
     kept = []
     for arrival in arrivals:
         if arrival.number == number and count:

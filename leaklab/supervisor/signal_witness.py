@@ -15,38 +15,58 @@ from collections.abc import Iterator, Sequence
 
 from leaklab.supervisor import witness_program
 
-_PATIENCE_MILLISECONDS = 100
+_PATIENCE_MILLISECONDS = 100  # A witness that is silent for longer may have been stopped.
+_READ_BYTES = 4096
 
 
-class Witness:
-    """Start it while every signal is blocked, which it inherits. If it cannot start or is killed, it sees nothing."""
+class SignalWitness:
+    """Starts the witness's process, and puts questions to it.
+
+    Make it while every signal is blocked, which it inherits. If it cannot start or is killed, it
+    sees nothing.
+    """
 
     def __init__(self, job: int, words: Sequence[str]) -> None:
         """`words` are the job's own, so that `pkill -f train.py` finds the witness along with it."""
-        command = [sys.executable, "-I", "-S", witness_program.__file__, str(os.getpid()), str(job), *words]
-        pipe, nowhere = subprocess.PIPE, subprocess.DEVNULL
+        script = [sys.executable, "-I", "-S", witness_program.__file__]
         self._process: subprocess.Popen[bytes] | None = None
         with contextlib.suppress(OSError):
-            self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, stderr=nowhere, bufsize=0)
+            self._process = subprocess.Popen(
+                [*script, str(os.getpid()), str(job), *words],
+                stdin=subprocess.PIPE,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.DEVNULL,
+                bufsize=0,
+            )
 
     def new_signals(self) -> list[int]:
-        """Those since the last call. A real-time signal is listed as often as it came."""
-        if self._process is None or self._process.stdout is None or not self._request(witness_program.TELL):
+        """Return the signals since the last call. A real-time one is listed as often as it came."""
+        if self._process is None or self._process.stdout is None:
+            return []
+        if not self._request(witness_program.TELL):
             return []
         answers = select.poll()
         answers.register(self._process.stdout)
-        answer, was_woken = b"", False
-        while not answer.endswith(b"\0"):
+        answer = b""
+        was_woken = False
+        while not answer.endswith(witness_program.END_OF_ANSWER):
             if answers.poll(_PATIENCE_MILLISECONDS):
-                answer += self._process.stdout.read(4096) or b"\0"
-            elif _is_newly_stopped(self._process.pid):  # The group was stopped, and leaklab alone was continued.
+                more = self._process.stdout.read(_READ_BYTES)
+                if not more:  # It has been killed.
+                    break
+                answer += more
+            elif _is_newly_stopped(self._process.pid):
+                # The group was stopped, and leaklab alone was continued.
                 os.kill(self._process.pid, signal.SIGCONT)
                 was_woken = True
-        return [number for number in answer[:-1] if not (was_woken and number == signal.SIGCONT)]
+        numbers = list(answer.removesuffix(witness_program.END_OF_ANSWER))
+        if was_woken:
+            return [number for number in numbers if number != signal.SIGCONT]
+        return numbers
 
     @contextlib.contextmanager
     def keeping_watch(self) -> Iterator[bool]:
-        """While leaklab is stopped, the witness wakes it if the job goes on or dies. Yields whether it can."""
+        """Have the witness wake a stopped leaklab if the job goes on or dies. Yield whether it can."""
         try:
             yield self._request(witness_program.WAKE_ME)
         finally:
@@ -61,6 +81,7 @@ class Witness:
             self._process.communicate()
 
     def _request(self, request: bytes) -> bool:
+        """Send a request, and return whether the witness is there to get it."""
         if self._process is None or self._process.stdin is None:
             return False
         try:

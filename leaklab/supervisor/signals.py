@@ -8,23 +8,30 @@ import subprocess
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from leaklab.supervisor.signal_relay import Relay
-from leaklab.supervisor.signal_witness import Witness
+from leaklab.supervisor.signal_relay import SignalRelay
+from leaklab.supervisor.signal_witness import SignalWitness
 from leaklab.supervisor.witness_program import catchable
 
 
 def for_this_system() -> ConsoleSignals | PosixSignals:
-    return PosixSignals() if hasattr(signal, "pthread_sigmask") else ConsoleSignals()
+    """Take over this process's signals, until the result is closed."""
+    if hasattr(signal, "pthread_sigmask"):
+        return PosixSignals()
+    return ConsoleSignals()
 
 
 class ConsoleSignals:
-    """On Windows, Ctrl-C always reaches the whole console, so leaklab only has to outlive it."""
+    """Outlives Ctrl-C on Windows, where it always reaches the whole console, and so the job too."""
 
     hung_up = False
 
     def __init__(self) -> None:
-        known = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGBREAK") if hasattr(signal, name)]
-        self._handlers = _disarm(number for number in known if signal.getsignal(number) != signal.SIG_IGN)
+        numbers = []
+        for name in ("SIGINT", "SIGTERM", "SIGBREAK"):
+            number = getattr(signal, name, None)
+            if number is not None and signal.getsignal(number) != signal.SIG_IGN:
+                numbers.append(number)
+        self._handlers = _disarm(numbers)
 
     def start(self, command: Sequence[str], words: Sequence[str]) -> subprocess.Popen[bytes]:
         return subprocess.Popen(command, close_fds=False)
@@ -37,29 +44,35 @@ class ConsoleSignals:
 
 
 class PosixSignals:
-    """From here until `close`, no signal but SIGKILL and SIGSTOP acts on this process."""
+    """Relays signals to the job. Until `close`, none but SIGKILL and SIGSTOP acts on this process."""
 
     def __init__(self) -> None:
         self._mask = signal.pthread_sigmask(signal.SIG_BLOCK, catchable())
         # Blocking is not enough: macOS drops an ignored signal, and an ignored SIGCHLD would lose the exit status.
         self._handlers = _disarm(catchable())
-        self._relay: Relay | None = None
+        self._relay: SignalRelay | None = None
 
     @property
     def hung_up(self) -> bool:
-        return signal.SIGHUP in signal.sigpending() or (self._relay is not None and self._relay.hung_up)
+        """Whether the terminal is gone."""
+        if signal.SIGHUP in signal.sigpending():
+            return True
+        return self._relay is not None and self._relay.hung_up
 
     def start(self, command: Sequence[str], words: Sequence[str]) -> subprocess.Popen[bytes]:
-        """`words` are the program and its arguments."""
-        self._job = subprocess.Popen(command, close_fds=False, preexec_fn=self._hand_down)
-        self._witness = Witness(self._job.pid, words)
-        self._relay = Relay(self._job, self._witness)
+        """Start the job. `words` are the program and its arguments."""
+        self._job = subprocess.Popen(command, close_fds=False, preexec_fn=self._restore_in_the_job)
+        self._witness = SignalWitness(self._job.pid, words)
+        self._relay = SignalRelay(self._job, self._witness)
         return self._job
 
     def follow(self) -> bool:
-        """Call it several times a second. If the job has stopped, this stops too, and returns True once it goes on."""
+        """Stop for as long as the job is stopped, and return whether it was.
+
+        Call it several times a second.
+        """
         if self._relay is not None:
-            self._relay.attend()
+            self._relay.poll()
         changed, status = os.waitpid(self._job.pid, os.WNOHANG | os.WUNTRACED)
         if not changed:
             return False
@@ -80,17 +93,26 @@ class PosixSignals:
         _rearm(self._handlers)
         signal.pthread_sigmask(signal.SIG_SETMASK, self._mask)
 
-    def _hand_down(self) -> None:
-        """In the job's process, before its Python starts: it inherits what leaklab was started with."""
+    def _restore_in_the_job(self) -> None:
+        """Give the job's process, before its Python starts, the signals that leaklab was started with."""
         for number, handler in self._handlers.items():
-            signal.signal(number, signal.SIG_IGN if handler == signal.SIG_IGN else signal.SIG_DFL)
+            if handler == signal.SIG_IGN:
+                signal.signal(number, signal.SIG_IGN)
+            else:
+                signal.signal(number, signal.SIG_DFL)
         signal.pthread_sigmask(signal.SIG_SETMASK, self._mask)
 
 
 def _disarm(numbers: Iterable[int]) -> dict[int, Any]:
-    """Gives each a handler that does nothing, and returns the earlier ones. One that C code has set is left alone."""
-    known = [number for number in numbers if signal.getsignal(number) is not None]
-    return {number: signal.signal(number, lambda *_: None) for number in known}
+    """Give each signal a handler that does nothing, and return the earlier handlers.
+
+    One that C code has set is left alone, since it could not be put back.
+    """
+    earlier = {}
+    for number in numbers:
+        if signal.getsignal(number) is not None:
+            earlier[number] = signal.signal(number, lambda *_: None)
+    return earlier
 
 
 def _rearm(handlers: dict[int, Any]) -> None:
@@ -99,7 +121,7 @@ def _rearm(handlers: dict[int, Any]) -> None:
 
 
 def _stop_by(number: int) -> None:
-    """By the same signal as the job, since the shell names it. Returns once this process is continued."""
+    """Stop this process until it is continued, by the job's signal, since the shell names that."""
     if number == signal.SIGSTOP:
         signal.raise_signal(number)
         return

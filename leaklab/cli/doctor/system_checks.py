@@ -5,78 +5,80 @@ from __future__ import annotations
 import importlib.util
 import os
 import sys
-from dataclasses import dataclass
 
+from leaklab.cli.doctor.ability import Ability, missing, present
 from leaklab.model.units import size
-from leaklab.system import environment, malloc, process_memory, switches
-
-
-@dataclass
-class Ability:
-    name: str
-    available: bool
-    detail: str = ""  # How it is measured, or what stands in for it.
-    advice: str = ""  # How to see more.
-
-
-def either(name: str, available: object, how: str, otherwise: str, advice: str = "") -> Ability:
-    return Ability(name, True, how) if available else Ability(name, False, otherwise, advice)
+from leaklab.system import cgroups, malloc, process_memory, switches
 
 
 def of_the_process() -> list[Ability]:
-    pid, resident, allocator = os.getpid(), process_memory.ResidentMemory(), malloc.in_charge()
-    blind = resident.only_rises
-    resident.close()
-    return [
-        either(
-            "resident memory",
-            not blind,
-            f"with forecasts against {size(environment.memory_limit(pid))}, unless --limit gives another size",
-            "its peak so far stands in, and child processes are not seen.",
-            "Mount /proc.",
-        ),
-        either(
-            "used and free heap",
-            allocator,
-            f"from {allocator and allocator.name}, which tells a leak from free memory that it keeps",
-            "resident memory stands in, so free memory that the allocator keeps can look like a leak.",
-            "It needs Linux with glibc's malloc, tcmalloc or jemalloc.",
-        ),
-        either(
-            "OOM kills",
-            environment.oom_counter(pid),
-            "from the cgroup's counter",
-            "a kill is reported, but not whether it was for memory.",
-            "It needs a Linux cgroup with the memory controller.",
-        ),
-        either(
-            "proof of a holder",
-            switches.python_is_known(),
-            "by counting the references to what it keeps",
-            "this Python has not been checked, so leaklab keeps to its safe level.",
-            "Use CPython 3.10 to 3.13, with the GIL.",
-        ),
-        either(
-            "stacks under a stuck GIL",
-            sys.platform == "linux",
-            "by a signal",
-            "such a stall is reported without its line.",
-            "It needs Linux.",
-        ),
-    ]
+    return [_resident_memory(), _heap(), _oom_kills(), _proof_of_a_holder(), _stuck_gil()]
 
 
 def of_the_extras() -> list[Ability]:
-    return [
-        either(
-            "the Lab widget",
-            importlib.util.find_spec("ipywidgets"),
-            "ipywidgets is installed",
-            "ipywidgets is not installed.",
-            'In the clone, run: pip install ".[jupyter]"',
-        ),
-        _gpu_neighbours(),
-    ]
+    return [_lab_widget(), _gpu_neighbours()]
+
+
+def _resident_memory() -> Ability:
+    name = "resident memory"
+    resident = process_memory.ResidentMemory()
+    only_rises = resident.only_rises
+    resident.close()
+    if only_rises:
+        consequence = "its peak so far stands in, and child processes are not seen."
+        return missing(name, consequence, "Mount /proc.")
+    limit = size(cgroups.memory_limit(os.getpid()))
+    return present(name, f"with forecasts against {limit}, unless --limit gives another size")
+
+
+def _heap() -> Ability:
+    name = "used and free heap"
+    allocator = malloc.in_charge()
+    if allocator:
+        how = f"from {allocator.name}, which tells a leak from free memory that it keeps"
+        return present(name, how)
+    return missing(
+        name,
+        "resident memory stands in, so free memory that the allocator keeps can look like a leak.",
+        "It needs Linux with glibc's malloc, tcmalloc or jemalloc.",
+    )
+
+
+def _oom_kills() -> Ability:
+    name = "OOM kills"
+    if cgroups.oom_counter(os.getpid()):
+        return present(name, "from the cgroup's counter")
+    return missing(
+        name,
+        "a kill is reported, but not whether it was for memory.",
+        "It needs a Linux cgroup with the memory controller.",
+    )
+
+
+def _proof_of_a_holder() -> Ability:
+    name = "proof of a holder"
+    if switches.python_is_known():
+        return present(name, "by counting the references to what it keeps")
+    return missing(
+        name,
+        "this Python has not been checked, so leaklab keeps to its safe level.",
+        "Use CPython 3.10 to 3.13, with the GIL.",
+    )
+
+
+def _stuck_gil() -> Ability:
+    name = "stacks under a stuck GIL"
+    if sys.platform == "linux":
+        return present(name, "by a signal")
+    return missing(name, "such a stall is reported without its line.", "It needs Linux.")
+
+
+def _lab_widget() -> Ability:
+    name = "the Lab widget"
+    if importlib.util.find_spec("ipywidgets"):
+        return present(name, "ipywidgets is installed")
+    advice = 'In the clone, run: pip install ".[jupyter]"'
+    return missing(name, "ipywidgets is not installed.", advice)
 
 
 def _gpu_neighbours() -> Ability:
@@ -84,10 +86,11 @@ def _gpu_neighbours() -> Ability:
     try:
         import pynvml
     except ImportError:
-        return Ability(name, False, "nvidia-ml-py is not installed.", 'In the clone, run: pip install ".[gpu]"')
+        advice = 'In the clone, run: pip install ".[gpu]"'
+        return missing(name, "nvidia-ml-py is not installed.", advice)
     try:
         pynvml.nvmlInit()
     except pynvml.NVMLError as error:
-        return Ability(name, False, f"NVIDIA's driver does not answer: {error}.")
+        return missing(name, f"NVIDIA's driver does not answer: {error}.")
     pynvml.nvmlShutdown()
-    return Ability(name, True, "from NVIDIA's driver")
+    return present(name, "from NVIDIA's driver")

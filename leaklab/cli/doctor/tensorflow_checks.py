@@ -1,89 +1,72 @@
-"""Tries the TensorFlow probes on a few real steps, for `leaklab doctor`. It runs in a process of its own."""
+"""Tries the TensorFlow probes on a few real steps, for `leaklab doctor`, in a process of its own."""
 
 from __future__ import annotations
 
 import importlib.util
 import json
 import os
-from collections.abc import Callable
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from leaklab.api.watching import watch
-from leaklab.cli.doctor.system_checks import Ability, either
+from leaklab.cli.doctor.ability import Ability, missing, present
+from leaklab.recording.contents import Recording
 from leaklab.recording.reader import read
-from leaklab.system import environment
+from leaklab.system.header import library_versions
 from leaklab.system.unsupported import Unsupported
 from leaklab.watcher.tensorflow import native
 
-_SWITCHED_OFF = "The notes of a run say which probe is off. leaklab is checked on TensorFlow {} to {}."
+# Each kind of clock that the trial must bring about, with the name that a user knows its loop by.
+_LOOPS = {
+    "keras": "Keras",
+    "function": "tf.function",
+    "dataset": "tf.data",
+    "session": "Session.run",
+}
+_SEE_THE_NOTES = (
+    "The notes of a run say which probe is off. leaklab is checked on TensorFlow "
+    f"{native.KNOWN_VERSIONS[0]} to {native.KNOWN_VERSIONS[-1]}."
+)
+_NOT_INSTALLED = missing(
+    "TensorFlow",
+    "not installed. report, compare, explain and attach work without it, and so does run, on other programs.",
+    'In the clone, run: pip install ".[tensorflow]"',
+)
 
 
 def write_to(path: str) -> None:
+    """Write the abilities and the libraries' versions as JSON, and end this process."""
     if importlib.util.find_spec("tensorflow") is None:
-        lack = "not installed. report, compare, explain and attach work without it, and so does run, on other programs."
-        found = [Ability("TensorFlow", False, lack, 'In the clone, run: pip install ".[tensorflow]"')]
+        abilities = [_NOT_INSTALLED]
     else:
         os.environ["TF_FORCE_GPU_ALLOW_GROWTH"] = "true"  # A job may be using the card.
-        found = _abilities(f"{path}.leaklab")
-    Path(path).write_text(json.dumps({"versions": environment.versions(), "abilities": list(map(asdict, found))}))
+        abilities = _try_tensorflow(f"{path}.leaklab")
+    answer = {"versions": library_versions(), "abilities": list(map(asdict, abilities))}
+    Path(path).write_text(json.dumps(answer))
     os._exit(0)  # TensorFlow can take a minute to shut down.
 
 
-def _abilities(path: str) -> list[Ability]:
+def _try_tensorflow(recording_path: str) -> list[Ability]:
     import tensorflow as tf
 
-    with watch(path):
-        _exercise(tf)
-    recording = read(path)
-    advice = _SWITCHED_OFF.format(native.KNOWN_VERSIONS[0], native.KNOWN_VERSIONS[-1])
-    clocks = {clock.kind for clock in recording.clocks}
-    loops = {"keras": "Keras", "function": "tf.function", "dataset": "tf.data", "session": "Session.run"}
-    unseen = " or ".join(name for kind, name in loops.items() if kind not in clocks)
-    stages = recording.stages
+    with watch(recording_path):
+        _make_steps(tf)
+    recording = read(recording_path)
     gpus = len(tf.config.list_physical_devices("GPU"))
     return [
-        either(
-            "steps",
-            not unseen,
-            f"of {', '.join(loops.values())}",
-            f"not found in loops of {unseen}.",
-            "Call leaklab.step() after each step.",
-        ),
-        either(
-            "traces",
-            any(trace.changes for trace in recording.traces),
-            "with the argument that changed",
-            "a retrace shows as native memory.",
-            advice,
-        ),
-        either(
-            "tf.data stages",
-            stages and not recording.has_note("dataset lines"),
-            "each with its line",
-            "a cache or buffer shows as native memory.",
-            advice,
-        ),
-        either(
-            "bytes in each stage",
-            any(sample.stages for sample in recording.samples),
-            "from TensorFlow's own model of an eager pipeline",
-            "estimated from shapes and steps, and held to the measured growth.",
-            "TensorFlow tells them from 2.17 on.",
-        ),
-        _cpu_tensors(),
-        _counter("cached kernels", lambda: native.kernel_cache()(), "Seeded random ops are still counted by line."),
-        either(
-            "GPU memory",
-            gpus and any(name != "CPU:0" for sample in recording.samples for name in sample.devices),
-            f"in use and at its peak, on {gpus}",
-            "TensorFlow's allocator does not tell." if gpus else "TensorFlow sees no GPU.",
-        ),
+        _steps(recording),
+        _traces(recording),
+        _stages(recording),
+        _stage_bytes(recording),
+        _cpu_allocator(),
+        _cached_kernels(),
+        _gpu_memory(recording, gpus),
     ]
 
 
-def _exercise(tf: Any) -> None:
+def _make_steps(tf: Any) -> None:
+    """Run each kind of loop briefly, with a retrace and a cache for the probes to find."""
     with tf.device("CPU:0"):
         total = tf.function(tf.reduce_sum, autograph=False)
         rows = tf.data.Dataset.range(64).map(lambda row: tf.fill([8], row)).cache()
@@ -95,23 +78,71 @@ def _exercise(tf: Any) -> None:
         session.run(tf.constant(1))
 
 
-def _cpu_tensors() -> Ability:
+def _steps(recording: Recording) -> Ability:
+    seen = {clock.kind for clock in recording.clocks}
+    unseen = [loop for kind, loop in _LOOPS.items() if kind not in seen]
+    if not unseen:
+        return present("steps", f"of {', '.join(_LOOPS.values())}")
+    advice = "Call leaklab.step() after each step."
+    return missing("steps", f"not found in loops of {' or '.join(unseen)}.", advice)
+
+
+def _traces(recording: Recording) -> Ability:
+    if any(trace.changes for trace in recording.traces):
+        return present("traces", "with the argument that changed")
+    return missing("traces", "a retrace shows as native memory.", _SEE_THE_NOTES)
+
+
+def _stages(recording: Recording) -> Ability:
+    name = "tf.data stages"
+    if recording.stages and not recording.has_note("dataset lines"):
+        return present(name, "each with its line")
+    return missing(name, "a cache or buffer shows as native memory.", _SEE_THE_NOTES)
+
+
+def _stage_bytes(recording: Recording) -> Ability:
+    name = "bytes in each stage"
+    if any(sample.stages for sample in recording.samples):
+        return present(name, "from TensorFlow's own model of an eager pipeline")
+    return missing(
+        name,
+        "estimated from shapes and steps, and held to the measured growth.",
+        "TensorFlow tells them from 2.17 on.",
+    )
+
+
+def _cpu_allocator() -> Ability:
     name = "CPU allocator statistics"
     try:
         pool = native.cpu_pool()
     except Unsupported as reason:
-        return Ability(name, False, f"{reason}. Tensors are still counted from Python.")
-    return either(
+        return missing(name, f"{reason}. Tensors are still counted from Python.")
+    if pool:
+        return present(name, "from the pool that holds large tensors")
+    return missing(
         name,
-        pool,
-        "from the pool that holds large tensors",
         "TensorFlow keeps none by default, and tensors are counted with the heap.",
         "Pass --allocator-stats to leaklab run.",
     )
 
 
-def _counter(name: str, count: Callable[[], int], otherwise: str) -> Ability:
+def _cached_kernels() -> Ability:
+    name = "cached kernels"
+    stand_in = "Seeded random ops are still counted by line."
     try:
-        return either(name, count(), "counted in the eager context", f"the counter does not move. {otherwise}")
+        count_kernels = native.kernel_cache()
+        kernels = count_kernels()
     except Unsupported as reason:
-        return Ability(name, False, f"{reason}. {otherwise}")
+        return missing(name, f"{reason}. {stand_in}")
+    if kernels:
+        return present(name, "counted in the eager context")
+    return missing(name, f"the counter does not move. {stand_in}")
+
+
+def _gpu_memory(recording: Recording, gpus: int) -> Ability:
+    name = "GPU memory"
+    if not gpus:
+        return missing(name, "TensorFlow sees no GPU.")
+    if any(sample.devices.keys() - {"CPU:0"} for sample in recording.samples):
+        return present(name, f"in use and at its peak, on {gpus}")
+    return missing(name, "TensorFlow's allocator does not tell.")

@@ -105,7 +105,7 @@ def test_it_ends_by_itself_after_a_duration(attached):
 
 def test_an_ending_that_the_system_does_not_tell(start):
     target = start(["sleep", "600"], name="target")
-    untold = leaklab_after("from leaklab.supervisor.exit_status import Exit\nExit.status = lambda self: None")
+    untold = leaklab_after("from leaklab.supervisor import attachment\nattachment.zombie_status = lambda pid: None")
     watcher = start([*untold, "attach", target.pid])
     watcher.until(lambda: "watching" in watcher.stderr)
     target.kill_group()

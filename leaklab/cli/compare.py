@@ -1,0 +1,24 @@
+"""`leaklab compare`: says whether a change fixed the trouble."""
+
+from __future__ import annotations
+
+import argparse
+
+from leaklab.api.comparison import Comparison
+from leaklab.cli.shared_options import output_options
+from leaklab.report.saving import write_json
+from leaklab.supervisor import destinations, fail_on, results
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    output = output_options(arguments)
+    destinations.check_results(output, inputs=[arguments.before, arguments.after])
+    before = results.diagnose_file(arguments.before, output.limit)
+    after = results.diagnose_file(arguments.after, output.limit)
+    comparison = Comparison(before, after)
+    if output.json:
+        write_json(output.json, comparison.to_dict(output.redact))
+    if output.html:
+        comparison.save_html(output.html, redact=output.redact)
+    print(comparison.text(output.redact))
+    return fail_on.exit_status([after], output.fail_on)

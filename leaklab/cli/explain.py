@@ -1,0 +1,25 @@
+"""`leaklab explain`: says what memory trouble the log of a job shows."""
+
+from __future__ import annotations
+
+import argparse
+
+from leaklab.api.explanation import explain
+from leaklab.report.saving import write_json
+from leaklab.supervisor import destinations
+from leaklab.supervisor.options import OutputOptions
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    output = OutputOptions(json=arguments.json, html=arguments.html, redact=arguments.redact)
+    destinations.check_results(output, inputs=[arguments.log])
+    explanation = explain(arguments.log)
+    shown = explanation
+    if output.redact:
+        shown = explanation.redacted()
+    if output.json:
+        write_json(output.json, shown.to_dict())
+    if output.html:
+        explanation.save_html(output.html, redact=output.redact)
+    print(shown)
+    return 0

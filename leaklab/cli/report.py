@@ -1,0 +1,40 @@
+"""`leaklab report`: diagnoses a finished, live or killed run, or the workers of one job."""
+
+from __future__ import annotations
+
+import argparse
+from typing import TYPE_CHECKING
+
+from leaklab.cli.shared_options import output_options
+from leaklab.report import saving
+from leaklab.supervisor import destinations, fail_on, results
+from leaklab.supervisor.options import OutputOptions
+
+if TYPE_CHECKING:
+    from leaklab.analysis.diagnosis import Diagnosis
+
+
+def execute(arguments: argparse.Namespace) -> int:
+    output = output_options(arguments)
+    destinations.check_results(output, inputs=arguments.recordings)
+    diagnoses = [results.diagnose_file(path, output.limit) for path in arguments.recordings]
+    if len(diagnoses) == 1:
+        _report_one(diagnoses[0], output)
+    else:
+        _report_workers(diagnoses, output)
+    return fail_on.exit_status(diagnoses, output.fail_on)
+
+
+def _report_one(diagnosis: Diagnosis, output: OutputOptions) -> None:
+    results.write_files(diagnosis, output)
+    print(results.text_of(diagnosis, output.redact))
+
+
+def _report_workers(diagnoses: list[Diagnosis], output: OutputOptions) -> None:
+    from leaklab.report import ranks
+
+    if output.json:
+        saving.write_json(output.json, ranks.workers_dict(diagnoses, redact=output.redact))
+    if output.html:
+        saving.write_text(output.html, ranks.workers_page(diagnoses, redact=output.redact))
+    print(ranks.workers_text(diagnoses, redact=output.redact))

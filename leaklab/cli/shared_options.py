@@ -1,0 +1,36 @@
+"""Turns the parsed arguments that several commands share into typed options."""
+
+from __future__ import annotations
+
+import argparse
+
+from leaklab.supervisor.options import OutputOptions, Program, RunOptions
+from leaklab.system import switches
+
+
+def output_options(arguments: argparse.Namespace) -> OutputOptions:
+    """Read the options of a command that diagnoses a recording."""
+    return OutputOptions(
+        json=arguments.json,
+        html=arguments.html,
+        redact=arguments.redact,
+        limit=arguments.limit,
+        fail_on=tuple(arguments.fail_on),
+    )
+
+
+def run_options(arguments: argparse.Namespace, program: Program) -> RunOptions:
+    """Read the options of a command that starts a program."""
+    without = switches.from_the_environment() | switches.checked(arguments.without)
+    if arguments.safe:
+        without |= switches.UNSAFE
+    return RunOptions(
+        program=program,
+        output=output_options(arguments),
+        recording=arguments.recording,
+        steps=arguments.steps,
+        stall_after=arguments.stall_after,
+        on_stall=arguments.on_stall or "report",
+        without=without,
+        allocator_stats=arguments.allocator_stats,
+    )

@@ -1,0 +1,92 @@
+"""The job's process: the command that starts it, waiting for it, and killing it."""
+
+from __future__ import annotations
+
+import contextlib
+import json
+import os
+import select
+import subprocess
+import sys
+
+from leaklab.supervisor.options import RunOptions
+from leaklab.watcher.cpython.user_code import IMPORTED_FROM
+
+LAUNCHER = "leaklab.watcher.session.launcher"
+
+# It runs in the job's interpreter, so it must be valid on Python 3.7.
+# `-c` puts the working folder first on the path, where the program's own folder belongs.
+_BOOTSTRAP = f"""import sys
+if sys.path[0] == "": del sys.path[0]
+before = set(sys.modules)
+sys.path.append(sys.argv.pop(1))
+from {LAUNCHER} import main
+del sys.path[-1]
+main(before)"""
+
+_POLL_SECONDS = 0.1  # The longest that the parent goes without a look at the job's status.
+
+
+def command(options: RunOptions, recording: str, status: str, stacks: str) -> list[str]:
+    """Return the command line that runs the program under the watcher, given its three files."""
+    # The fields of the launcher's `Settings`. Importing that would load the whole watcher here.
+    settings = {
+        "target": options.program.target,
+        "is_module": options.program.is_module,
+        "recording": recording,
+        "limit": options.output.limit,
+        "stall_after": options.stall_after,
+        "steps": options.steps,
+        "on_stall": options.on_stall,
+        "without": sorted(options.without),
+        "redact": options.output.redact,
+        "status": status,
+        "stacks": stacks,
+        "parent": os.getpid(),
+    }
+    python = [sys.executable, *_interpreter_flags()]
+    launcher = ["-c", _BOOTSTRAP, IMPORTED_FROM, json.dumps(settings, ensure_ascii=False)]
+    return [*python, *launcher, *options.program.arguments]
+
+
+def _interpreter_flags() -> list[str]:
+    """Return the flags that this Python was started with, such as `-O` and `-u`."""
+    flags: list[str] = subprocess._args_from_interpreter_flags()  # type: ignore[attr-defined]
+    if getattr(sys.__stdout__, "write_through", False):
+        flags.append("-u")
+    return flags
+
+
+def wait_briefly(process: subprocess.Popen[bytes]) -> None:
+    """Wait until the process ends or the next poll is due.
+
+    `Popen.wait` wakes eight times in this while, which a job that fills every core pays for.
+    """
+    if process.returncode is not None:
+        return
+    try:
+        descriptor = os.pidfd_open(process.pid)
+    except (AttributeError, OSError):
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            process.wait(_POLL_SECONDS)
+        return
+    ending = select.poll()
+    ending.register(descriptor)
+    ending.poll(1000 * _POLL_SECONDS)
+    os.close(descriptor)
+
+
+def kill_with_children(process: subprocess.Popen[bytes]) -> None:
+    """Kill the job. Its children would otherwise stay for ever, and keep its output open."""
+    import psutil
+
+    children = []
+    with contextlib.suppress(psutil.Error, OSError):
+        children = psutil.Process(process.pid).children(recursive=True)
+    process.kill()
+    for child in children:
+        with contextlib.suppress(psutil.Error):
+            # The tracker of multiprocessing frees shared memory, and then ends by itself.
+            if "resource_tracker" not in " ".join(child.cmdline()):
+                child.kill()
+    process.wait()
