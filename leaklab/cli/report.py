@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import argparse
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from leaklab.cli.shared_options import output_options
@@ -21,7 +22,7 @@ def execute(arguments: argparse.Namespace) -> int:
     if len(diagnoses) == 1:
         _report_one(diagnoses[0], output)
     else:
-        _report_workers(diagnoses, output)
+        _report_workers(diagnoses, arguments.recordings, output)
     return fail_on.exit_status(diagnoses, output.fail_on)
 
 
@@ -30,11 +31,13 @@ def _report_one(diagnosis: Diagnosis, output: OutputOptions) -> None:
     print(results.text_of(diagnosis, output.redact))
 
 
-def _report_workers(diagnoses: list[Diagnosis], output: OutputOptions) -> None:
+def _report_workers(diagnoses: list[Diagnosis], paths: list[str], output: OutputOptions) -> None:
+    from leaklab.api.ranks import job_of
     from leaklab.report import ranks
 
+    job = job_of(diagnoses, [Path(path).name for path in paths], redact=output.redact)
     if output.json:
-        saving.write_json(output.json, ranks.workers_dict(diagnoses, redact=output.redact))
+        saving.write_json(output.json, ranks.to_dict(job))
     if output.html:
-        saving.write_text(output.html, ranks.workers_page(diagnoses, redact=output.redact))
-    print(ranks.workers_text(diagnoses, redact=output.redact))
+        saving.write_text(output.html, ranks.page(job))
+    print(ranks.text(job))

@@ -113,7 +113,7 @@ class Reservation:
         self.remarks.append(f"the earlier recording {self._shown(path)} {moved}")
         return file_locks.open_locked(path)
 
-    def _reserve_result(self, option: str, wanted: str | None, kind: saving.Kind, is_shared: bool) -> str | None:
+    def _reserve_result(self, option: str, wanted: str | None, kind: saving.FileKind, is_shared: bool) -> str | None:
         """Return the path for a worker's JSON or page.
 
         `is_shared` says that another worker has the wanted recording, and so the wanted results too.
@@ -131,7 +131,7 @@ class Reservation:
             self.remarks.append(f"{option} goes to {self._shown(chosen)}, {why}")
         return chosen
 
-    def _lock_first_free(self, paths: Iterator[str], kind: saving.Kind) -> str:
+    def _lock_first_free(self, paths: Iterator[str], kind: saving.FileKind) -> str:
         file = None
         while file is None:
             path = next(paths)

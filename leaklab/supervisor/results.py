@@ -52,9 +52,9 @@ def write_files(diagnosis: Diagnosis, output: OutputOptions) -> None:
     if output.json:
         saving.write_json(output.json, _as_shown(diagnosis, output.redact).result.to_dict())
     if output.html:
-        from leaklab.report import html
+        from leaklab.api.pages import save_page
 
-        saving.write_text(output.html, html.run_page(diagnosis, redact=output.redact))
+        save_page(output.html, diagnosis, redact=output.redact)
 
 
 def import_the_views(output: OutputOptions) -> None:

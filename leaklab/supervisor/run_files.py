@@ -106,7 +106,7 @@ class RunFiles:
             with contextlib.suppress(OSError):
                 os.makedirs(os.path.dirname(self._absolute(name)), exist_ok=True)
 
-    def _free_name(self, wanted: str, kind: saving.Kind, what: str) -> str:
+    def _free_name(self, wanted: str, kind: saving.FileKind, what: str) -> str:
         """Return the wanted name, or another if the program has since made a file of its own there."""
         free = saving.free_name(self._absolute(wanted), kind)
         if free == self._absolute(wanted):
