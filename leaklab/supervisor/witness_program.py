@@ -21,7 +21,8 @@ _LOOK_SECONDS = 0.25  # Between two looks at a stopped job.
 
 def catchable() -> set[int]:
     """Return all the signals that a process can block."""
-    return set(signal.valid_signals()) - {signal.SIGKILL, signal.SIGSTOP}
+    uncatchable = (signal.SIGKILL, signal.SIGSTOP)
+    return {number for number in signal.valid_signals() if number not in uncatchable}
 
 
 def _is_stopped(pid: int) -> bool:
