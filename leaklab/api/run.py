@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING
 
 from leaklab.api.diagnosable import current_diagnosis
 from leaklab.model.units import parse_size
-from leaklab.recording.contents import Recording
 from leaklab.recording.reader import read
 
 if TYPE_CHECKING:
@@ -49,19 +48,13 @@ class Run:
 
         return {"text/plain": str(self), "text/html": html.run_fragment(self._current_diagnosis())}
 
-    def _read(self) -> Recording:
-        return read(self.path)
-
     def _current_diagnosis(self) -> Diagnosis:
         """Diagnose the recording, unless it is as it was the last time."""
-        return self._current()
-
-    def _current(self) -> Diagnosis:  # OLD
         from leaklab.api.diagnosing import diagnosis_of
 
         stamp = _stamp_of(self.path) or self._stamp  # The diagnosis outlives a file that is deleted.
         if self._diagnosed is None or stamp != self._stamp:
-            self._diagnosed = diagnosis_of(self._read(), self._limit, self.path)
+            self._diagnosed = diagnosis_of(read(self.path), self._limit, self.path)
             self._stamp = stamp
         return self._diagnosed
 

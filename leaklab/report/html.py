@@ -20,12 +20,8 @@ def get_ready() -> None:
     compile_templates("base.html", "run.html", "parts.html", "difference.html")
 
 
-def run_page(run: Diagnosis, *, redact: bool = False) -> str:
+def run_page(run: Diagnosis) -> str:
     """Return one self-contained page."""
-    if redact:  # OLD
-        from leaklab.analysis.redacted import redacted
-
-        run = redacted(run)
     return render(
         "run.html",
         **context(run),

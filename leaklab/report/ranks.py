@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
 
 from leaklab.analysis.diagnosis import Diagnosis
 from leaklab.analysis.ranks import JobDiagnosis
@@ -83,20 +82,3 @@ def _aligned(rows: list[list[str]]) -> list[str]:
         cells = [cell.ljust(width) for cell, width in zip(row, widths, strict=True)]
         lines.append("  ".join(cells).rstrip())
     return lines
-
-
-def _job(runs: Any, redact: bool) -> Any:  # OLD
-    job_of = __import__("leaklab.api.ranks").api.ranks.job_of
-    return job_of([run._current_diagnosis() for run in runs], [run.path.name for run in runs], redact=redact)
-
-
-def workers_text(runs: Any, *, redact: bool = False) -> str:  # OLD
-    return text(_job(runs, redact))
-
-
-def workers_dict(runs: Any, *, redact: bool = False) -> Json:  # OLD
-    return to_dict(_job(runs, redact))
-
-
-def workers_page(runs: Any, *, redact: bool = False) -> str:  # OLD
-    return page(_job(runs, redact))

@@ -49,7 +49,6 @@ def _is_diagnosis(file: IO[bytes]) -> bool:
     return file.read(_LARGEST_RESULT).rstrip().endswith(SIGNATURE.encode())
 
 
-Kind = FileKind  # OLD
 PAGE = FileKind("a leaklab report", _is_page)
 RESULT = FileKind("a leaklab result", _is_result)
 DIAGNOSIS = FileKind("a leaklab diagnosis", _is_diagnosis)
