@@ -150,7 +150,7 @@ class ExternalSampler:
     def _waits_for_input(self) -> bool:
         """Whether the process or a descendant does. It may be a shell that has started the real program."""
         pid = self._process.pid
-        family = [pid, *idleness.Job(pid).descendants]
+        family = [pid, *idleness.ProcessTree(pid).descendants]
         return any(map(idleness.waits_for_input, family))
 
 

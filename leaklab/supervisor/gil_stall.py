@@ -172,7 +172,7 @@ class GilStallDetector:
             if thread.native_id is None:
                 waits.add(None)
             else:
-                waits.add(idleness.Job(self._pid).wait_of(self._pid, thread.native_id))
+                waits.add(idleness.ProcessTree(self._pid).wait_of(self._pid, thread.native_id))
         return waits
 
     def _thread_states(self, threads: dict[int, JobThread], wanting_the_gil: set[int]) -> list[records.ThreadState]:

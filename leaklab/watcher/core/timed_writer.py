@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from time import perf_counter
-from typing import Any, Callable
+from typing import Callable
 
 from leaklab.recording import records
 from leaklab.recording.redaction import Redactor
@@ -49,11 +49,6 @@ class TimedWriter:
         if not self.closed:
             record.t = round(self.now(), 4)
             self._write_json(records.to_json(record))
-
-    def write(self, record_type: str, **fields: Any) -> None:
-        """Write a record from loose fields, which nothing checks. Prefer `add`."""
-        if not self.closed:
-            self._write_json({"r": record_type, "t": round(self.now(), 4), **fields})
 
     def note(self, name: str, text: str) -> None:
         """Tell the user what was not measured, once for each name."""
