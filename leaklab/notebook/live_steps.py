@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import inspect
 import time
 import weakref
@@ -17,6 +18,7 @@ from leaklab.model.site import Site
 from leaklab.model.units import counted
 from leaklab.notebook import kernel, retained_outputs
 from leaklab.notebook.cell_code import CellCode
+from leaklab.recording.records import reading
 from leaklab.watcher.probes import datasets
 from leaklab.watcher.tensorflow import objects
 
@@ -62,6 +64,7 @@ class LiveSteps:
             return
         if self._stop_session:
             self.reset()
+        _get_ready_to_diagnose()
         self._session.start()
         self._stop_session = weakref.finalize(self, self._session.stop)
         self._session.name_steps(*_name_and_site(self._step))
@@ -180,6 +183,12 @@ class LiveSteps:
         if type(iterator) is objects.iterator_type():
             datasets.LAB_ITERATORS.add(iterator)
         return iterator
+
+
+def _get_ready_to_diagnose() -> None:
+    """Load what the first diagnosis would, since a census would take that for growth of the steps."""
+    importlib.import_module("leaklab.api.diagnosing")
+    reading.get_ready()
 
 
 def _check_can_be_stepped(step: Any) -> None:

@@ -16,7 +16,6 @@ _BUILT_IN_TYPES = {
     *("dict", "list", "set", "frozenset", "type", "function", "cell", "method", "module", "frame", "traceback"),
     *("ReferenceType", "builtin_function_or_method", "member_descriptor", "getset_descriptor", "property"),
     *("ModuleSpec", "SourceFileLoader", "Pattern", "ABCMeta", "_abc_data", "TimerHandle", "Context"),
-    *("GenericAlias", "UnionType"),
 }
 
 

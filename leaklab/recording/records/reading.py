@@ -72,6 +72,12 @@ def header_from_json(line: Json) -> Header:
     return _read(Header, "header", line)
 
 
+def get_ready() -> None:
+    """Make every converter now, so that a later first reading leaves no new objects behind."""
+    for cls in (Header, *Record.__subclasses__()):
+        _converter_for(cls)
+
+
 def _read(cls: type[T], record_type: str, line: Json) -> T:
     convert: Callable[[Json], T] = _converter_for(typing.cast(Any, cls))
     try:
