@@ -7,16 +7,12 @@ import zlib
 
 from leaklab.model.units import duration
 from leaklab.recording import records
-from leaklab.recording.records import FORMAT as FORMAT  # OLD
-from leaklab.recording.records import VERSION as VERSION  # OLD
 from leaklab.recording.records import Json as Json
 
 # The id of the note with which a recording ends when the job goes on without it.
 CUT_SHORT = "cut short"
 CUT_SHORT_WORDS = "The recording could not be written after"
-THINNED = records.Thinned.TAG  # OLD
 
-Record = Json  # OLD
 
 _SUFFIX_LENGTH = len(b',"crc":"00000000"}')
 _to_text = json.JSONEncoder(separators=(",", ":"), default=str).encode
@@ -49,11 +45,3 @@ def cut_short_note(time: float, why: str) -> Json:
     """Return the note that ends a recording which could not be written any further."""
     text = f"{CUT_SHORT_WORDS} {duration(time)} ({why}); the rest was not seen."
     return records.to_json(records.Note(CUT_SHORT, text, t=time))
-
-
-def live_bytes(sample: Record) -> int:  # OLD
-    """Where malloc cannot be asked, resident memory has to stand in."""
-    if "malloc_used" not in sample:
-        return sample.get("anon", sample["rss"]) - sample.get("own", 0)
-    idle_pool = sample.get("pool_reserved", 0) - sample.get("pool_used", 0) if "pool_reserved" in sample else 0
-    return sample["malloc_used"] + sample.get("python_used", 0) - idle_pool - sample.get("own", 0)

@@ -16,7 +16,7 @@ _LONGEST_GAP_SECONDS = 7 * 86400
 
 
 @dataclass
-class _Reading:
+class _MemLine:
     """One MEM line with the CHLD lines after it. Sizes are in MiB."""
 
     time: float
@@ -25,15 +25,15 @@ class _Reading:
     peak: float  # The highest sum of those two since the reading before.
 
 
-class _Readings:
+class _MemLines:
     """However long the file is, few are held: each stands for a block of readings, and the blocks grow."""
 
     def __init__(self) -> None:
-        self.held: list[_Reading] = []
+        self.held: list[_MemLine] = []
         self._block_length = 1
         self._room_in_block = 0
 
-    def add(self, reading: _Reading) -> None:
+    def add(self, reading: _MemLine) -> None:
         if self._room_in_block:
             self._room_in_block -= 1
             self.held[-1] = _merged([self.held[-1], reading])
@@ -48,7 +48,7 @@ class _Readings:
 def convert(lines: Iterable[bytes], name: str) -> Recording:
     """Return the last run of an mprof file as a recording of resident memory."""
     command: list[str] = []
-    readings = _Readings()
+    readings = _MemLines()
     skipped = Skipped()
     runs = 0
     for line in lines:
@@ -57,7 +57,7 @@ def convert(lines: Iterable[bytes], name: str) -> Recording:
         tag, *fields = line.split()
         if tag == b"CMDLINE":  # mprof appends to a file that exists.
             command = [field.decode(errors="replace") for field in fields]
-            readings = _Readings()
+            readings = _MemLines()
             runs += 1
         elif tag != b"FUNC" and not _add(readings, tag, fields):
             skipped.damaged_lines += 1
@@ -72,7 +72,7 @@ def convert(lines: Iterable[bytes], name: str) -> Recording:
     return recording
 
 
-def _add(readings: _Readings, tag: bytes, fields: list[bytes]) -> bool:
+def _add(readings: _MemLines, tag: bytes, fields: list[bytes]) -> bool:
     """Add one line to the readings. Returns False if it makes no sense."""
     if tag == b"CHLD":
         fields = fields[1:]  # The first is the child's number.
@@ -90,25 +90,25 @@ def _add(readings: _Readings, tag: bytes, fields: list[bytes]) -> bool:
     if size <= 0:  # A process that has ended reads 0 or -1.
         return True
     if tag == b"MEM" and (last is None or time > last.time):
-        readings.add(_Reading(time, own=size, children=0.0, peak=size))
+        readings.add(_MemLine(time, own=size, children=0.0, peak=size))
     elif tag == b"CHLD" and last:
         last.children += size
         last.peak = max(last.peak, last.own + last.children)
     return True
 
 
-def _thinned(readings: list[_Reading], stride: int) -> list[_Reading]:
+def _thinned(readings: list[_MemLine], stride: int) -> list[_MemLine]:
     blocks = (readings[start : start + stride] for start in range(1, len(readings), stride))
     return [readings[0], *map(_merged, blocks)]
 
 
-def _merged(block: list[_Reading]) -> _Reading:
+def _merged(block: list[_MemLine]) -> _MemLine:
     """Return the last reading of a block, with the highest peak of them all."""
     last = block[-1]
-    return _Reading(last.time, last.own, last.children, max(reading.peak for reading in block))
+    return _MemLine(last.time, last.own, last.children, max(reading.peak for reading in block))
 
 
-def _sample(reading: _Reading, started: float) -> records.Sample:
+def _sample(reading: _MemLine, started: float) -> records.Sample:
     return records.Sample(
         rss=round(reading.own * _MIB),
         children=round(reading.children * _MIB),

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from leaklab.recording.records import ThreadState
 
@@ -29,16 +28,4 @@ def deadlocked(threads: Sequence[ThreadState]) -> list[ThreadState]:
         if met_again is not None:
             circle = path[path.index(met_again) :]
             return [threads[index] for index in circle]
-    return []
-
-
-def chain_from(threads: list[Any], start: int | None) -> tuple[list[int], int | None]:  # OLD
-    return follow_waits([ThreadState("", [], "", blocked_by=thread.get("blocked_by")) for thread in threads], start)
-
-
-def ring_of(threads: list[Any]) -> list[Any]:  # OLD
-    for start in range(len(threads)):
-        path, again = chain_from(threads, start)
-        if again is not None:
-            return [threads[member] for member in path[path.index(again) :]]
     return []

@@ -59,7 +59,3 @@ def _traffic(entry: str) -> int:
     with contextlib.suppress(OSError), open(f"/proc/{entry}/io", "rb", 0) as file:
         return sum(map(int, re.findall(rb"[rw]char: (\d+)", file.read(256))))
     return 0
-
-
-Effort = Activity  # OLD
-effort_of = activity_of  # OLD

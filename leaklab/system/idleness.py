@@ -218,6 +218,3 @@ def _is_a_servers(socket: Any, all_sockets: list[Any]) -> bool:
         return bool(socket.laddr)
     served_ports = {other.laddr.port for other in all_sockets if other.status == "LISTEN"}
     return not socket.raddr or socket.laddr.port in served_ports
-
-
-Job = ProcessTree  # OLD

@@ -116,13 +116,3 @@ def _text(value: str | bytes) -> str:
     if isinstance(value, bytes):
         return value.decode(errors="replace")
     return value
-
-
-class Neighbours:  # OLD
-    def __init__(self, recorder: Any) -> None:
-        self._recorder = recorder
-        self._cards = Cards()
-
-    def look(self, gpus: list[str]) -> None:
-        for card in self._cards.changed(gpus):
-            self._recorder.add(card)

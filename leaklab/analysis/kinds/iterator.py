@@ -26,7 +26,7 @@ class IteratorAction(PlainAction):
 
 
 @dataclass(frozen=True)
-class Buffer:
+class StageBuffer:
     """What one stage holds for each iterator."""
 
     op: str
@@ -37,7 +37,7 @@ class Buffer:
 @dataclass(frozen=True)
 class IteratorsStay(Facts):
     count: float
-    largest_buffer: Buffer | None
+    largest_buffer: StageBuffer | None
 
     def summary(self) -> str:
         return f"{counted(self.count, 'dataset iterator')} made here are still alive, each with its buffers."
@@ -81,12 +81,12 @@ class Iterator(Kind):
             objects=("iterator",),
         )
 
-    def _buffers(self, pipeline: records.Pipeline) -> list[Buffer]:
+    def _buffers(self, pipeline: records.Pipeline) -> list[StageBuffer]:
         buffers = []
         for stage in pipeline.stages:
             if stage.op == "cache":  # All iterators share it.
                 continue
             seen = stages.history_of(stage, pipeline, self.evidence).bytes.values.max()
             when_full = (stage.capacity or 0) * (stage.element_bytes or 0)
-            buffers.append(Buffer(stage.op, stage.site, max(seen, when_full)))
+            buffers.append(StageBuffer(stage.op, stage.site, max(seen, when_full)))
         return buffers

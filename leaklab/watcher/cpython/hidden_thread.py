@@ -89,5 +89,3 @@ class HiddenThread:
 
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=running.clear)
-
-Background = HiddenThread  # OLD

@@ -157,6 +157,3 @@ def user_files() -> list[str]:
     own = [file for file in files if isinstance(file, str) and USER_FILES[file]]
     cells = [file for file in list(linecache.cache) if notebook_cells.is_cell(file)]
     return own + cells[::-1]
-
-
-cell_number = notebook_cells.number_of  # OLD

@@ -5,10 +5,10 @@ from __future__ import annotations
 import threading
 
 from leaklab.watcher.session.options import Options
-from leaklab.watcher.session.parts import Parts
+from leaklab.watcher.session.parts import SessionParts
 
 
-def take_a_last_look(parts: Parts, options: Options, at_the_heap: bool) -> None:
+def take_a_last_look(parts: SessionParts, options: Options, at_the_heap: bool) -> None:
     """Take a last sample and, with `at_the_heap`, what census and harmless experiments the run calls for."""
     children = parts.probes.children
     parts.recorder.guard(children.name, children.poll)
@@ -29,7 +29,7 @@ def take_a_last_look(parts: Parts, options: Options, at_the_heap: bool) -> None:
         parts.experiments.trim()
 
 
-def experiments_are_due(parts: Parts, options: Options) -> bool:
+def experiments_are_due(parts: SessionParts, options: Options) -> bool:
     """Tell whether the session ends with experiments: they are wanted, and memory grew over its steps."""
     are_wanted = options.mode == "run" or options.experiments_at_end
     grew_over_steps = parts.escalation.grew and parts.clocks.leader is not None

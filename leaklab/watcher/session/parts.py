@@ -32,7 +32,7 @@ from leaklab.watcher.steps.hooks import StepHooks
 from leaklab.watcher.steps.plain_loops import PlainLoops
 
 
-class Parts:
+class SessionParts:
     """All that a started session consists of. Nothing is wrapped, and no thread runs, until it is switched on.
 
     `given_roots` names objects for the census. `is_active` and `is_stopped` tell the session's state.

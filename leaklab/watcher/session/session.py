@@ -18,7 +18,7 @@ from leaklab.watcher.cpython.user_code import USER_FILES
 from leaklab.watcher.session.last_look import experiments_are_due, take_a_last_look
 from leaklab.watcher.session.opening import open_recording
 from leaklab.watcher.session.options import Options
-from leaklab.watcher.session.parts import Parts
+from leaklab.watcher.session.parts import SessionParts
 
 
 class Session:
@@ -49,7 +49,7 @@ class Session:
         if self._displaced is not None:
             off_in_the_outer_session = self._displaced.options.without
         writer, recorder = open_recording(self.path, self.options, off_in_the_outer_session)
-        self.parts = Parts(
+        self.parts = SessionParts(
             self.path,
             self.options,
             writer,

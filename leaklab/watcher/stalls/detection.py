@@ -15,7 +15,7 @@ from leaklab.system.activity import Activity
 from leaklab.watcher.core.recorder import Recorder
 from leaklab.watcher.cpython.frames import main_thread_id
 from leaklab.watcher.stalls.inspector import StallInspector
-from leaklab.watcher.stalls.outside_waits import INTENDED, Standstill
+from leaklab.watcher.stalls.outside_waits import INTENDED, Awaited
 from leaklab.watcher.steps.clocks import Clocks
 
 LEAST_PATIENCE = 60.0  # Seconds, unless the user gives the patience.
@@ -171,22 +171,22 @@ class StallDetector:
         stall.ended = self._inspector.ended_threads()
         stall.children = self._inspector.failed_children()
         standstill = self._kind_of_standstill(stall, states)
-        if standstill is Standstill.IDLE:
+        if standstill is Awaited.IDLE:
             self._recorder.note("idle", "For a while the program was idle: it waited for input or for requests.")
             self._look_at = now + _LOOK_AGAIN_WHEN_IDLE * self.patience
             return False
         self._stall = stall
-        self.is_outside = standstill is Standstill.OUTSIDE
+        self.is_outside = standstill is Awaited.OUTSIDE
         stall.outside = self.is_outside
         stall.files = self._inspector.open_files()
         self._recorder.add(stall)
         return True
 
-    def _kind_of_standstill(self, stall: Stall, states: dict[int, ThreadState]) -> Standstill:
+    def _kind_of_standstill(self, stall: Stall, states: dict[int, ThreadState]) -> Awaited:
         """Ask what the job waits for, unless nothing from outside could help it."""
         _, met_again = follow_waits(stall.threads, 0)
         if stall.starved or met_again is not None:
-            return Standstill.STUCK
+            return Awaited.STUCK
         a_feeder_failed = any(thread.error and thread.feeds for thread in stall.ended)
         return self._inspector.judge(states, a_feeder_failed or bool(stall.children))
 

@@ -15,7 +15,7 @@ from leaklab.watcher.probes.datasets import Datasets
 from leaklab.watcher.probes.thread_failures import with_failure
 from leaklab.watcher.probes.threads import Threads
 from leaklab.watcher.stalls import outside_waits
-from leaklab.watcher.stalls.outside_waits import Standstill
+from leaklab.watcher.stalls.outside_waits import Awaited
 from leaklab.watcher.stalls.thread_states import thread_states
 
 # These bound the search for a pool's failed tasks.
@@ -71,7 +71,7 @@ class StallInspector:
     def failed_children(self) -> list[FailedChild]:
         return self._recorder.guard("child processes", self._children.failures) or []
 
-    def judge(self, states: dict[int, ThreadState], something_failed: bool) -> Standstill:
+    def judge(self, states: dict[int, ThreadState], something_failed: bool) -> Awaited:
         return outside_waits.judge(states, list(self._threads.group_ids), something_failed)
 
     def open_files(self) -> list[str]:

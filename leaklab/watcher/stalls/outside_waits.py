@@ -19,7 +19,7 @@ INTENDED: tuple[Wait, ...] = (*AWAITED, "person")
 _FOR_ANOTHER_THREAD: tuple[Wait, ...] = ("queue", "event", "future", "join", "poll", "spin")
 
 
-class Standstill(enum.Enum):
+class Awaited(enum.Enum):
     """What a job that makes no steps is waiting for."""
 
     IDLE = enum.auto()  # For its input, for requests or for a person: no stall.
@@ -27,7 +27,7 @@ class Standstill(enum.Enum):
     STUCK = enum.auto()  # For a part of itself.
 
 
-def judge(states: dict[int, ThreadState], started: Iterable[threading.Thread], something_failed: bool) -> Standstill:
+def judge(states: dict[int, ThreadState], started: Iterable[threading.Thread], something_failed: bool) -> Awaited:
     """Decide what the job is waiting for, and add to `states` what the system tells of their waits.
 
     `states` are the threads that run the user's code, and `started` those that the user's lines
@@ -39,16 +39,16 @@ def judge(states: dict[int, ThreadState], started: Iterable[threading.Thread], s
     path, _ = follow_waits(threads, 0)
     last_wait = threads[path[-1]].wait  # Of the thread that the steps wait for in the end.
     if last_wait in INTENDED or any(thread.main and thread.wait in INTENDED for thread in threads):
-        return Standstill.IDLE
+        return Awaited.IDLE
     if last_wait == "lock":
-        return Standstill.STUCK
+        return Awaited.STUCK
 
     of_the_user = {thread.wait for thread in threads}
     of_helpers = {_wait_of_a_helper(job, thread) for thread in started if thread.ident not in states}
     if last_wait == "process" and job.descendants:
         of_each_child = [job.waits_of_process(pid).intersection(INTENDED) for pid in job.descendants]
         if all(of_each_child) and not something_failed:
-            return Standstill.IDLE
+            return Awaited.IDLE
         of_helpers.update(*of_each_child)
 
     of_feeders = of_the_user
@@ -57,10 +57,10 @@ def judge(states: dict[int, ThreadState], started: Iterable[threading.Thread], s
     if last_wait in _FOR_ANOTHER_THREAD:
         of_feeders = of_the_user | of_helpers
     if of_feeders.intersection(INTENDED) and not something_failed:
-        return Standstill.IDLE
+        return Awaited.IDLE
     if any(map(_polls_for_input, threads)) or (of_the_user | of_helpers).intersection((*INTENDED, OUTSIDE)):
-        return Standstill.OUTSIDE
-    return Standstill.STUCK
+        return Awaited.OUTSIDE
+    return Awaited.STUCK
 
 
 def _polls_for_input(thread: ThreadState) -> bool:

@@ -1,15 +1,11 @@
 """The rules on made-up recordings of a GPU, and the model of the allocator."""
 
-import sys
-from types import SimpleNamespace
 
 import pytest
 
 from leaklab.analysis.gpu.bfc_model import Block, Pool
 from leaklab.model.units import GB, MB
 from leaklab.recording import records
-from leaklab.system import nvml as neighbours
-from leaklab.watcher.core.recorder import Recorder
 from tests.support import made_up
 
 MIB = 2**20
@@ -109,35 +105,3 @@ def test_a_freed_block_makes_room():
 
     assert pool.holds([Block(600 * MIB, 0, 1), Block(800 * MIB, 2, 3)])
     assert not pool.holds([Block(600 * MIB, 0, 2), Block(400 * MIB, 2, 3)])
-
-
-def looked(monkeypatch, nvml):
-    written = []
-    recorder = Recorder(written.append)
-    monkeypatch.setitem(sys.modules, "pynvml", nvml)
-    recorder.guard(neighbours.PROBE, neighbours.Neighbours(recorder).look, ["GPU:0"])
-    return written
-
-
-def test_without_nvml_the_probe_says_what_to_install(monkeypatch):
-    (note,) = looked(monkeypatch, None)
-
-    assert "nvidia-ml-py" in note["text"]
-
-
-def test_in_a_container_no_process_is_called_another(monkeypatch):
-    nvml = SimpleNamespace(
-        NVMLError=OSError,
-        nvmlInit=lambda: None,
-        nvmlDeviceGetCount=lambda: 3,
-        nvmlDeviceGetHandleByIndex=lambda index: index,
-        nvmlDeviceGetName=lambda card: "card",
-        nvmlDeviceGetUUID=lambda card: f"GPU-{card}abc",
-        nvmlDeviceGetMemoryInfo=lambda card: SimpleNamespace(total=16 * GB, used=card * GB),
-        nvmlDeviceGetGraphicsRunningProcesses=lambda card: [],
-        nvmlDeviceGetComputeRunningProcesses=lambda card: [SimpleNamespace(pid=2**30, usedGpuMemory=GB)],
-    )
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "GPU-2a")
-    (record,) = looked(monkeypatch, nvml)
-
-    assert (record["id"], record["devices"], record["own"], record["others"]) == ("2", ["GPU:0"], None, [])

@@ -9,7 +9,7 @@ from leaklab.recording import records
 from leaklab.system.activity import Activity
 from leaklab.watcher.core.recorder import Recorder
 from leaklab.watcher.stalls.detection import StallDetector
-from leaklab.watcher.stalls.outside_waits import Standstill
+from leaklab.watcher.stalls.outside_waits import Awaited
 from leaklab.watcher.steps import ranks
 from leaklab.watcher.steps.clocks import Clocks
 from tests.support.fake_clock import FakeClock
@@ -35,7 +35,7 @@ class MadeUpJob:
         self.clock = self.add_clock("function", ranks.TRAINING)
         self.detector = StallDetector(recorder, self.clocks, self, after)
         self.threads = [thread("queue")]
-        self.standstill = Standstill.STUCK
+        self.standstill = Awaited.STUCK
         self.tears_down = False
         self.work = Activity()
         self.taken = 0
@@ -172,7 +172,7 @@ def test_the_time_for_which_the_process_was_stopped_does_not_count(job):
 
 def test_a_deadlock_is_a_stall_however_busy_the_job_is(job):
     job.threads = [thread("lock", blocked_by=1), thread("lock", line=2, blocked_by=0), thread(None)]
-    job.standstill = Standstill.IDLE
+    job.standstill = Awaited.IDLE
 
     assert job.wait(AN_HOUR, cpu=1) == soon_after(PATIENCE)
 
@@ -237,14 +237,14 @@ def test_before_the_first_step_only_a_known_wait_counts(wait, stalls):
 
 
 def test_a_job_that_waits_for_its_input_gets_a_note_and_no_stall(job):
-    job.standstill = Standstill.IDLE
+    job.standstill = Awaited.IDLE
 
     assert job.wait(AN_HOUR) is None
     assert job.recorded() == ["note"]
 
 
 def test_a_stall_says_when_it_may_only_be_a_wait_for_the_outside(job):
-    job.standstill = Standstill.OUTSIDE
+    job.standstill = Awaited.OUTSIDE
     job.wait(AN_HOUR)
 
     assert job.detector.is_outside
