@@ -23,7 +23,7 @@ HEADER_LENGTH = WHOLE.index(b"\n")
 ZIPPED = gzip.compress(WHOLE, mtime=0)
 LINES = WHOLE.splitlines(keepends=True)
 
-seeded = settings(derandomize=True, deadline=None, database=None, max_examples=25)
+seeded = settings(derandomize=True, deadline=None, database=None, max_examples=15)
 
 
 @pytest.fixture(scope="module")

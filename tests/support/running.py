@@ -13,8 +13,6 @@ LEAKLAB = [sys.executable, "-m", "leaklab"]
 PATIENCE = 300  # Seconds. No test waits this long unless it fails.
 
 QUIET_TENSORFLOW = {"TF_CPP_MIN_LOG_LEVEL": "3", "TF_ENABLE_ONEDNN_OPTS": "0"}
-# For a test of what the watcher does when its work is slow. See site-packages/sitecustomize.py.
-REAL_PROCESSOR_TIME = {"PROCESSOR_SPEED": "1"}
 
 _AT_ONCE = 4
 
