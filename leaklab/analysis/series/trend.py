@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import itertools
+import statistics
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -134,8 +136,11 @@ def _down_to_dips(x: Array, y: Array, envelope: Array) -> Readings:
 def _block_medians(x: Array, y: Array, count: int) -> tuple[Array, Array]:
     """Cut a series into blocks of equal span, and return the median of each that has readings."""
     edges = np.searchsorted(x, np.linspace(x[0], x[-1], count + 1)[1:-1])
-    block_x = [np.median(block) for block in np.split(x, edges) if len(block)]
-    block_y = [np.median(block) for block in np.split(y, edges) if len(block)]
+    bounds = [0, *edges.tolist(), len(x)]
+    blocks = [slice(start, end) for start, end in itertools.pairwise(bounds) if start < end]
+    # On so few readings, NumPy's median takes ten times as long.
+    block_x = [statistics.median(x[block].tolist()) for block in blocks]
+    block_y = [statistics.median(y[block].tolist()) for block in blocks]
     return np.array(block_x), np.array(block_y)
 
 

@@ -9,6 +9,7 @@ import pytest
 from leaklab.model.units import GB, MB
 from leaklab.recording.records import Neighbour
 from leaklab.system.nvml import Cards
+from leaklab.system.unsupported import Unsupported
 
 NO_SUCH_PID = 2**30
 
@@ -58,3 +59,18 @@ def test_a_card_is_reported_again_once_small_changes_have_added_up(held):
         reported += [card.used // MB for card in cards.changed(["GPU:0"])]
 
     assert reported == [1000, 1120]
+
+
+def test_in_a_container_no_process_is_called_another(held, monkeypatch):
+    held[2][NO_SUCH_PID] = GB  # The driver knows this process by an id of the host's.
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "GPU-2a")
+    (card,) = Cards().changed(["GPU:0"])
+
+    assert (card.id, card.devices, card.own, card.others) == ("2", ["GPU:0"], None, [])
+
+
+def test_without_nvml_the_probe_says_what_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "pynvml", None)
+
+    with pytest.raises(Unsupported, match="nvidia-ml-py"):
+        Cards().changed(["GPU:0"])
