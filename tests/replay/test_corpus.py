@@ -3,20 +3,18 @@
 A name is KIND--VERDICT--STORY. benchmarks/corpus.py adds a recording, and stores the answers after a deliberate change.
 """
 
-import functools
 import json
 import re
 from pathlib import Path
 
 import pytest
 
-import leaklab
 from leaklab.analysis.kinds import KINDS
 from leaklab.recording.lines import decode
+from tests.support.corpus import NAMES, diagnosis_of
 
 REPOSITORY = Path(__file__).resolve().parents[2]
 CORPUS = REPOSITORY / "tests" / "corpus"
-NAMES = sorted(recording.stem for recording in CORPUS.glob("*.leaklab"))
 
 VERDICTS = {"stall", "leak", "bounded", "spike", "inconclusive", "steady"}
 WITHOUT_A_FINDING = {"healthy", "no-finding"}
@@ -27,11 +25,9 @@ TABLES = {"ledger", "phases", "devices", "peak_by_phase"}
 MACHINE_PATH = re.compile(r"(?<![\w.])/(tmp|work|root|home|Users|usr|opt|var|private|mnt)/|pyenv|venv|conda|:\\\\Users")
 
 
-@functools.cache
 def answer_of(name):
-    """Diagnose a recording, and return the result as its JSON file would hold it."""
-    result = leaklab.load(CORPUS / f"{name}.leaklab").result
-    return json.loads(json.dumps(result.to_dict()))
+    """Return the result of a recording as its JSON file would hold it."""
+    return json.loads(json.dumps(diagnosis_of(name).result.to_dict()))
 
 
 def differences(stored, given, field="answer"):

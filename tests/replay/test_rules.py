@@ -1,24 +1,14 @@
 """The rules as a whole: their facts and actions, their ledger, and what happens when one fails."""
 
 import dataclasses
-import functools
-from pathlib import Path
 
 import pytest
 
 import leaklab
 from leaklab.analysis.cause import PlainAction
-from leaklab.analysis.diagnose import diagnose
 from leaklab.analysis.kinds import retrace, tape
-from leaklab.recording.reader import read
+from tests.support.corpus import NAMES, diagnosis_of
 from tests.support.recordings import stored
-
-NAMES = sorted(path.stem for path in (Path(__file__).parents[1] / "corpus").glob("*.leaklab"))
-
-
-@functools.cache
-def diagnosis_of(name):
-    return diagnose(read(stored(name)))
 
 
 def fail(*_):

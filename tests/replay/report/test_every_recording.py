@@ -3,10 +3,8 @@
 import pytest
 from markupsafe import escape
 
-import leaklab
-from leaklab.api.diagnosable import current_diagnosis
 from leaklab.report import drawing, html, lab
-from tests.support.recordings import CORPUS
+from tests.support.corpus import NAMES, diagnosis_of
 
 
 @pytest.fixture(autouse=True)
@@ -16,9 +14,9 @@ def without_drawing(monkeypatch):
     monkeypatch.setattr(drawing, "png_address", lambda charts: "data:,")
 
 
-@pytest.mark.parametrize("path", sorted(CORPUS.glob("*.leaklab")), ids=lambda path: path.stem)
-def test_page_fragment_and_lab_show_the_verdict_and_the_findings(path):
-    run = current_diagnosis(leaklab.load(path))
+@pytest.mark.parametrize("name", NAMES)
+def test_page_fragment_and_lab_show_the_verdict_and_the_findings(name):
+    run = diagnosis_of(name)
     in_a_lab = lab.verdict(run) + lab.panes(run, (0, run.timeline.steps))
     for markup in (html.run_page(run), html.run_fragment(run), in_a_lab):
         assert f'<div class="verdict {run.result.verdict}">' in markup
