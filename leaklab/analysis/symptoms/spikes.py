@@ -180,12 +180,22 @@ def _large_surges(evidence: Evidence, usual: float, fatal: records.Surge | None)
             step = before.step
         need: float = surge.top - surge.base
         if surge is not fatal:  # What stays afterwards is growth.
-            need -= max(_point_after(surge, evidence).live - before.live, 0)
+            need -= max(_live_and_resident(_point_after(surge, evidence)) - _live_and_resident(before), 0)
             if early and not step:
                 need -= early.bytes
         if need - usual >= _least_excess(before) and need > thresholds.SPIKE_TIMES_THE_USUAL * usual:
             found.append(_LargeSurge(surge, step, need - usual))
     return found
+
+
+def _live_and_resident(point: Point) -> int:
+    """Return the live bytes without those that cannot be resident yet.
+
+    An array is live as soon as it is allocated, and makes its surge only afterwards, as it is written.
+    """
+    if point.sample.anon is None:
+        return point.live
+    return min(point.live, point.sample.anon)
 
 
 def _point_after(surge: records.Surge, evidence: Evidence) -> Point:
