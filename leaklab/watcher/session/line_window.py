@@ -167,6 +167,8 @@ class LineWindow:
                 self._recorder.guard("line windows", self._charge)
                 self._give_up_if_far_too_costly()
         self._line = next_line
+        if next_line is None:  # The user's outermost function returns, so no later line may tell of a drop.
+            self._suspects.clear()
 
     def _give_up_if_far_too_costly(self) -> None:
         """Stop in mid-step. A first step that is merely long is let finish, unless the readings are what costs."""

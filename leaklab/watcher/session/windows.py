@@ -118,3 +118,5 @@ class Windows:
             self._window = window
             self._clock = clock
             self._count = clock.count
+        else:
+            window.cancel()  # A line window and its hook are a cycle, which would keep the suspects until a collection.

@@ -4,6 +4,8 @@ import json
 import subprocess
 import sys
 
+import pytest
+
 import leaklab
 from leaklab.watcher.heap.census import CensusTaker
 from tests.support.recordings import records
@@ -138,3 +140,52 @@ def test_a_huge_heap_is_not_listed_and_its_leak_is_still_found(tmp_path):
     outcome = run_program(tmp_path, source)
     assert (outcome.result["verdict"], outcome.top["holder"]) == ("leak", "kept")
     assert any("were not counted while the heap had more" in note for note in outcome.result["notes"])
+
+
+ENDS_IN_A_WINDOW = """
+    import atexit, sys, threading, time, leaklab
+
+    class Item:
+        def __del__(self):
+            print("freed")
+
+    def train():
+        kept = [Item()]
+        while sys.gettrace() is None:
+            kept.append(bytearray(100_000))
+            time.sleep(0.005)
+            leaklab.step()
+        sys.exit()
+
+    atexit.register(print, "exit handler")
+"""
+
+
+@pytest.mark.parametrize("start", ["train()", "threading.Thread(target=train).start()"])
+def test_a_window_that_is_open_when_the_program_ends_does_not_keep_its_containers(tmp_path, start):
+    outcome = run_program(tmp_path, f"{ENDS_IN_A_WINDOW}    {start}\n")
+    assert outcome.process.stdout == "freed\nexit handler\n", outcome.process.stderr
+
+
+def test_a_window_that_cannot_open_does_not_keep_its_containers(tmp_path):
+    source = """
+        import gc, sys, time, leaklab
+
+        class Item:
+            def __del__(self):
+                print("freed")
+
+        def train():
+            kept = [Item()]
+            for step in range(200):
+                kept.append(bytearray(300_000))
+                time.sleep(0.005)
+                leaklab.step()
+
+        gc.disable()
+        sys.settrace(lambda *_: None)  # As a debugger does.
+        train()
+        print("trained")
+    """
+    outcome = run_program(tmp_path, source)
+    assert outcome.process.stdout == "freed\ntrained\n", outcome.process.stderr
