@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from leaklab.analysis import thresholds
@@ -105,7 +106,8 @@ def _eager_claim(evidence: Evidence) -> Claim | None:
         site = seeded.record.site
         action = KernelAction.USE_A_GENERATOR
     else:
-        site = _line_that_makes_kernels(evidence) or evidence.step_site
+        lines = _lines_that_add(evidence.windows, lambda line: line.kernels)
+        site = next(iter(lines), evidence.step_site)
         action = KernelAction.KEEP_ATTRIBUTES
     facts = EagerKernels(count.last, are_for_seeds=action is KernelAction.USE_A_GENERATOR)
     return Claim(
@@ -118,11 +120,13 @@ def _eager_claim(evidence: Evidence) -> Claim | None:
     )
 
 
-def _line_that_makes_kernels(evidence: Evidence) -> Site | None:
-    made: Counter[Site] = Counter()
-    for line in evidence.window_lines:
-        made[line.site] += line.kernels
-    return next((site for site, count in made.most_common(1) if count > 0), None)
+def _lines_that_add(windows: list[records.Window], count: Callable[[records.WindowLine], int]) -> list[Site]:
+    """Return the lines that added to a cache while these windows were open, the busiest first."""
+    added: Counter[Site] = Counter()
+    for window in windows:
+        for line in window.lines:
+            added[line.site] += count(line)
+    return [site for site, total in added.most_common() if total > 0]
 
 
 def _onednn_claim(evidence: Evidence) -> Claim | None:
@@ -131,7 +135,8 @@ def _onednn_claim(evidence: Evidence) -> Claim | None:
     is_building = evidence.multiplies(count, thresholds.MANY_KERNELS)
     if not (is_building or _copies_may_explain_it(count, evidence)):
         return None
-    builders = _lines_that_build_primitives(evidence)
+    # The early windows count too, since one that opens on a full cache sees no new primitive.
+    builders = _lines_that_add(evidence.recording.windows, lambda line: line.primitives)
     site = next(iter(builders), evidence.step_site)
     kept = evidence.gain * _share_kept_by(builders, evidence)
     claim = Claim(
@@ -166,15 +171,6 @@ def _primitives(evidence: Evidence) -> tuple[Series, float | None]:
         pace = count.gain(evidence.first, full_at) / (full_at - evidence.first)
         count = evidence.series(lambda point: min(point.step * pace, thresholds.MOST_PRIMITIVES))
     return count, full_at
-
-
-def _lines_that_build_primitives(evidence: Evidence) -> list[Site]:
-    """Return them, the busiest first. A window that opens on a full cache sees none."""
-    built: Counter[Site] = Counter()
-    for window in evidence.recording.windows:
-        for line in window.lines:
-            built[line.site] += line.primitives
-    return [site for site, count in built.most_common() if count > 0]
 
 
 def _copies_may_explain_it(count: Series, evidence: Evidence) -> bool:

@@ -10,7 +10,7 @@ from leaklab.analysis.kind import Kind
 from leaklab.analysis.symptoms import unclaimed
 from leaklab.analysis.symptoms.devices import DeviceGrowth
 from leaklab.analysis.symptoms.resident import GrowthOutsideMalloc
-from leaklab.analysis.symptoms.unclaimed import BlamedLine, NamelessAction, UnclaimedGrowth
+from leaklab.analysis.symptoms.unclaimed import BlamedLine, UnclaimedGrowth
 from leaklab.model.site import Site
 from leaklab.recording import records
 
@@ -83,9 +83,7 @@ class Native(Kind):
         if not growth.all_was_looked_for:
             return None
         if not self.evidence.points[-1].knows_malloc:
-            site, facts = unclaimed.nameless(growth, self.evidence)
-            cause = Cause(self.name, site, None, facts, NamelessAction.LOOK_AT_LIBRARIES)
-            return Claim(cause=cause, owner="unexplained", held=growth.held)
+            return unclaimed.nameless_claim(self.name, growth, self.evidence)
         if growth.site is None:
             return Claim(cause=self._in_malloc(growth), owner="unexplained", held=growth.held)
         return Claim(cause=self._in_malloc(growth), owner="native", held=growth.held)

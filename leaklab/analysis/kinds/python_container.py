@@ -11,7 +11,7 @@ from leaklab.analysis.kind import Kind
 from leaklab.analysis.symptoms import unclaimed
 from leaklab.analysis.symptoms.containers import GrowingContainer
 from leaklab.analysis.symptoms.leftovers import KeptOutputs
-from leaklab.analysis.symptoms.unclaimed import NamelessAction, UnclaimedGrowth
+from leaklab.analysis.symptoms.unclaimed import UnclaimedGrowth
 from leaklab.model.units import counted, size
 from leaklab.recording import records
 
@@ -88,9 +88,7 @@ class PythonContainer(Kind):
     def explain_unclaimed(self, growth: UnclaimedGrowth) -> Claim | None:
         if not (growth.all_was_looked_for and growth.is_in_python and self.evidence.points[-1].knows_malloc):
             return None
-        site, facts = unclaimed.nameless(growth, self.evidence)
-        cause = Cause(self.name, site, None, facts, NamelessAction.LOOK_AT_LIBRARIES)
-        return Claim(cause=cause, owner="unexplained", held=growth.held)
+        return unclaimed.nameless_claim(self.name, growth, self.evidence)
 
     def explain_leftover(self, leftover: records.Leftover) -> Cause | None:
         if leftover.what == "outputs":

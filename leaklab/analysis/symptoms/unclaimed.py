@@ -7,7 +7,7 @@ from collections import Counter
 from dataclasses import dataclass
 
 from leaklab.analysis import thresholds
-from leaklab.analysis.cause import Facts, PlainAction
+from leaklab.analysis.cause import Cause, Facts, PlainAction
 from leaklab.analysis.claim import Claim
 from leaklab.analysis.evidence import Evidence
 from leaklab.analysis.series.curve import Series
@@ -101,17 +101,19 @@ def find(evidence: Evidence, gain: float, claims: list[Claim], a_rule_failed: bo
     )
 
 
-def nameless(growth: UnclaimedGrowth, evidence: Evidence) -> tuple[Site | None, Nameless]:
-    """Return the line to show and the facts, for growth whose holder has no name."""
+def nameless_claim(kind: str, growth: UnclaimedGrowth, evidence: Evidence) -> Claim:
+    """Return the claim for growth whose holder has no name. The ledger leaves it unexplained."""
     counts = [census.types for _, census in evidence.censuses if census.types is not None]
     multiplied: Counter[str] = Counter()
     if counts:
         multiplied = Counter(counts[-1]) - Counter(counts[0])
     facts = Nameless(evidence.points[-1].knows_malloc, dict(multiplied.most_common(_MOST_TYPES)), growth.line)
     allocations = [line for window in evidence.windows for line in window.allocations or []]
+    site = growth.site or evidence.step_site
     if allocations:
-        return max(allocations, key=lambda line: line.bytes).site, facts
-    return growth.site or evidence.step_site, facts
+        site = max(allocations, key=lambda line: line.bytes).site
+    cause = Cause(kind, site, None, facts, NamelessAction.LOOK_AT_LIBRARIES)
+    return Claim(cause=cause, owner="unexplained", held=growth.held)
 
 
 def _held(evidence: Evidence, gain: float, claims: list[Claim]) -> Series:
