@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from enum import Enum
-from typing import Protocol
+from typing import Literal, Protocol
 
 from leaklab.model.result import Finding, place
 from leaklab.model.site import Site
@@ -21,6 +21,12 @@ _RELEASED_BY = {
     "clear-kernels": "Clearing the kernel cache gave back",
     "trim": "malloc_trim gave back",
 }
+
+Certainty = Literal[
+    "confirmed",  # An experiment gave the bytes back, and told this cause from the others.
+    "measured",  # The bytes were sized or metered.
+    "possible",  # It was only counted or guessed.
+]
 
 
 class Facts:
@@ -86,7 +92,7 @@ class Cause:
     bytes: int | None = None
     bytes_per_step: int | None = None
     ceiling_bytes: int | None = None
-    confirmed: bool = False
+    certainty: Certainty = "measured"
     amount: Remark | None = None  # How much of the growth it is. That ends the summary.
     keeper: Remark | None = None  # The container that keeps its objects. That leads the evidence.
     release: Release | None = None  # The experiment that confirmed it.
@@ -117,7 +123,8 @@ class Cause:
             bytes=self.bytes,
             bytes_per_step=self.bytes_per_step,
             ceiling_bytes=self.ceiling_bytes,
-            confirmed=self.confirmed,
+            confirmed=self.certainty == "confirmed",
+            certainty=self.certainty,
         )
         if self.site:
             finding.file = self.site.file

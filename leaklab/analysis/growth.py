@@ -42,7 +42,7 @@ def _add_collected_garbage(growth: Growth, rules: Rules) -> None:
         return
     cause.bytes = collection.freed
     cause.ceiling_bytes = collection.freed
-    cause.confirmed = True
+    cause.certainty = "confirmed"
     cause.remarks.append(collection)
     growth.causes = [other for other in growth.causes if other.kind != cause.kind]
     growth.causes.append(cause)

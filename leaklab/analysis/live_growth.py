@@ -176,7 +176,7 @@ def _with_its_share(claim: Claim, evidence: Evidence) -> Cause:
     if claim.ceiling is not None:
         cause.ceiling_bytes = round(claim.most)
     if claim.release and claim.release.bytes > thresholds.CONFIRMING_SHARE * cause.bytes:
-        cause.confirmed = True
+        cause.certainty = "confirmed"
         cause.release = claim.release
     return cause
 

@@ -37,6 +37,8 @@ class Finding:
     bytes_per_step: int | None = None
     ceiling_bytes: int | None = None
     confirmed: bool = False
+    certainty: str = "measured"  # Or `confirmed` by an experiment, or only `possible`.
+    facts: Json = field(default_factory=dict)
 
     def to_dict(self) -> Json:
         return asdict(self)
@@ -51,6 +53,7 @@ class Forecast:
     seconds_to_limit: float | None = None
     seconds_range: list[float] | None = None
     plateau_bytes: int | None = None
+    bytes_at_end: int | None = None
 
 
 @dataclass
@@ -83,6 +86,7 @@ class Result:
     notes: list[str] = field(default_factory=list)
     worker: str | None = None
     devices: dict[str, Json] = field(default_factory=dict)
+    unseen: list[str] = field(default_factory=list)
 
     def to_dict(self) -> Json:
         return {"schema": SCHEMA, "type": "run", **asdict(self)}

@@ -123,7 +123,8 @@ class Fragmentation(Kind):
         trimmed = evidence.release("trim")
         facts = KeptByTheAllocator(kept, first, last, trimmed, first_pass)
         cause = Cause(self.name, self._busiest_line(kept), holder, facts, action, bytes=round(kept.bytes))
-        cause.confirmed = trimmed is not None and trimmed.bytes > thresholds.CONFIRMING_SHARE * kept.bytes
+        if trimmed is not None and trimmed.bytes > thresholds.CONFIRMING_SHARE * kept.bytes:
+            cause.certainty = "confirmed"
         if kept.trend.growing:
             cause.bytes_per_step = round(kept.trend.rate)
         return cause
