@@ -8,7 +8,6 @@ from leaklab.analysis import thresholds
 from leaklab.analysis.device_trouble import DeviceLeak
 from leaklab.analysis.evidence import Evidence
 from leaklab.analysis.forecast import pace_of
-from leaklab.analysis.symptoms import spikes
 from leaklab.analysis.symptoms.refusals import Refusal
 from leaklab.analysis.trouble import Trouble
 from leaklab.analysis.verdict import Verdict
@@ -49,7 +48,7 @@ class Headline:
         if self.verdict == "spike":
             return self._spike()
         if self.verdict == "inconclusive":
-            return [self._inconclusive()]
+            return [f"Inconclusive: {self.trouble.doubts[0].sentence()}"]
         return [self._steady()]
 
     def _stall(self, stall: records.Stall) -> str:
@@ -117,23 +116,6 @@ class Headline:
         else:
             extra = f"{size(trouble.devices.spikes[0].bytes or 0)} more GPU memory than usual"
         return [f"Spike: no leak was seen, but one part of the run needs {extra}."]
-
-    def _inconclusive(self) -> str:
-        timeline = self.evidence.timeline
-        if spikes.surge_in_unfinished_call(self.evidence):
-            return (
-                "Inconclusive: memory is rising inside the first step, as it does while buffers fill. "
-                "Let it make steps."
-            )
-        if timeline.clocks:
-            seen = counted(timeline.steps, "step")
-            advice = "Run it for 100 steps or more"
-        else:
-            seen = f"{duration(round(timeline.seconds, 2))} with no steps"
-            advice = "Watch it for a minute or more"
-            if not self.evidence.recording.is_from_outside:
-                advice += ", or call leaklab.step() after each step"
-        return f"Inconclusive: {seen} is too little to tell growth from warm-up. {advice}."
 
     def _steady(self) -> str:
         timeline = self.evidence.timeline

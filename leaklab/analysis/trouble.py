@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from leaklab.analysis import attribution, device_trouble, growth, thresholds
+from leaklab.analysis import attribution, device_trouble, doubts, growth, thresholds
 from leaklab.analysis.cause import Cause
 from leaklab.analysis.claim import Claim
 from leaklab.analysis.device_trouble import DeviceTrouble
+from leaklab.analysis.doubts import Doubt
 from leaklab.analysis.evidence import Evidence
 from leaklab.analysis.live_growth import Growth, hides_an_earlier_rise
 from leaklab.analysis.rules import Rules
@@ -29,7 +30,7 @@ class Trouble:
     spikes: list[Cause]
     devices: DeviceTrouble
     leftovers: list[Cause]  # What a notebook keeps from earlier cells.
-    saw_too_little: bool  # The run was too short to tell growth from warm-up.
+    doubts: list[Doubt]  # Why no all-clear can be given. The headline tells the first.
 
     @property
     def leaks(self) -> bool:
@@ -67,6 +68,9 @@ def find(rules: Rules, ending: Ending) -> Trouble:
     is_unfinished = _is_one_unfinished_step(evidence, ending, host_growth)
     if is_unfinished or (is_too_short and host_growth.rate):
         host_growth = Growth()
+    doubted: list[Doubt] = []
+    if is_too_short or is_unfinished:
+        doubted.append(doubts.on_a_short_run(evidence))
     stall = stalls.current(evidence.recording)
     return Trouble(
         stall=stall,
@@ -76,7 +80,7 @@ def find(rules: Rules, ending: Ending) -> Trouble:
         spikes=host_spikes,
         devices=device_trouble.find(rules, ending, host_growth.causes),
         leftovers=_leftovers(rules),
-        saw_too_little=is_too_short or is_unfinished,
+        doubts=doubted,
     )
 
 

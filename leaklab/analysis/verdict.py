@@ -19,6 +19,6 @@ def verdict_of(trouble: Trouble) -> Verdict:
         return "bounded"
     if trouble.spikes or trouble.devices.spikes or trouble.devices.failure:
         return "spike"
-    if trouble.saw_too_little:
+    if trouble.doubts:
         return "inconclusive"
     return "steady"
