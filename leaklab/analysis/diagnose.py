@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from leaklab.analysis import thresholds, trouble
+from leaklab.analysis import thresholds, trouble, unseen
+from leaklab.analysis.cause import Cause
 from leaklab.analysis.diagnosis import Diagnosis
 from leaklab.analysis.ending import ending_of, notes_on
 from leaklab.analysis.evidence import Evidence
@@ -59,6 +60,7 @@ def diagnose(recording: Recording, limit: int | None = None, is_running: bool = 
         notes=_notes(rules, found),
         worker=recording.worker,
         devices={figures.name: figures.to_json() for figures in found.devices.figures},
+        unseen=rules.guard("the unseen", unseen.worth_telling, evidence, _lacks_a_holder(growth)) or [],
     )
     result = masked_within(result, masker_for(recording.header.command))
     return Diagnosis(result, causes, ledger, found.leaks, timeline, recording)
@@ -86,6 +88,17 @@ def _headroom(evidence: Evidence, growth: Growth) -> float:
     if not growth.matters:
         return 0
     return max(spikes.working_set(evidence), 0)
+
+
+def _lacks_a_holder(growth: Growth) -> bool:
+    """Whether some growth that matters was not traced to a named thing that was seen to hold it."""
+    if not growth.matters:
+        return False
+    return not growth.causes or not all(map(_names_its_holder, growth.causes))
+
+
+def _names_its_holder(cause: Cause) -> bool:
+    return cause.certainty != "possible" and cause.holder is not None and cause.kind != "native"
 
 
 def _phases(timeline: Timeline) -> dict[str, int]:

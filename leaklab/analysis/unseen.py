@@ -1,0 +1,259 @@
+"""What was not looked at in a run, and could hold memory."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import ClassVar, NamedTuple
+
+from leaklab.analysis import thresholds
+from leaklab.analysis.cause import at
+from leaklab.analysis.evidence import Evidence
+from leaklab.analysis.symptoms import stages
+from leaklab.model.site import Site
+from leaklab.model.units import counted, size
+from leaklab.recording import records
+from leaklab.recording.contents import Recording, latest
+
+# Bytes an element. TensorFlow reports no more for a ragged or string element, whatever lies behind its handle.
+BYTES_OF_A_HANDLE = 256
+# Elements. A stage with fewer is what any pipeline has.
+MANY_UNSIZED_ELEMENTS = 100
+
+_MOST_STAGES = 2
+_BUFFERS = ("cache", "shuffle", "shuffle_and_repeat", "prefetch", "queue")
+# These keep elements where TensorFlow does not count them.
+_KEEP_UNCOUNTED = ("group_by_window", "unique")
+_FED_BY_A_STRATEGY = "per_device_generator"  # The end of the name of the stage that stands for a distributed dataset.
+
+
+class Gap:
+    """One thing that was not looked at."""
+
+    # Memory there is in no figure of the run, so it may grow while the run looks steady. Any other gap hides only
+    # who holds the bytes that were counted.
+    hides_growth: ClassVar[bool] = False
+    # Healthy runs have it too, and it matters only to the search for a holder.
+    is_routine: ClassVar[bool] = False
+
+    def sentence(self) -> str:
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class SeenFromOutside(Gap):
+    hides_growth = True
+
+    def sentence(self) -> str:
+        return "All that is inside the job, and its GPUs: only its resident memory was read, from outside."
+
+
+@dataclass(frozen=True)
+class ProbeWasOff(Gap):
+    what: str
+    has_failed: bool  # If not, the user switched it off.
+
+    def sentence(self) -> str:
+        if self.has_failed:
+            return f"{self.what}: the probe could not run."
+        return f"{self.what}: the probe was switched off."
+
+
+@dataclass(frozen=True)
+class MeterWasOff(ProbeWasOff):
+    """A probe that is the only one to count some memory."""
+
+    hides_growth = True
+
+
+@dataclass(frozen=True)
+class AllocatorNotAsked(Gap):
+    def sentence(self) -> str:
+        return "How much of resident memory is in use, and how much is free: the allocator could not be asked."
+
+
+@dataclass(frozen=True)
+class NoCensus(Gap):
+    def sentence(self) -> str:
+        return "Python objects: no census of them was taken."
+
+
+@dataclass(frozen=True)
+class CensusRanOut(Gap):
+    def sentence(self) -> str:
+        return "Some of your variables: the census ran out of time before it had sized them all."
+
+
+@dataclass(frozen=True)
+class HeapTooLarge(Gap):
+    def sentence(self) -> str:
+        return "Garbage in cycles, and objects without a name: the heap was too large to search."
+
+
+@dataclass(frozen=True)
+class InsideLibraries(Gap):
+    is_routine = True
+
+    def sentence(self) -> str:
+        return "What libraries keep in their locals, closures and nested objects: a census starts from your names."
+
+
+@dataclass(frozen=True)
+class ChildrenNotEntered(Gap):
+    is_routine = True
+
+    bytes: int
+
+    def sentence(self) -> str:
+        return f"What holds the {size(self.bytes)} of child processes: they were not watched from inside."
+
+
+@dataclass(frozen=True)
+class ChildrenSeldomMeasured(Gap):
+    hides_growth = True
+
+    def sentence(self) -> str:
+        return "The memory of child processes, for most of the run: it was measured too seldom."
+
+
+@dataclass(frozen=True)
+class DistributedPipeline(Gap):
+    is_routine = True
+
+    site: Site | None
+
+    def sentence(self) -> str:
+        return f"The stages of the dataset that is read{at(self.site)}: tf.distribute's iterators do not show them."
+
+
+@dataclass(frozen=True)
+class UnsizedStage(Gap):
+    is_routine = True
+
+    op: str
+    site: Site | None
+    elements: int | None  # None if TensorFlow does not tell even that.
+
+    def sentence(self) -> str:
+        stage = f"{self.op}(){at(self.site)}"
+        if self.elements is None:
+            return f"The bytes in {stage}: TensorFlow does not report them."
+        elements = counted(self.elements, "element")
+        return f"The bytes of the {elements} in {stage}: TensorFlow does not size ragged or string elements."
+
+
+@dataclass(frozen=True)
+class BesideTheGpuAllocator(Gap):
+    hides_growth = True
+
+    def sentence(self) -> str:
+        return "GPU memory outside TensorFlow's allocator, such as that of CUDA's libraries and compiled kernels."
+
+
+class _Probe(NamedTuple):
+    switch: str  # Its name in `--without`.
+    note: str  # The id of the note that its failure leaves.
+    what: str
+    gap: type[ProbeWasOff] = ProbeWasOff
+
+
+# The other probes find lines, steps or details, and no memory.
+_PROBES = (
+    _Probe("children", "child processes", "Child processes", MeterWasOff),
+    _Probe("devices", "device memory", "GPU memory", MeterWasOff),
+    _Probe("containers", "census", "Python objects"),
+    _Probe("locals", "local variables", "The local variables of your functions"),
+    _Probe("whole-heap", "garbage and tensors", "Garbage in cycles, and containers in libraries"),
+    _Probe("traces", "traces", "Traces of tf.function"),
+    _Probe("pipelines", "pipelines", "The buffers of tf.data"),
+    _Probe("tensorflow-objects", "variables", "Variables, tapes and graphs"),
+    _Probe("tensorflow-counters", "kernel cache", "TensorFlow's caches of kernels"),
+    _Probe("threads", "threads", "Threads"),
+)
+
+
+def gaps(evidence: Evidence) -> list[Gap]:
+    """Return all that this run did not look at, the most particular first."""
+    recording = evidence.recording
+    if recording.is_from_outside:
+        return [SeenFromOutside()]
+    return [
+        *_in_children(evidence),
+        *_in_pipelines(evidence),
+        *_of_probes(recording),
+        *_on_devices(recording),
+        *_in_the_heap(evidence),
+    ]
+
+
+def worth_telling(evidence: Evidence, lacks_a_holder: bool) -> list[str]:
+    """Put the gaps that bear on the result into words. Where all growth has its holder, the routine ones do not."""
+    return [gap.sentence() for gap in gaps(evidence) if lacks_a_holder or not gap.is_routine]
+
+
+def _of_probes(recording: Recording) -> Iterator[Gap]:
+    for probe in _PROBES:
+        if probe.switch in recording.header.without:
+            yield probe.gap(probe.what, has_failed=False)
+        elif recording.has_note(probe.note):
+            yield probe.gap(probe.what, has_failed=True)
+    if recording.samples and all(sample.malloc_used is None for sample in recording.samples):
+        yield AllocatorNotAsked()
+
+
+def _in_the_heap(evidence: Evidence) -> Iterator[Gap]:
+    recording = evidence.recording
+    if "containers" in recording.header.without or recording.has_note("census"):
+        return
+    recent = [census for _, census in evidence.censuses[-thresholds.RECENT_CENSUSES :]]
+    if not recent:
+        yield NoCensus()
+        return
+    if all(census.partial for census in recent):
+        yield CensusRanOut()
+    if recording.has_note("large heap"):
+        yield HeapTooLarge()
+    yield InsideLibraries()
+
+
+def _in_children(evidence: Evidence) -> Iterator[Gap]:
+    """A child takes a census only when it has grown, so each one shows that it was there to be measured."""
+    timeline = evidence.timeline
+    inside = [census for census in evidence.recording.censuses if census.pid is not None]
+    if not timeline.points:
+        return
+    missed = [census for census in inside if not timeline.point_at(census.t).sample.children]
+    if len(missed) >= thresholds.FEWEST_CHILD_CENSUSES and 2 * len(missed) > len(inside):
+        yield ChildrenSeldomMeasured()
+    most = max(point.sample.children for point in timeline.points)
+    if most >= thresholds.LARGE_GROWTH_IF_ONGOING and not inside:
+        yield ChildrenNotEntered(most)
+
+
+def _in_pipelines(evidence: Evidence) -> list[Gap]:
+    found: list[Gap] = []
+    for pipeline in latest(evidence.recording.pipelines):
+        if any(stage.op.endswith(_FED_BY_A_STRATEGY) for stage in pipeline.stages):
+            found.append(DistributedPipeline(pipeline.site))
+        else:
+            found += filter(None, (_of_stage(stage, pipeline, evidence) for stage in pipeline.stages))
+    return list(dict.fromkeys(found))[:_MOST_STAGES]
+
+
+def _of_stage(stage: records.Stage, pipeline: records.Pipeline, evidence: Evidence) -> Gap | None:
+    if stage.op in _KEEP_UNCOUNTED:
+        return UnsizedStage(stage.op, stage.site, None)
+    if stage.op not in _BUFFERS or stage.on_disk or stage.element_bytes is not None:
+        return None
+    if not pipeline.measured:
+        return UnsizedStage(stage.op, stage.site, None)
+    history = stages.history_of(stage, pipeline, evidence)
+    elements = history.elements.values.max()
+    if elements >= MANY_UNSIZED_ELEMENTS and history.bytes.values.max() <= BYTES_OF_A_HANDLE * elements:
+        return UnsizedStage(stage.op, stage.site, round(elements))
+    return None
+
+
+def _on_devices(recording: Recording) -> Iterator[Gap]:
+    if any(device.id.startswith("GPU") for device in recording.devices):
+        yield BesideTheGpuAllocator()
