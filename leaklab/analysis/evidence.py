@@ -6,8 +6,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from leaklab.analysis import holders, thresholds
-from leaklab.analysis.cause import Release
+from leaklab.analysis import experiments, holders, thresholds
+from leaklab.analysis.experiments import Release
 from leaklab.analysis.series.curve import Series
 from leaklab.analysis.series.timeline import Point, Timeline
 from leaklab.analysis.source import Code
@@ -113,10 +113,7 @@ class Evidence:
 
     def release(self, experiment: records.ExperimentName, target: str | int | None = None) -> Release | None:
         """Return the most that an experiment gave back, or None if it was not run."""
-        runs = [run for run in self.recording.experiments if run.name == experiment and run.target == target]
-        if not runs:
-            return None
-        return Release(experiment, max(run.freed for run in runs))
+        return experiments.release(self.recording, self.timeline, experiment, target)
 
     def garbage_release(self) -> Release | None:
         """Return what a collection gave back, or would have where the program had switched it off."""

@@ -153,7 +153,7 @@ def _memory_rules(text: TextRules) -> dict[str, Rule]:
         "surge": Fields("id start base top clock open", site=text.site, stack=Each(text.site), shapes=_shapes(text)),
         "importing": Fields(),
         "collection": Fields("freed"),
-        "experiment": Fields("freed", name=text.own, target=path_or_id),
+        "experiment": Fields("freed taken", name=text.own, target=path_or_id),
         "window": Fields(
             "steps growth",
             lines=Each(Fields("bytes kernels primitives mapped hits swing", site=text.site)),

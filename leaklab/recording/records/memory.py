@@ -124,6 +124,7 @@ class Experiment(Record):
     name: ExperimentName
     target: str | int | None  # A holder's path, or the id of a group of traces.
     freed: int  # The bytes that came back, or would.
+    taken: int | None = optional(None)  # How many of the suspect's traces or kernels really went.
     t: float = 0.0
 
 

@@ -22,6 +22,7 @@ _SHORTEST_WEIGHED = 13  # Items. A census lists the members of a shorter contain
 _MOST_WEIGHED = 3  # The heaviest containers.
 _FEWEST_TRACES_DROPPED = 4  # Fewer are usual for a function.
 _MOST_FUNCTIONS_DROPPED = 2  # Each costs a full collection.
+_MOST_COLLECTIONS = 3  # In a row.
 _MANY_KERNELS = 150  # Clearing fewer frees too little to measure.
 
 
@@ -47,7 +48,7 @@ class Experiments:
         if gc_scan.too_many():
             return
         if collector.is_on():
-            self._recorder.guard("experiments", self._measure, "collect", None, gc.collect)
+            self._recorder.guard("experiments", self._collect)
         elif collector.program_stands_still():
             self._recorder.guard("experiments", self._weigh_garbage)
 
@@ -62,12 +63,14 @@ class Experiments:
             self._recorder.guard("experiments", self._drop_traces)
         self._recorder.guard("experiments", self._clear_kernels)
 
-    def _measure(self, name: records.ExperimentName, target: int | None, action: Callable[[], object]) -> None:
-        """Record how many live bytes an action frees."""
+    def _freed_by(self, action: Callable[[], object]) -> int:
+        """Return how many live bytes an action frees."""
         before = self._live_bytes.live()
         action()
-        freed = before - self._live_bytes.live()
-        self._recorder.add(records.Experiment(name, target, freed))
+        return before - self._live_bytes.live()
+
+    def _collect(self) -> None:
+        self._recorder.add(records.Experiment("collect", None, self._freed_by(gc.collect)))
 
     def _weigh_holders(self, thread: int) -> None:
         holders = self._census.take(thread, False).holders
@@ -97,7 +100,7 @@ class Experiments:
         groups = [group for group in self._recorder.groups_of("traces") if group.alive >= _FEWEST_TRACES_DROPPED]
         if not groups:
             return
-        gc.collect()  # What the program's last functions left is no part of the traces.
+        _collect_all()  # What the program's last functions left is no part of the traces.
         for group in sorted(groups, key=lambda group: -group.bytes)[:_MOST_FUNCTIONS_DROPPED]:
             self._drop_traces_of(group)
 
@@ -109,10 +112,22 @@ class Experiments:
 
         def drop() -> None:
             functions.drop_traces(graph_ids, caches)
-            gc.collect()
+            _collect_all()
 
-        self._measure("drop-traces", group.id, drop)
+        freed = self._freed_by(drop)
+        taken = len(graph_ids) - len(group.members())  # Whatever else refers to a trace keeps it.
+        self._recorder.add(records.Experiment("drop-traces", group.id, freed, taken))
 
     def _clear_kernels(self) -> None:
-        if (self._live_bytes.allocators.kernels() or 0) > _MANY_KERNELS:
-            self._measure("clear-kernels", None, objects.clear_kernel_cache)
+        count = self._live_bytes.allocators.kernels
+        before = count() or 0
+        if before > _MANY_KERNELS:
+            freed = self._freed_by(objects.clear_kernel_cache)
+            self._recorder.add(records.Experiment("clear-kernels", None, freed, before - (count() or 0)))
+
+
+def _collect_all() -> None:
+    """Collect until nothing is found: a finalizer that runs in one collection can leave garbage for the next."""
+    for _ in range(_MOST_COLLECTIONS):
+        if not gc.collect():
+            return
