@@ -75,7 +75,7 @@ def _leak(figures: DeviceFigures, rules: Rules) -> DeviceLeak | None:
         return None
     cause = _container_on_the_device(growth, rules)
     if cause is None:
-        cause = rules.ask_in_turn(lambda kind: kind.explain_device_growth(growth))
+        cause = _suspect_on_the_device(growth, rules)
     if cause is None or cause.ceiling_bytes is not None:
         return None
     cause.memory = "gpu"
@@ -83,6 +83,14 @@ def _leak(figures: DeviceFigures, rules: Rules) -> DeviceLeak | None:
     cause.bytes_per_step = round(growth.trend.rate)
     cause.amount = growth
     return DeviceLeak(growth, cause)
+
+
+def _suspect_on_the_device(growth: DeviceGrowth, rules: Rules) -> Cause | None:
+    """Return the cause of growth whose holder was not found. Its bytes are the device's, and its line a guess."""
+    cause = rules.ask_in_turn(lambda kind: kind.explain_device_growth(growth))
+    if cause:
+        cause.certainty = "possible"
+    return cause
 
 
 def _container_on_the_device(growth: DeviceGrowth, rules: Rules) -> Cause | None:

@@ -38,6 +38,14 @@ class Code:
         around = [node for node in functions if _first_line(node) <= site.line <= (node.end_lineno or 0)]
         return max(around, key=_first_line, default=None)
 
+    def loop_around(self, site: Site | None) -> ast.For | ast.While | None:
+        """Return the innermost loop that a line lies in."""
+        if site is None or site.file not in self._trees:
+            return None
+        loops = [node for node in ast.walk(self._trees[site.file]) if isinstance(node, (ast.For, ast.While))]
+        around = [loop for loop in loops if loop.lineno <= site.line <= (loop.end_lineno or 0)]
+        return max(around, key=lambda loop: loop.lineno, default=None)
+
     def adder(self, path: str, near: Site | None) -> Site | None:
         """Return the line that adds to the container at `path`, going by the last name in that path."""
         name = _last_name(path)

@@ -348,6 +348,9 @@ SPIKE_TIMES_THE_USUAL = 2.5
 SPIKE_SHARE_FROM_OUTSIDE = 0.2
 # Times the usual input's elements. Lengths within a dataset commonly differ by less.
 SPIKE_INPUT_TIMES = 3
+# Surges, and their share of the calls from the first to the last. So many are what that call needs, and no outliers.
+FEWEST_SURGES_OF_A_STAGE = 3
+STAGE_SURGE_SHARE = 0.5
 # Percentile of the steps' needs that stands for a usual step, since samples miss the peak of some.
 USUAL_STEP_PERCENTILE = 70
 # Steps. With fewer, there is nothing to compare a rise with.
@@ -364,6 +367,8 @@ SECONDS_A_QUEUE_LASTS = 600.0
 DEVICE_CONTAINER_SHARE = 0.5
 # Times the usual length. A step that just fitted fails on an input that is only this much larger.
 REFUSED_INPUT_TIMES = 1.2
+# Share of the device. A smaller array that was refused may be an ordinary batch, on a device that was full before.
+WHOLE_ARRAY_SHARE = 0.1
 # Share of the device. Growth of this much is why a usual step no longer fits.
 GROWTH_FILLS_SHARE = 0.25
 # Bytes. This stands in where a device's limit is not known.

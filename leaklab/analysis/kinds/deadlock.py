@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from leaklab.analysis.cause import Action, Cause, Facts, PlainAction
 from leaklab.analysis.kind import Kind
-from leaklab.analysis.symptoms.stalls import Standstill
+from leaklab.analysis.symptoms.stalls import SeeWhetherItGoesOn, Standstill
 from leaklab.analysis.symptoms.threads import MOST_THREADS, site_of, state_of, who_blocks
 from leaklab.recording import records
 
@@ -30,8 +30,14 @@ class TakeLocksInOneOrder:
 class Ring(Facts):
     members: list[records.ThreadState]
     all_threads: list[records.ThreadState]
+    holds_up_the_steps: bool  # The thread that steps was seen to be in it, or to wait for it.
 
     def summary(self) -> str:
+        if self.holds_up_the_steps:
+            return self._who_waits()
+        return f"{self._who_waits()} That may be what the steps wait for."
+
+    def _who_waits(self) -> str:
         if len(self.members) == 1:
             return f"{self.members[0].name} waits for a lock that it holds itself."
         return f"{' and '.join(thread.name for thread in self.members)} wait for each other."
@@ -68,7 +74,7 @@ class Deadlock(Kind):
         if not stall.threads:
             return None
         if ring := standstill.ring():
-            return self._ring(ring, stall)
+            return self._ring(Ring(ring, stall.threads, holds_up_the_steps=standstill.last_in_chain in ring))
         stepping = standstill.stepping
         last = standstill.last_in_chain
         # Only the thread that steps would have made room in the queue.
@@ -77,14 +83,19 @@ class Deadlock(Kind):
             return standstill.cause_of_waiting(self.name)
         return None
 
-    def _ring(self, ring: list[records.ThreadState], stall: records.Stall) -> Cause:
+    def _ring(self, facts: Ring) -> Cause:
+        ring = facts.members
         locks = [thread.lock for thread in ring if thread.lock]
         action: Action = DeadlockAction.DO_NOT_JOIN_UNDER_A_LOCK
         if len(ring) == 1:
             action = DeadlockAction.USE_AN_RLOCK
         elif len(locks) > 1:
             action = TakeLocksInOneOrder(locks)
-        return Cause(self.name, site_of(ring[0]), ", ".join(locks) or None, Ring(ring, stall.threads), action)
+        cause = Cause(self.name, site_of(ring[0]), ", ".join(locks) or None, facts, action)
+        if not facts.holds_up_the_steps:
+            cause.certainty = "possible"
+            cause.action = SeeWhetherItGoesOn(action)
+        return cause
 
     def _held_gil(self, stall: records.Stall) -> Cause:
         site = None

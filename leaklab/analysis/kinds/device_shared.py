@@ -14,14 +14,24 @@ from leaklab.recording import records
 
 class SharingAction(PlainAction):
     END_OR_MOVE_THE_OTHER = "End the other process, or give each its own GPU with CUDA_VISIBLE_DEVICES."
+    ASK_THE_HOST = (
+        "Run `nvidia-smi` on the host while this job is stopped. "
+        "If the card is still in use, end that process, or give each its own GPU with CUDA_VISIBLE_DEVICES."
+    )
 
 
 @dataclass(frozen=True)
 class HeldByOthers(RefusalFacts):
     card: records.Card
 
+    def is_a_guess(self) -> bool:
+        return not self.card.own
+
     def why(self) -> str:
-        text = f"Other processes hold {size(self.refusal.held_by_others())} of the card's {size(self.card.total)}"
+        part = f"{size(self.refusal.held_by_others())} of the card's {size(self.card.total)}"
+        if self.is_a_guess():
+            return f"Other processes may hold {part}: so much is in use beyond what this job could have taken."
+        text = f"Other processes hold {part}"
         if self.card.others:
             text += f": {named(self.card.others)}"
         return f"{text}."
@@ -31,6 +41,9 @@ class DeviceShared(Kind):
     name = "device-shared"
 
     def explain_refusal(self, refusal: Refusal) -> Cause | None:
-        if refusal.card and refusal.reason is Reason.OTHER_PROCESSES:
-            return refusal.cause(self.name, HeldByOthers(refusal, refusal.card), SharingAction.END_OR_MOVE_THE_OTHER)
-        return None
+        if not refusal.card or refusal.reason is not Reason.OTHER_PROCESSES:
+            return None
+        facts = HeldByOthers(refusal, refusal.card)
+        if facts.is_a_guess():
+            return refusal.cause(self.name, facts, SharingAction.ASK_THE_HOST)
+        return refusal.cause(self.name, facts, SharingAction.END_OR_MOVE_THE_OTHER)

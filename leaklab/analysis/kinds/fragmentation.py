@@ -32,7 +32,8 @@ class AllocatorAction(PlainAction):
         "glibc's malloc is already tuned here. Preload tcmalloc or jemalloc, or make fewer large temporaries."
     )
     FEWER_SHAPES = (
-        "Use fewer distinct shapes. On a GPU, set TF_GPU_ALLOCATOR=cuda_malloc_async or turn memory growth off."
+        "Use fewer distinct shapes. On a GPU, set TF_GPU_ALLOCATOR=cuda_malloc_async or turn memory growth off. "
+        "If it then fits, this was the cause."
     )
 
 
@@ -82,9 +83,12 @@ class KeptByTheAllocator(Facts):
 
 @dataclass(frozen=True)
 class NotInOnePiece(RefusalFacts):
+    def is_a_guess(self) -> bool:
+        return True  # The pool's layout was not seen.
+
     def why(self) -> str:
         free = (self.refusal.limit or 0) - (self.refusal.in_use or 0)
-        return f"{size(free)} was free, but evidently not in one piece."
+        return f"{size(free)} was free, but perhaps not in one piece."
 
 
 class Fragmentation(Kind):

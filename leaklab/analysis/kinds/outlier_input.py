@@ -17,6 +17,7 @@ class InputAction(PlainAction):
     CUT_OR_FILTER = "Cut or split inputs to a fixed size, or filter out the longest."
     CUT = "Cut or split inputs to a fixed size."
     CUT_THE_LARGER = "Cut or split larger inputs, or filter them out."
+    PRINT_THE_SHAPES = "Print the inputs' shapes at each step. If these steps have the largest, cut or filter them."
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,15 @@ class InputNeedsMore(Facts):
 
 
 @dataclass(frozen=True)
+class InputMayNeedMore(InputNeedsMore):
+    def summary(self) -> str:
+        text = f"One step needs {size(self.spike.excess)} more than a usual one, perhaps for a larger input"
+        if self.spike.large_input:
+            return f"{text}: {self.spike.large_input.phrase()}."
+        return f"{text}. The shapes of its inputs were not seen."
+
+
+@dataclass(frozen=True)
 class InputDoesNotFit(RefusalFacts):
     def why(self) -> str:
         return f"One input does not fit{self.refusal.input_clause()}."
@@ -43,12 +53,19 @@ class OutlierInput(Kind):
     name = "outlier-input"
 
     def explain_spike(self, spike: Spike) -> Cause | None:
-        if spike.killed_before_a_step or not (spike.large_input or self._is_in_a_later_training_step(spike)):
+        if spike.killed_before_a_step:
             return None
-        return spike.cause(self.name, InputNeedsMore(spike), InputAction.CUT_OR_FILTER)
+        if spike.large_input and spike.large_input.is_far_larger:
+            return spike.cause(self.name, InputNeedsMore(spike), InputAction.CUT_OR_FILTER)
+        may_be_larger = spike.large_input or not spike.surge.shapes
+        if not (may_be_larger and self._is_in_a_later_training_step(spike)):
+            return None
+        cause = spike.cause(self.name, InputMayNeedMore(spike), InputAction.PRINT_THE_SHAPES)
+        cause.certainty = "possible"
+        return cause
 
     def explain_device_spike(self, spike: DeviceSpike) -> Cause | None:
-        if spike.is_in_training:
+        if spike.is_an_outlier:
             return spike.cause(self.name, InputAction.CUT)
         return None
 
@@ -58,8 +75,8 @@ class OutlierInput(Kind):
         return None
 
     def _is_in_a_later_training_step(self, spike: Spike) -> bool:
-        """Whether the very call that trains needed more than before. Only its input can have changed."""
+        """Whether the very call that trains needed more, now and then, than it had before."""
         clock = spike.clock
         if clock is None or clock.kind == "keras" or clock.site != spike.surge.site:
             return False
-        return clock.phase == "train" and spike.step > self.evidence.first + thresholds.WARM_UP_STEPS
+        return clock.phase == "train" and not spike.is_regular and spike.calls_before > thresholds.WARM_UP_STEPS

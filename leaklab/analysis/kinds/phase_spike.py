@@ -13,6 +13,7 @@ from leaklab.analysis.symptoms.spikes import Spike, UnplacedPeak
 from leaklab.model.units import size
 
 _PHASES: dict[str | None, str] = {"eval": "evaluation", "predict": "prediction", "checkpoint": "saving a checkpoint"}
+_NAMES = {**_PHASES, "setup": "the set-up", "first-step": "the first step", "later-stage": "one stage of training"}
 
 
 class PhaseAction(PlainAction):
@@ -21,19 +22,18 @@ class PhaseAction(PlainAction):
     MAKE_THE_STEP_SMALLER = (
         "Lower the batch size, the input length or the model's width: this is what one step needs, and no leak."
     )
-    LOOK_AROUND_THE_STEP = "Look at what ran, and on what input, around that step."
+    LOOK_AROUND_THE_STEP = "Print what runs around that step, and the shapes of its input, to learn what needs it."
     WATCH_FROM_INSIDE = "Run the job under `leaklab run` to learn the line."
 
 
 @dataclass(frozen=True)
 class PhaseNeedsMore(Facts):
     spike: Spike
-    phase: str | None  # setup, first-step, eval, predict or checkpoint.
+    phase: str | None  # setup, first-step, later-stage, eval, predict or checkpoint.
     function: str | None
 
     def summary(self) -> str:
-        names = {**_PHASES, "setup": "the set-up", "first-step": "the first step"}
-        phase = names.get(self.phase, "one phase")
+        phase = _NAMES.get(self.phase, "one phase")
         if self.function:
             phase += f" ({self.function})"
         if self.spike.killed_before_a_step:
@@ -54,7 +54,7 @@ class BriefPeak(Facts):
         return f"Near {self.unit} {self.step:,}, memory rose {size(self.excess)} above the usual for a moment."
 
     def details(self) -> list[str]:
-        return ["It was too brief to tie to a line."]
+        return ["It was too brief to tie to a line. The line shown is the step's, and may not be the one."]
 
 
 @dataclass(frozen=True)
@@ -79,20 +79,21 @@ class PhaseSpike(Kind):
 
     def explain_spike(self, spike: Spike) -> Cause | None:
         facts = PhaseNeedsMore(spike, self._phase(spike), self._function(spike))
-        if spike.killed_before_a_step:
+        if spike.killed_before_a_step or facts.phase == "later-stage":
             return spike.cause(self.name, facts, PhaseAction.MAKE_THE_STEP_SMALLER)
         return spike.cause(self.name, facts, PhaseAction.WORK_IN_PIECES)
 
     def explain_unplaced_peak(self, peak: UnplacedPeak) -> Cause | None:
         evidence = self.evidence
         if evidence.recording.is_from_outside:
-            return Cause(
-                self.name, None, None, PeakFromOutside(peak.point.t, peak.excess), PhaseAction.WATCH_FROM_INSIDE
-            )
+            from_outside = PeakFromOutside(peak.point.t, peak.excess)
+            return Cause(self.name, None, None, from_outside, PhaseAction.WATCH_FROM_INSIDE, certainty="possible")
         facts = BriefPeak(evidence.timeline.unit, peak.point.step, peak.excess)
-        return Cause(self.name, evidence.step_site, None, facts, PhaseAction.LOOK_AROUND_THE_STEP)
+        return Cause(self.name, evidence.step_site, None, facts, PhaseAction.LOOK_AROUND_THE_STEP, certainty="possible")
 
     def explain_device_spike(self, spike: DeviceSpike) -> Cause | None:
+        if spike.is_in_training:
+            return spike.cause(self.name, PhaseAction.MAKE_THE_STEP_SMALLER)
         return spike.cause(self.name, PhaseAction.WORK_IN_PIECES)
 
     def explain_refusal(self, refusal: Refusal) -> Cause | None:
@@ -114,6 +115,8 @@ class PhaseSpike(Kind):
             return "eval"  # Keras told of an evaluation, and this is a call that it makes.
         if phase in _PHASES:
             return phase
+        if clock and clock.phase == "train" and spike.is_regular:
+            return "later-stage"
         return None
 
     def _function(self, spike: Spike) -> str | None:

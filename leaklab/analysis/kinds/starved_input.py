@@ -26,5 +26,5 @@ class StarvedInput(Kind):
 
     def explain_stall(self, standstill: Standstill) -> Cause | None:
         if not standstill.stall.threads:
-            return Cause(self.name, None, None, IdleFromOutside(), IdleAction.WATCH_FROM_INSIDE)
+            return Cause(self.name, None, None, IdleFromOutside(), IdleAction.WATCH_FROM_INSIDE, certainty="possible")
         return standstill.cause_of_waiting(self.name)

@@ -124,9 +124,28 @@ class ReturnedFeeder(Culprit):
         return f", and the thread {self.thread.name}{at(self.thread.runs)} has returned"
 
 
-def surest(stall: records.Stall, last: records.ThreadState, recording: Recording) -> Culprit:
-    """Return the likeliest culprit. `last` ends the chain of threads that the steps wait for."""
-    return next(_surest_first(stall, last, recording), Culprit(action=StallAction.CHECK_THE_PRODUCER))
+def surest(stall: records.Stall, last: records.ThreadState, recording: Recording) -> tuple[Culprit, bool]:
+    """Return the likeliest culprit, and whether it has rivals. `last` ends the chain that the steps wait for."""
+    suspects = list(_surest_first(stall, last, recording))
+    if not suspects:
+        return Culprit(action=StallAction.CHECK_THE_PRODUCER), False
+    return suspects[0], _has_rivals(suspects, stall)
+
+
+def _has_rivals(suspects: list[Culprit], stall: records.Stall) -> bool:
+    """Whether the first is only a guess. No link from a feeder to the steps is seen, so it must be the only one."""
+    first = suspects[0]
+    if isinstance(first, (EmptyFilter, BlockingThread)):
+        return False
+    if stall.outside or first.action is StallAction.USE_A_WITH_BLOCK:  # An ended thread's locks are not known.
+        return True
+    if isinstance(first, (DeadFeeder, DeadChild)):  # One failure is enough to leave the steps short of an item.
+        return any(isinstance(other, (StuckGenerator, StuckFeeder)) for other in suspects)
+    # Threads that run one function, or stand at one line, are one suspect.
+    feeders = {site_of(thread) for thread in stall.threads[1:] if thread.feeds or thread is first.thread}
+    if isinstance(first, ReturnedFeeder):
+        feeders |= {thread.runs for thread in stall.ended if thread.feeds}
+    return len(feeders) > 1
 
 
 def _surest_first(stall: records.Stall, last: records.ThreadState, recording: Recording) -> Iterator[Culprit]:

@@ -12,6 +12,7 @@ from leaklab.analysis.gpu import largest_fit
 from leaklab.analysis.gpu.axes import Axis, axis_of
 from leaklab.analysis.gpu.figures import LargestFit, card_of, is_cpu
 from leaklab.analysis.gpu.largest_fit import Capacity
+from leaklab.analysis.symptoms import inputs
 from leaklab.model.result import Ending, place
 from leaklab.model.units import counted, size
 from leaklab.recording import records
@@ -71,7 +72,7 @@ class Refusal:
         self.memory = "gpu"
         if is_cpu(record.device):
             self.memory = "host"
-        self.clock = evidence.clocks.get(record.clock)
+        self.clock = _call_of(record, evidence)
         self.card = card_of(record.device, recording, until=record.t)
         device = next((device for device in latest(recording.devices) if device.id == record.device), None)
         self.limit: int | None = None
@@ -79,9 +80,14 @@ class Refusal:
             self.limit = device.limit
 
         earlier = [usage for usage in recording.usages if usage.device == record.device and usage.t <= record.t]
-        self._training_steps = [usage for usage in earlier if usage.phase == "train"]
-        self._like_steps = [usage for usage in earlier if (usage.clock, usage.phase) == (record.clock, record.phase)]
-        self.axis = axis_of(record.shapes, self._usual_shapes(evidence))
+        self._like_steps = []
+        if self.clock:
+            self._like_steps = [each for each in earlier if (each.clock, each.phase) == (record.clock, record.phase)]
+        self._training_steps = self._like_steps  # Another call that trains says nothing of this one.
+        if record.phase != "train":
+            self._training_steps = [usage for usage in earlier if usage.phase == "train"]
+        self._own_inputs = self._earlier_inputs(evidence)
+        self.axis = axis_of(record.shapes, self._own_inputs or self._inputs_of_a_step(evidence))
         self.follows_growth = not self._input_is_larger() and any(map(self._has_filled_it, growing))
         self.fit = None
         if device and self.axis and not self.follows_growth and not self._is_a_whole_array():
@@ -138,6 +144,8 @@ class Refusal:
         record = self.record
         site = next(iter(record.stack), record.op_site)
         cause = Cause(kind, site, None, facts, action, memory=self.memory, bytes=record.bytes)
+        if facts.is_a_guess():
+            cause.certainty = "possible"
         if self.clock:
             cause.holder = self.clock.name
         if self.fit and self.fit.basis != "training":  # What training steps give is only a floor.
@@ -153,20 +161,32 @@ class Refusal:
         clause = f": `{axis.name}` had shape {axis.shape}"
         if axis.usual in (None, axis.shape):
             return clause
-        if self._training_steps and not self._like_steps:
+        if not self._own_inputs:
             return f"{clause}, where {axis.usual} is a training step's"
         return f"{clause}, where {axis.usual} is usual"
 
-    def _usual_shapes(self, evidence: Evidence) -> list[records.Shapes]:
-        if seen := [usage.shapes for usage in self._like_steps or self._training_steps if usage.shapes]:
+    def _earlier_inputs(self, evidence: Evidence) -> list[records.Shapes]:
+        """Return what the same call was given in steps that fitted."""
+        if seen := [usage.shapes for usage in self._like_steps if usage.shapes]:
             return seen
-        # Without statistics, as on a plain CPU or under a session, the clocks still know the usual shapes.
-        clocks = [self.clock, *evidence.timeline.clocks]
-        return next((clock.shapes for clock in clocks if clock and clock.shapes), [])
+        # Without statistics, as on a plain CPU or under a session, the clock still knows them.
+        clock = self.clock or inputs.eager_step_around(self.record.stack, evidence)
+        if clock is None:
+            return []
+        return clock.shapes
+
+    def _inputs_of_a_step(self, evidence: Evidence) -> list[records.Shapes]:
+        """Return what a training step is given, for work outside it to be set beside."""
+        if self.record.phase == "train":
+            return []
+        if seen := [usage.shapes for usage in self._training_steps if usage.shapes]:
+            return seen
+        return next((clock.shapes for clock in evidence.timeline.clocks if clock.shapes), [])
 
     def _input_is_larger(self) -> bool:
+        """Whether the input is larger than usual, and than any that the same call took."""
         axis = self.axis
-        if not (axis and axis.usual):
+        if not (axis and axis.usual and inputs.large_input({axis.name: axis.shape}, self._own_inputs)):
             return False
         return axis.size >= thresholds.REFUSED_INPUT_TIMES * axis.usual[axis.position]
 
@@ -192,6 +212,10 @@ class RefusalFacts(Facts):
 
     def why(self) -> str:
         raise NotImplementedError
+
+    def is_a_guess(self) -> bool:
+        """Whether the reason was only inferred. The request itself is always measured."""
+        return False
 
     def summary(self) -> str:
         return f"{self.why()} {self._request()}"
@@ -237,6 +261,14 @@ def worst(evidence: Evidence, ending: Ending, growing: list[Cause]) -> Refusal |
         refusal = Refusal(errors[0], evidence, growing)
     refusal.times = errors[-1].number
     return refusal
+
+
+def _call_of(record: records.Exhaustion, evidence: Evidence) -> records.Clock | None:
+    """Return the clock of the step that failed. Eager code is given the latest tape's, which may be another loop's."""
+    clock = evidence.clocks.get(record.clock)
+    if clock and clock.kind == "gradient" and not inputs.is_inside_the_step(record.stack, clock, evidence.code):
+        return None
+    return clock
 
 
 def _curve(fit: Capacity, axis: Axis) -> str:

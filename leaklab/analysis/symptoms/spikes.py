@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import math
 import statistics
 from dataclasses import dataclass
 
@@ -12,7 +11,10 @@ import numpy as np
 from leaklab.analysis import thresholds
 from leaklab.analysis.cause import Action, Cause, Facts, places
 from leaklab.analysis.evidence import Evidence
+from leaklab.analysis.gpu.axes import counterpart
 from leaklab.analysis.series.timeline import Point
+from leaklab.analysis.symptoms import inputs
+from leaklab.analysis.symptoms.inputs import LargeInput
 from leaklab.analysis.symptoms.resident import kept_while_filling
 from leaklab.model.result import Ending
 from leaklab.model.site import Site
@@ -26,18 +28,6 @@ _MOST_SHAPES = 2
 
 
 @dataclass(frozen=True)
-class LargeInput:
-    """An argument that was far larger than usual."""
-
-    name: str
-    shape: list[int]
-    usual: list[int]
-
-    def phrase(self) -> str:
-        return f"`{self.name}` had shape {self.shape}, where {self.usual} is usual"
-
-
-@dataclass(frozen=True)
 class Spike:
     """The surges at one line that need far more than a usual step."""
 
@@ -47,9 +37,11 @@ class Spike:
     steps: list[int]  # Those of all.
     clock: records.Clock | None  # Of the call that it was in.
     killed_the_job: bool
+    calls_before: int  # How often its call had returned before the first of these surges.
+    is_regular: bool  # From the first on, most calls surged, and on like inputs.
     large_input: LargeInput | None
     working_set: float
-    shapes_of_a_step: records.Shapes | None
+    shapes_of_a_step: records.Shapes  # Only those that stand for an input of the surge, and differ from it.
     unsized_shuffles: list[Site]
 
     @property
@@ -209,19 +201,50 @@ def _least_excess(point: Point) -> float:
 
 def _spike(surges: list[_LargeSurge], evidence: Evidence, usual: float, fatal: records.Surge | None) -> Spike:
     top = max(surges, key=lambda large: large.excess)
-    clock = evidence.clocks.get(top.surge.clock)
+    call = inputs.call_of(top.surge, evidence)
+    calls = [_calls_by(large.surge.start, call, evidence) for large in surges]
+    are_many = len(surges) >= max(thresholds.FEWEST_SURGES_OF_A_STAGE, thresholds.STAGE_SURGE_SHARE * np.ptp(calls))
+    is_regular = call is not None and are_many and all(large.surge.shapes == top.surge.shapes for large in surges)
+    large_input = None
+    if call and not is_regular:
+        large_input = _large_input(top.surge, [large.surge for large in surges], call)
     return Spike(
         surge=top.surge,
         step=top.step,
         excess=top.excess,
         steps=[large.step for large in surges],
-        clock=clock,
+        clock=evidence.clocks.get(top.surge.clock),
         killed_the_job=top.surge is fatal,
-        large_input=_large_input(top.surge.shapes, _comparable_shapes(top.surge, clock, evidence)),
+        calls_before=int(min(calls)),
+        is_regular=is_regular,
+        large_input=large_input,
         working_set=usual,
-        shapes_of_a_step=next((step.shapes[0] for step in evidence.timeline.clocks if step.shapes), None),
+        shapes_of_a_step=_shapes_of_a_step(top.surge.shapes, evidence),
         unsized_shuffles=_unsized_shuffles(evidence),
     )
+
+
+def _calls_by(t: float, call: records.Clock | None, evidence: Evidence) -> float:
+    """Return about how often a call had returned by a time."""
+    if call is None:
+        return 0.0
+    points = evidence.timeline.points
+    counts = np.maximum.accumulate([point.sample.clocks.get(call.id, 0) for point in points])
+    return float(np.interp(t, [point.t for point in points], counts))
+
+
+def _large_input(top: records.Surge, surges: list[records.Surge], call: records.Clock) -> LargeInput | None:
+    """Compare the largest surge's input with those that the call took without a surge, before the last one."""
+    surged = [surge.shapes for surge in surges]
+    before = max((inputs.seen_before(shapes, call.shapes) for shapes in surged), key=len)
+    return inputs.large_input(top.shapes, [shapes for shapes in before if shapes not in surged])
+
+
+def _shapes_of_a_step(shapes: records.Shapes, evidence: Evidence) -> records.Shapes:
+    step = next((clock.shapes[0] for clock in evidence.timeline.clocks if clock.shapes), {})
+    differing = {name: shape for name, shape in shapes.items() if shape not in step.values()}
+    counterparts = [counterpart(name, shape, step) for name, shape in differing.items()]
+    return {name: shape for name, shape in step.items() if shape in counterparts and shapes.get(name) != shape}
 
 
 def _unsized_shuffles(evidence: Evidence) -> list[Site]:
@@ -230,35 +253,9 @@ def _unsized_shuffles(evidence: Evidence) -> list[Site]:
     return list(dict.fromkeys(sites))
 
 
-def _comparable_shapes(surge: records.Surge, clock: records.Clock | None, evidence: Evidence) -> list[records.Shapes]:
-    """Return the inputs that the same code usually gets."""
-    if clock is not None:
-        return clock.shapes
-    if not evidence.timeline.clocks or evidence.timeline.step_at(surge.start) == 0:
-        return []
-    stepping = evidence.code.function_around(evidence.step_site)
-    if any(evidence.code.function_around(site) is stepping for site in surge.stack):
-        return evidence.timeline.clocks[0].shapes
-    return []
-
-
-def _large_input(shapes: records.Shapes, seen: list[records.Shapes]) -> LargeInput | None:
-    for name, shape in _largest_first(shapes):
-        others = sorted((known[name] for known in seen if name in known), key=math.prod)
-        if not others:
-            continue
-        usual = others[(len(others) - 1) // 2]
-        if math.prod(shape) >= thresholds.SPIKE_INPUT_TIMES * math.prod(usual):
-            return LargeInput(name, shape, usual)
-    return None
-
-
-def _largest_first(shapes: records.Shapes) -> list[tuple[str, list[int]]]:
-    return sorted(shapes.items(), key=lambda item: -math.prod(item[1]))
-
-
 def _largest_shapes(shapes: records.Shapes) -> str:
-    return " and ".join(f"`{name}` of shape {shape}" for name, shape in _largest_first(shapes)[:_MOST_SHAPES])
+    largest = inputs.largest_first(shapes)[:_MOST_SHAPES]
+    return " and ".join(f"`{name}` of shape {shape}" for name, shape in largest)
 
 
 def _peak_between_looks(evidence: Evidence, usual: float) -> list[UnplacedPeak]:

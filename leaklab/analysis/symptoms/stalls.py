@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from leaklab.analysis.cause import Cause, Facts, at
+from leaklab.analysis.cause import Action, Cause, Facts, at
 from leaklab.analysis.symptoms import culprits
 from leaklab.analysis.symptoms.culprits import Culprit
 from leaklab.analysis.symptoms.threads import MOST_THREADS, awaited_by, site_of, state_of
@@ -18,12 +18,23 @@ _MOST_FILES = 3
 
 
 @dataclass(frozen=True)
+class SeeWhetherItGoesOn:
+    """The change that would cure a suspect, as the way to tell whether it is the culprit."""
+
+    cure: Action
+
+    def advice(self) -> str:
+        return f"{self.cure.advice()} If the steps then go on, this was the cause."
+
+
+@dataclass(frozen=True)
 class Waiting(Facts):
     """The thread that steps waits for something that does not come."""
 
     stall: records.Stall
     culprit: Culprit
     is_one_of_several_workers: bool
+    has_rivals: bool  # Something else could as well be what the steps wait for.
 
     def summary(self) -> str:
         stepping = self.stall.threads[0]
@@ -33,7 +44,12 @@ class Waiting(Facts):
         awaited = awaited_by(stepping)
         if stepping.wait == "function" and self.is_one_of_several_workers:
             awaited = "a TensorFlow op, most likely for another worker or for its input"
-        return f"{subject} for {awaited}{self.culprit.clause()}."
+        text = f"{subject} for {awaited}{self.culprit.clause()}."
+        if not self.culprit.clause():
+            return f"{text} Why it does not come was not found."
+        if self.has_rivals:
+            return f"{text} That may be why."
+        return text
 
     def details(self) -> list[str]:
         stall = self.stall
@@ -85,10 +101,15 @@ class Standstill:
 
     def cause_of_waiting(self, kind: str) -> Cause:
         """Return the cause that names what the steps wait for, and who is to blame."""
-        culprit = culprits.surest(self.stall, self.last_in_chain, self.recording)
-        facts = Waiting(self.stall, culprit, is_one_of_several_workers=bool(self.recording.worker))
+        culprit, has_rivals = culprits.surest(self.stall, self.last_in_chain, self.recording)
+        facts = Waiting(self.stall, culprit, bool(self.recording.worker), has_rivals)
         site = site_of(self.stepping) or site_of(self.last_in_chain)
-        return Cause(kind, site, self.stepping.lock, facts, culprit.action)
+        cause = Cause(kind, site, self.stepping.lock, facts, culprit.action)
+        if has_rivals or not culprit.clause():
+            cause.certainty = "possible"
+        if has_rivals:
+            cause.action = SeeWhetherItGoesOn(culprit.action)
+        return cause
 
 
 def current(recording: Recording) -> records.Stall | None:
