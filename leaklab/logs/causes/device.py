@@ -6,7 +6,7 @@ import re
 
 from leaklab.logs import thresholds
 from leaklab.logs.causes.device_shortage import LIBRARIES, DeviceShortage
-from leaklab.logs.causes.wording import amount, code, sentences
+from leaklab.logs.causes.wording import amount, code, sentences, stated
 from leaklab.logs.parse.allocator_dump import AllocatorDump
 from leaklab.logs.parse.context_messages import Clue
 from leaklab.logs.parse.oom_messages import Grade
@@ -97,7 +97,7 @@ def _whole_array_copied(shortage: DeviceShortage) -> Finding | None:
         ' or build the `tf.data.Dataset` (`from_tensor_slices`) under `with tf.device("CPU"):`'
         " to keep the array in host RAM."
     )
-    return shortage.finding("oversized-request", summary, fix)
+    return stated(shortage.finding("oversized-request", summary, fix), by_the_log=bool(size))
 
 
 def _makes_a_constant(shortage: DeviceShortage) -> bool:
@@ -124,7 +124,7 @@ def _never_fits(shortage: DeviceShortage) -> Finding | None:
         f"One request{shortage.when} is for more than {whole}, so it can never fit:"
         " neither a leak nor fragmentation matters."
     )
-    return shortage.finding("oversized-request", summary, fix)
+    return stated(shortage.finding("oversized-request", summary, fix))
 
 
 def _one_phase_needs_more(shortage: DeviceShortage) -> Finding | None:
@@ -172,7 +172,8 @@ def _fragmented(shortage: DeviceShortage) -> Finding | None:
         )
     fix.append("If shapes vary, bucket or cap the lengths so that freed blocks fit the next request.")
     fix.append("A smaller batch size also leaves larger holes.")
-    return shortage.finding("fragmentation", summary, sentences(*fix), with_usage=False)
+    found = shortage.finding("fragmentation", summary, sentences(*fix), with_usage=False)
+    return stated(found, by_the_log=bool(hole))
 
 
 def _is_ample(free: int, size: int, limit: int) -> bool:
@@ -295,7 +296,9 @@ def _simply_full(shortage: DeviceShortage) -> Finding:
         fix.append("Since earlier steps fitted, memory may be growing or inputs may vary: `leaklab run` shows which.")
     if shortage.dump.chunks and shortage.free_bytes < shortage.size:
         fix.append("`cuda_malloc_async` will not help.")
-    return shortage.finding("device-full", summary, sentences(*fix))
+    # After steps that fitted, a full pool is only the symptom.
+    is_proved = "in_use" in shortage.dump.figures and not shortage.request.progress.trained
+    return stated(shortage.finding("device-full", summary, sentences(*fix)), by_the_log=is_proved)
 
 
 def _how_to_shrink(request: LoggedRequest) -> str:

@@ -33,6 +33,7 @@ class _HostCause:
     fix: str
     lines: Sequence[Line | None] = ()
     holder: str | None = None  # In place of the request's op.
+    is_stated: bool = False  # The log itself gives this cause.
 
 
 def causes(request: LoggedRequest, failure: LoggedFailure, scan: LogScan) -> list[Finding]:
@@ -64,7 +65,7 @@ def _finding(cause: _HostCause, request: LoggedRequest) -> Finding:
     finding = wording.finding(request, cause.kind, cause.summary, cause.fix, cause.lines)
     if cause.holder is not None:
         finding.holder = cause.holder
-    return finding
+    return wording.stated(finding, by_the_log=cause.is_stated)
 
 
 def _too_large_for_a_graph(shortage: HostShortage) -> _HostCause | None:
@@ -81,6 +82,7 @@ def _too_large_for_a_graph(shortage: HostShortage) -> _HostCause | None:
             f"An array is embedded in the graph as a constant{wording.at_line(request)},"
             " beyond protobuf's limit of 2GB. More RAM will not help.",
             "Feed it through a placeholder or a generator, or read it from files.",
+            is_stated=request.first.name == "constant",
         )
     return None
 
@@ -101,7 +103,7 @@ def _one_large_request(shortage: HostShortage) -> _HostCause | None:
         fix += f" 32 bits in place of {request.dtype} would only halve it."
     if request.first.name != "numpy":
         fix += " If it is not data, look for a broadcast or a layer that is too large."
-    return _HostCause("oversized-request", summary, fix)
+    return _HostCause("oversized-request", summary, fix, is_stated=True)
 
 
 def _shuffle_buffer(shortage: HostShortage) -> _HostCause | None:

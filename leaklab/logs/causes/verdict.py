@@ -87,7 +87,7 @@ def _outlived(request: LoggedRequest, failure: LoggedFailure, scan: LogScan) -> 
     else:
         said = wording.asked(request)
         said += " That was refused, but no op failed: it was scratch space or a trial."
-        cause = wording.finding(request, "harmless-warning", said, "No change is needed.")
+        cause = wording.stated(wording.finding(request, "harmless-warning", said, "No change is needed."))
     memory = _MEMORY_NAMES[request.memory]
     summary = f"Outlived: {memory} ran short{wording.when(request)}, but the job went on."
     answer = LogAnswer(request.memory, False, summary, [cause])

@@ -130,12 +130,20 @@ def finding(
     fix: str,
     lines: Iterable[Line | None] = (),
 ) -> Finding:
-    """A finding about a request, which cites the request's own lines and these."""
+    """A finding about a request, which cites the request's own lines and these. It is a suspicion until `stated`."""
     cited = [request.first.line, request.sized_by, request.progress.line, *lines]
     found = Finding(kind, summary, fix, memory=request.memory, holder=request.op, bytes=request.bytes)
+    found.certainty = "possible"
     if request.frame:
         found.file = request.frame.file
         found.line = request.frame.number
         cited.append(request.frame.line)
     found.evidence = cite(cited)
+    return found
+
+
+def stated(found: Finding, by_the_log: bool = True) -> Finding:
+    """The finding as a fact, if the log itself states its cause or gives the figures that prove it."""
+    if by_the_log:
+        found.certainty = "measured"
     return found

@@ -57,3 +57,21 @@ def test_a_dump_that_is_cut_short_proves_no_hole():
 
     assert leaklab.explain(text="\n".join(lines)).allocator.largest_hole_bytes == 500 * 2**20
     assert leaklab.explain(text="\n".join(cut)).allocator.largest_hole_bytes is None
+
+
+@pytest.mark.parametrize(
+    ("name", "certainty"),
+    [
+        ("never fits", "measured"),
+        ("fragmented", "measured"),
+        ("numpy", "measured"),
+        ("scratch refused", "measured"),
+        ("traceback alone", "possible"),
+        ("small pool", "possible"),
+        ("one long sample", "possible"),
+        ("retraced", "possible"),
+        ("slurm", "possible"),
+    ],
+)
+def test_a_cause_is_a_fact_only_where_the_log_shows_it(name, certainty):
+    assert leaklab.explain(text=JOBS[name].text).findings[0].certainty == certainty
