@@ -173,7 +173,8 @@ def _heap_rules(text: TextRules) -> dict[str, Rule]:
         return [text.path(pair[0]), number(pair[1])]
 
     holder = Fields(
-        "bytes length capacity unmeasured",
+        "bytes length capacity slots filled unwritten unmeasured",
+        dtype=matching(r"(?:float|u?int)\d{1,3}"),
         path=text.path,
         parent=text.path,
         type=text.type_name,
@@ -196,7 +197,8 @@ def _heap_rules(text: TextRules) -> dict[str, Rule]:
     )
     return {
         "census": Fields(
-            "held_tensors partial stepless pid anon",
+            "held_tensors partial stepless pid anon file_bytes shared_bytes",
+            left_out="numbers",  # A number can be a password too.
             holders=Each(holder, first=learn_libraries),
             types=Entries(text.type_name, number),
             types_grown=Entries(text.type_name, number),

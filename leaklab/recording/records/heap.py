@@ -31,6 +31,10 @@ class Holder:
     bytes: int  # All that is first reached through it.
     length: int | None = optional(None)
     capacity: int | None = optional(None)  # The length that it cannot exceed.
+    slots: int | None = optional(None)  # Of a list or an array of objects that ends in placeholders.
+    filled: int | None = optional(None)  # Those of its slots that hold something else.
+    unwritten: int | None = optional(None)  # The bytes of its large arrays that take no memory yet.
+    dtype: str | None = optional(None)  # That of an array, or of the largest array in a container's first item.
     role: Role | None = optional(None)
     site: Site | None = optional(None)  # Its definition.
     owner: Site | None = optional(None)  # The class that has it as an attribute.
@@ -78,6 +82,9 @@ class Census(Record):
     holders: list[Holder] = field(default_factory=list)
     held_tensors: int | None = optional(None)  # The bytes of the tensors that the holders lead to.
     partial: bool = optional(False)  # Time ran out.
+    numbers: dict[str, int] = optional({})  # By path, the whole numbers near containers that have grown longer.
+    file_bytes: int | None = optional(None)  # Resident bytes that files back.
+    shared_bytes: int | None = optional(None)  # Those in shared memory and tmpfs.
     tensors: dict[str, TensorCounts] | None = optional(None)  # By device.
     garbage: list[Garbage] | None = optional(None)
     types_grown: dict[str, int] | None = optional(None)  # The largest rises in `types` since they were first counted.

@@ -1,0 +1,108 @@
+"""Which of this process's pages have been written, and what backs those that are not its own."""
+
+from __future__ import annotations
+
+import ctypes
+import mmap
+import os
+import re
+import sys
+from typing import NamedTuple
+
+from leaklab.system.c_library import c_library, quick_function
+
+_ENTRY_BYTES = 8  # For each page, in /proc/self/pagemap.
+# Bits of an entry's highest byte.
+_PRESENT = 0x80
+_SWAPPED = 0x40
+_EXCLUSIVE = 0x01  # The page of zeros, which stands in for memory that was only read, is present and lacks this.
+
+_MOST_READ_WHOLE = 16_384  # Pages. A longer range is probed, so that the time does not depend on its size.
+_PROBES = 256
+_MOST_EDGES_READ = 16  # Stretches between a probe that is written and one that is not.
+_GOLDEN_RATIO = 0.6180339887
+
+
+class Backing(NamedTuple):
+    """Resident bytes that are not the process's own."""
+
+    files: int  # The system can drop them, and read them again.
+    shared: int  # Shared memory and files in tmpfs, which it cannot.
+
+
+def backing() -> Backing | None:
+    """Return None where the system does not tell the two apart."""
+    try:
+        with open("/proc/self/status", "rb") as file:
+            status = file.read()
+    except OSError:
+        return None
+    found = re.search(rb"RssFile:\s*(\d+) kB\s*RssShmem:\s*(\d+) kB", status)
+    if found is None:
+        return None
+    return Backing(int(found[1]) * 1024, int(found[2]) * 1024)
+
+
+def unwritten_bytes(address: int, size: int) -> int | None:
+    """Return how much of a range of private memory has no page of its own yet. None if the system does not tell.
+
+    The range itself is not touched. A page that is shared with a forked child counts as unwritten.
+    """
+    library = c_library()
+    pages = size // mmap.PAGESIZE
+    if library is None or not pages or sys.maxsize < 2**32:
+        return None
+    try:
+        descriptor = os.open("/proc/self/pagemap", os.O_RDONLY)
+    except OSError:
+        return None
+    try:
+        written = _PageMap(library, descriptor, address // mmap.PAGESIZE).estimate(pages)
+    except OSError:
+        return None
+    finally:
+        os.close(descriptor)
+    return (pages - written) * mmap.PAGESIZE
+
+
+def _is_written(flags: int) -> bool:
+    return bool(flags & _SWAPPED or (flags & _PRESENT and flags & _EXCLUSIVE))
+
+
+class _PageMap:
+    """The kernel's table of pages, from one page on."""
+
+    _WRITTEN = bytes(map(_is_written, range(256)))
+
+    def __init__(self, library: ctypes.CDLL, descriptor: int, first_page: int) -> None:
+        # `os.pread` would hand the GIL to a busy thread at each of the many probes.
+        takes = (ctypes.c_int, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int64)
+        self._pread = quick_function(library, "pread", ctypes.c_ssize_t, *takes)
+        self._descriptor = descriptor
+        self._first_page = first_page
+
+    def estimate(self, pages: int) -> int:
+        """Return how many of so many pages are written. Where they lie in a few runs, that is exact."""
+        if pages <= _MOST_READ_WHOLE:
+            return self._count(0, pages)
+        # Uneven gaps, so that the probes do not fall into step with an array's rows.
+        inner = [int((turn + turn * _GOLDEN_RATIO % 1) * pages / _PROBES) for turn in range(1, _PROBES - 1)]
+        probes = [(page, self._count(page, 1)) for page in [0, *inner, pages - 1]]
+        stretches = list(zip(probes, probes[1:]))
+        edges = [(start, end) for (start, one), (end, other) in stretches if one != other]
+        if len(edges) > _MOST_EDGES_READ:
+            return pages * sum(written for _, written in probes) // len(probes)
+        inside = sum(end - start for (start, one), (end, other) in stretches if one and other)
+        return inside + sum(self._count(start, end - start) for start, end in edges) + probes[-1][1]
+
+    def _count(self, start: int, pages: int) -> int:
+        entries = bytearray(pages * _ENTRY_BYTES)
+        # One type for all lengths: ctypes would keep a new one for each.
+        target = ctypes.c_char.from_buffer(entries)
+        offset = (self._first_page + start) * _ENTRY_BYTES
+        if self._pread(self._descriptor, ctypes.addressof(target), len(entries), offset) != len(entries):
+            raise OSError
+        highest = 0
+        if sys.byteorder == "little":
+            highest = _ENTRY_BYTES - 1
+        return entries[highest::_ENTRY_BYTES].translate(self._WRITTEN).count(1)
