@@ -23,9 +23,9 @@ _STARTS = [Target("subprocess", "Popen.__init__"), Target("multiprocessing.proce
 _REAPS = [Target(f"multiprocessing.popen_{method}", "Popen.poll") for method in ("fork", "forkserver")]
 
 _LISTING_SECONDS = 2.0  # Between two listings, each of which reads a file for every process of the machine.
-# While no child is known, one that C code or a bare fork has started is sought at these polls.
-_FIRST_SEARCH = 10
-_POLLS_BETWEEN_SEARCHES = 200
+# While no child is known, the system is asked for one that C code or a bare fork has started. That is one cheap call.
+_POLLS_BETWEEN_QUESTIONS = 5
+_POLLS_AFTER_A_VAIN_SEARCH = 100  # The answer was yes for a zombie, or for a process of leaklab's.
 _MOST_SITES_KEPT = 256  # Of the latest children, to say where one that fails was started.
 _MOST_FAILURES = 4  # The latest, which a stall lists.
 _STATUS_FIELD = 49  # In /proc/PID/stat, counted from the state: the status that `waitpid` would give.
@@ -49,17 +49,19 @@ class ChildProcesses(Probe):
         self._descendants: dict[int, Any] = {}  # psutil's processes, by pid.
         self._failures: dict[int, records.FailedChild] = {}  # By pid.
         self._listed_at = 0.0
-        self._polls = 0
+        self._unplaced: set[int] = set()  # The pids of those that a library has started, on a thread of its own.
+        self._polls_to_wait = _POLLS_BETWEEN_QUESTIONS
 
     def install(self, patches: Patches) -> None:
         self.hook(patches, _REAPS, after=self._reaped)
         self.hook(patches, _STARTS, after=self._started)
 
     def poll(self) -> None:
-        self._polls += 1
-        is_time_to_search = self._polls % _POLLS_BETWEEN_SEARCHES == _FIRST_SEARCH
-        if self._groups or self.bytes or (is_time_to_search and _may_have_children()):
+        self._polls_to_wait -= 1
+        if self._groups or self._unplaced or self.bytes:
             self._measure()
+        elif self._polls_to_wait <= 0:
+            self._search()
 
     def failures(self) -> list[records.FailedChild]:
         """Return the last children that failed: whoever waits for their results waits for ever."""
@@ -67,9 +69,17 @@ class ChildProcesses(Probe):
             self._note_if_failed(pid, zombie_status(pid))
         return list(self._failures.values())
 
+    def _search(self) -> None:
+        self._polls_to_wait = _POLLS_BETWEEN_QUESTIONS
+        if _may_have_children():
+            self._measure()
+            if not self.bytes:
+                self._polls_to_wait = _POLLS_AFTER_A_VAIN_SEARCH
+
     def _started(self, process: Any) -> None:
         site = user_code.caller_site()
         if site is None:
+            self._unplaced.add(process.pid)
             return
         group = self._recorder.groups.at(site, "processes")
         if group is not None:
@@ -92,11 +102,12 @@ class ChildProcesses(Probe):
         """Measure every running descendant. A grandchild's memory counts for the line that started its parent."""
         psutil = _psutil()
         groups = dict(self._groups)
+        unplaced = set(self._unplaced)
         alive: Counter[ObjectGroup | None] = Counter()
         sizes: Counter[ObjectGroup | None] = Counter()
         activities = []
         running = set()
-        for child in self._find_descendants(groups):
+        for child in self._find_descendants({*groups, *unplaced}):
             with contextlib.suppress(psutil.Error), child.oneshot():
                 if child.pid in OWN_PIDS or child.status() == psutil.STATUS_ZOMBIE:
                     continue
@@ -108,6 +119,7 @@ class ChildProcesses(Probe):
                 activities.append(activity_of(child))
         for pid in groups.keys() - running:
             del self._groups[pid]
+        self._unplaced -= unplaced - running
         for group in self._recorder.groups_of("processes"):
             group.untracked = alive[group]
             group.bytes = sizes[group]
