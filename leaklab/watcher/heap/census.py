@@ -104,7 +104,7 @@ class CensusTaker:
         by_type.pop(GeneratorType, None)
 
         sizer = Sizer(_CYCLE_SECONDS)
-        sizer.seen = reached
+        sizer.seen |= reached
         garbage = cycles.find_garbage(by_type, sizer)
         for cycle in garbage:
             cycle.site = self._recorder.site(cycle.site)

@@ -8,13 +8,14 @@ from __future__ import annotations
 import gc
 import io
 import itertools
+import operator
 import sys
 from time import thread_time
 from types import ModuleType
 from typing import Any
 
 from leaklab.watcher.cpython import interrupts
-from leaklab.watcher.heap import object_types
+from leaklab.watcher.heap import object_types, shared_values
 from leaklab.watcher.heap.tally import Tally
 from leaklab.watcher.tensorflow import objects
 from leaklab.watcher.tensorflow.object_kinds import (
@@ -69,6 +70,7 @@ class Sizer:
         self._visits = 0
         self._deadline = thread_time() + seconds
         self._traits: dict[type, Kind | None] = {}
+        self._shared = shared_values.SharedValues(self.kinds, self.seen)
 
     def out_of_time(self) -> bool:
         self.ran_out = self.ran_out or thread_time() > self._deadline
@@ -173,7 +175,49 @@ class Sizer:
 
     def _sample(self, container: Any, depth: int) -> Tally:
         """Measure some members of a container, and estimate all from them."""
-        members, population = self._unseen_members(container)
+        if depth == 0 and not self.ran_out and self._shared.are_in(container):
+            return self._sample_with_shared_values(container)
+        return self._estimate(*self._unseen_members(container), depth)
+
+    def _sample_with_shared_values(self, container: Any) -> Tally:
+        """Estimate a container's values, each once, and then what wraps them."""
+        members, population = _filled_members(container)
+        sweep = self._shared.claim(members, are_all=len(members) == population)
+        swept = len(sweep.values)
+        if not swept:
+            return self._estimate(*self._unseen_members(container), 0)
+        # As in any sample, the first quarter bears all that the members share.
+        first = max(swept // 4, 1)
+        times = (population - first) / max(swept - first, 1)
+        tally = self._estimate_values(sweep.values[:first])
+        tally.add(self._estimate_values(sweep.values[first:]), times)
+        in_large_bases = sweep.bytes_of_large_bases(population / swept)
+        tally.bytes += in_large_bases
+        tally.array_bytes += in_large_bases
+        tally.viewed_bytes += min(sweep.viewed_bytes * population / swept, tally.array_bytes)
+
+        wrappers = members[:swept]
+        if object_types.container_base(container) is dict:
+            wrappers += itertools.islice(dict.keys(container), swept)
+        tally.add(self._estimate(*self._unseen_members(wrappers), 0), population / swept)
+        self.seen.update(map(id, members))
+        return tally
+
+    def _estimate_values(self, by_member: list[list[Any]]) -> Tally:
+        """Sample values of about one size together, so that no large one is missed or multiplied."""
+        alike: dict[object, list[Any]] = {}
+        for value in itertools.chain.from_iterable(by_member):
+            key: object = type(value)
+            if self.kinds[type(value)] == ARRAY:
+                key = shared_values.array_bytes(value).bit_length()
+            alike.setdefault(key, []).append(value)
+        tally = Tally()
+        for values in alike.values():
+            tally.add(self._estimate(values, len(values), 0))
+        return tally
+
+    def _estimate(self, members: list[Any], population: int, depth: int) -> Tally:
+        """Measure some of the members, and estimate the population that they stand for."""
         # Inner containers get far fewer.
         last_visit = self._visits + _VISITS_PER_CONTAINER // (1 + 3 * depth)
         measured: list[Tally] = []
@@ -218,6 +262,19 @@ def _first_members(container: Any, base: Any, most: int | None) -> list[Any]:
         keys = list(itertools.islice(dict.keys(container), most))
         return keys + list(itertools.islice(dict.values(container), most))
     return list(itertools.islice(base.__iter__(container), most))
+
+
+def _filled_members(container: Any) -> tuple[list[Any], int]:
+    """Return the first members that are not None, and how many there are in all. A ring's list starts as all None."""
+    listed = shared_values.first_members(container, _MOST_LISTED)
+    members = [member for member in listed if member is not None]
+    base = object_types.container_base(container)
+    unlisted = base.__len__(container) - len(listed)
+    if base not in (list, tuple):
+        return members, len(members) + unlisted
+    stride = unlisted // _MOST_LISTED | 1
+    later = base.__getitem__(container, slice(len(listed), None, stride))
+    return members, len(members) + stride * sum(map(operator.is_not, later, itertools.repeat(None)))
 
 
 def _is_to_be_sampled(container: Any, depth: int) -> bool:
