@@ -89,4 +89,6 @@ def _at_top_finding(result: Result) -> str:
     if not result.findings or not result.findings[0].file:
         return ""
     top = result.findings[0]
+    if top.certainty == "possible":
+        return f", perhaps at {place(top.file, top.line)}"
     return f", at {place(top.file, top.line)}"

@@ -97,7 +97,7 @@ def _growth(run: Diagnosis, axis: ChartAxis, picked: Sequence[int]) -> Chart:
         for owner in _visible_owners_from_the_bottom(rows)
     ]
     if not layers:
-        layers = [Layer("no growth", colours.GREY, "line", x, [0] * len(x))]
+        layers = [Layer("too little to draw", colours.GREY, "line", x, [0] * len(x))]
     layers += chart_events.traces(run, axis)
     layers += chart_events.phases(run, axis)
 

@@ -18,7 +18,7 @@ from leaklab.report.source import QuotedSource
 class _FindingRow(NamedTuple):
     """What became of one finding."""
 
-    fate: str  # "went", "stayed" or "came".
+    fate: str  # "went", "unsure", "stayed" or "came".
     finding: Finding
     amounts: str
 
@@ -33,6 +33,7 @@ def text(judgement: Judgement) -> str:
     ]
     if after.result.findings:
         paragraphs.append(terminal.finding_lines(after.result.findings[0], QuotedSource(after)))
+    paragraphs.append(terminal.unseen_lines(after.result))
     return terminal.paragraphs(paragraphs)
 
 
@@ -75,6 +76,7 @@ def _overlay(judgement: Judgement) -> list[Chart]:
 def _finding_rows(judgement: Judgement) -> list[_FindingRow]:
     findings = judgement.findings
     rows = [_FindingRow("went", old, wording.amount(old)) for old in findings.went]
+    rows += [_FindingRow("unsure", old, "a suspect of the second run may be the same") for old in findings.unsure]
     rows += [_FindingRow("stayed", new, _both_amounts(old, new)) for old, new in findings.stayed]
     rows += [_FindingRow("came", new, wording.amount(new)) for new in findings.came]
     return rows
@@ -96,7 +98,7 @@ def _line(row: _FindingRow) -> str:
     """Return `Went:   retrace in train_step (train.py:41): 1.2 MB a step`."""
     finding = row.finding
     label = f"{row.fate.capitalize()}:"
-    line = f"{label:<8}{finding.kind}"
+    line = f"{label:<8}{wording.kind_and_doubt(finding)}"
     if finding.holder:
         line += f" in {finding.holder}"
     if finding.file:

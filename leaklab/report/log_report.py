@@ -56,7 +56,7 @@ def fragment(answer: LogAnswer) -> str:
 def _finding_lines(finding: Finding) -> list[str]:
     return [
         place(finding.file, finding.line),
-        f"  {finding.summary} [{finding.kind}]",
+        f"  {finding.summary} [{finding.kind}, {finding.certainty}]",
         *_listed(finding.evidence),
         f"  Fix: {finding.fix}",
     ]

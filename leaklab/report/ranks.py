@@ -22,10 +22,10 @@ _HEADINGS = ["worker", "verdict", "steps", "growth", "peak", "top finding"]
 def text(job: JobDiagnosis) -> str:
     """Return the verdict, a table of the workers, and the whole text of the guilty one."""
     rows = [_row(name, run) for name, run in job.workers.items()]
-    overview = terminal.paragraphs([[job.summary], _aligned([_HEADINGS, *rows])])
+    overview = [[job.summary], _aligned([_HEADINGS, *rows])]
     if not job.guilty:
-        return overview
-    return f"{overview}\n\n{printable(job.guilty)}:\n{terminal.run_text(job.worst)}"
+        return terminal.paragraphs([*overview, terminal.unseen_lines(job.worst.result)])
+    return f"{terminal.paragraphs(overview)}\n\n{printable(job.guilty)}:\n{terminal.run_text(job.worst)}"
 
 
 def to_dict(job: JobDiagnosis) -> Json:
@@ -68,7 +68,7 @@ def _row(name: str, run: Diagnosis) -> list[str]:
     top_finding = ""
     if result.findings:
         top = result.findings[0]
-        top_finding = f"{top.kind} {place(top.file, top.line)}"
+        top_finding = f"{wording.kind_and_doubt(top)} {place(top.file, top.line)}"
     steps, growth = wording.steps_and_growth(run)
     short_name = shortened(printable(name), _LONGEST_NAME)
     return [short_name, result.verdict, steps, growth, size(result.peak_bytes), top_finding]

@@ -17,15 +17,15 @@ _MOST_EVIDENCE = 4
 
 
 def run_text(run: Diagnosis) -> str:
-    """Return the verdict, the top findings, and then the ledger, the ending and the notes."""
+    """Return the verdict, the top findings, what was not seen, and then the ledger, the ending and the notes."""
     result = run.result
     source = QuotedSource(run)
     findings = [finding_lines(finding, source) for finding in result.findings[:_MOST_FINDINGS]]
     if left_out := result.findings[_MOST_FINDINGS:]:
-        findings.append([f"{counted(len(left_out), 'smaller finding')} can be read in the HTML or JSON report."])
+        findings.append([f"{counted(len(left_out), 'more finding')} can be read in the HTML or JSON report."])
     closing = [_ledger_line(result), _extent_line(run), wording.ending_sentence(result.ending)]
     closing += [f"Note: {note}" for note in result.notes]
-    return paragraphs([[result.summary], *findings, closing])
+    return paragraphs([[result.summary], *findings, unseen_lines(result), closing])
 
 
 def paragraphs(groups: Iterable[Iterable[str]]) -> str:
@@ -43,12 +43,16 @@ def finding_lines(finding: Finding, source: QuotedSource) -> list[str]:
     code = source.line(finding.file, finding.line)
     lines = [
         f"{place(finding.file, finding.line)}   {code}".strip(),
-        f"  {finding.summary} [{finding.kind}, {wording.certainty(finding)}]",
+        f"  {finding.summary} [{finding.kind}, {finding.certainty}]",
     ]
     lines += [f"  - {sentence}" for sentence in finding.evidence[:_MOST_EVIDENCE]]
     if finding.fix:
-        lines.append(f"  Fix: {finding.fix}")
+        lines.append(f"  {wording.advice_label(finding)}: {finding.fix}")
     return lines
+
+
+def unseen_lines(result: Result) -> list[str]:
+    return [f"Not seen: {gap}" for gap in wording.unseen_in_brief(result)]
 
 
 def _ledger_line(result: Result) -> str:

@@ -45,6 +45,7 @@ _GROUP_NOUNS = {
 _TRAITS = {"may_pin", "foreign", "finaliser"}  # A census counts these beside the kinds of object.
 _IRREGULAR_PLURALS = {"process": "processes"}
 _MOST_KINDS_KEPT = 3
+_MOST_UNSEEN = 3
 
 # Share of all that moved, and bytes. A row of the ledger below either is noise.
 _LEAST_ROW_SHARE = 0.005
@@ -103,10 +104,45 @@ def ledger_rows(result: Result) -> list[tuple[str, int]]:
     return [*rows, ("unexplained", unexplained)]
 
 
-def certainty(finding: Finding) -> str:
-    if finding.confirmed:
-        return "confirmed"
-    return "inferred"
+def is_a_suspicion(finding: Finding) -> bool:
+    return finding.certainty == "possible"
+
+
+def advice_label(finding: Finding) -> str:
+    """Return the word before a finding's advice. A suspect has no fix yet, only a step that tells."""
+    if is_a_suspicion(finding):
+        return "To settle it"
+    return "Fix"
+
+
+def findings_heading(findings: list[Finding]) -> str:
+    """Return `Cause`, `Suspects` or the like."""
+    suspects = sum(map(is_a_suspicion, findings))
+    nouns = []
+    for noun, count in (("cause", len(findings) - suspects), ("suspect", suspects)):
+        if count == 1:
+            nouns.append(noun)
+        elif count:
+            nouns.append(f"{noun}s")
+    return " and ".join(nouns).capitalize()
+
+
+def kind_and_doubt(finding: Finding) -> str:
+    """Return the kind for a list in which no certainty is shown, so that a suspect does not read as a fact."""
+    if is_a_suspicion(finding):
+        return f"possibly {finding.kind}"
+    return finding.kind
+
+
+def unseen_in_brief(result: Result) -> list[str]:
+    """Return the first things that were not seen, unless the trouble was found and they would only distract."""
+    is_settled = result.findings and not any(map(is_a_suspicion, result.findings))
+    if is_settled and result.verdict in ("leak", "stall", "spike"):
+        return []
+    if len(result.unseen) <= _MOST_UNSEEN:
+        return result.unseen
+    shown = result.unseen[: _MOST_UNSEEN - 1]
+    return [*shown, f"{len(result.unseen) - len(shown)} more things, which the HTML and JSON reports list."]
 
 
 def amount(finding: Finding) -> str:

@@ -25,6 +25,8 @@ class Difference:
     host: list[MemoryChange]  # What is known without them.
     groups: list[GroupChange]
     pipelines: list[PipelineChange]
+    traces_were_watched: bool
+    pipelines_were_watched: bool
 
     @property
     def largest_gain(self) -> int:
@@ -55,7 +57,14 @@ def between(run: Diagnosis, one: int, other: int) -> Difference:
         host=host_changes(interval),
         groups=group_changes(interval),
         pipelines=pipeline_changes(interval),
+        traces_were_watched=_was_watched(run, "traces"),
+        pipelines_were_watched=_was_watched(run, "pipelines"),
     )
+
+
+def _was_watched(run: Diagnosis, probe: str) -> bool:
+    recording = run.unmasked_recording
+    return not (recording.is_from_outside or probe in recording.header.without or recording.has_note(probe))
 
 
 def after_warm_up(run: Diagnosis) -> Difference | None:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from leaklab.model.result import Finding, place
 
@@ -14,6 +14,7 @@ class FindingChanges:
     went: list[Finding]
     stayed: list[tuple[Finding, Finding]]  # As it was before, and as it is after.
     came: list[Finding]
+    unsure: list[Finding] = field(default_factory=list)  # No longer named, while a suspect may stand for them.
 
 
 def finding_changes(before: list[Finding], after: list[Finding]) -> FindingChanges:

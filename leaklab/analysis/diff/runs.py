@@ -5,9 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from leaklab.analysis import thresholds
+from leaklab.analysis import thresholds, unseen
 from leaklab.analysis.diagnosis import Diagnosis
 from leaklab.analysis.diff.findings import FindingChanges, finding_changes
+from leaklab.analysis.evidence import Evidence
 from leaklab.model.result import Result
 from leaklab.model.units import size
 
@@ -43,9 +44,29 @@ def judge(before: Diagnosis, after: Diagnosis) -> Judgement:
     results = _made_comparable(before, after)
     findings = finding_changes(results.before.findings, results.after.findings)
     outcome, reason = _outcome(results, findings)
+    if outcome in ("fixed", "better") and (blind_spot := _new_blind_spot(before, after)):
+        outcome, reason = "inconclusive", f"the second run saw less than the first. Not seen: {blind_spot.sentence()}"
     if outcome == "inconclusive":  # A finding that the second run could not have shown has not gone.
         findings = replace(findings, went=[], came=[])
+    elif _has_a_suspect_for_the_same_trouble(before.result, after.result):
+        findings = replace(findings, went=[], unsure=findings.went)
     return Judgement(before, after, outcome, f"{outcome.capitalize()}: {reason}", findings)
+
+
+def _new_blind_spot(before: Diagnosis, after: Diagnosis) -> unseen.Gap | None:
+    """Return memory that the first run counted and the second did not, so that it may grow there unnoticed."""
+    old, new = (unseen.gaps(Evidence(run.unmasked_recording, run.timeline)) for run in (before, after))
+    return next((gap for gap in new if gap.hides_growth and gap not in old and not _is_a_new_device(gap)), None)
+
+
+def _is_a_new_device(gap: unseen.Gap) -> bool:
+    return isinstance(gap, unseen.BesideTheGpuAllocator)
+
+
+def _has_a_suspect_for_the_same_trouble(before: Result, after: Result) -> bool:
+    """Whether the trouble is still there, and its cause is no longer known."""
+    is_the_same = before.verdict == after.verdict or {before.verdict, after.verdict} == {"leak", "bounded"}
+    return is_the_same and any(finding.certainty == "possible" for finding in after.findings)
 
 
 def _made_comparable(before: Diagnosis, after: Diagnosis) -> _ComparableResults:
@@ -108,12 +129,15 @@ def _outcome(results: _ComparableResults, findings: FindingChanges) -> tuple[Out
 
 def _is_fixed(results: _ComparableResults, findings: FindingChanges) -> bool:
     """Whether the second run is steady, or has only lesser trouble that the first had as well."""
-    if results.after.verdict == "steady":
-        return True
-    if results.after.verdict == "leak" or findings.came:
+    before = results.before
+    after = results.after
+    if any(old is before.findings[0] and new.certainty == "possible" for old, new in findings.stayed):
         return False
-    top_finding_went = results.before.findings[:1] == findings.went[:1]
-    return top_finding_went
+    if after.verdict == "steady":
+        return True
+    if after.verdict == "leak" or findings.came or _has_a_suspect_for_the_same_trouble(before, after):
+        return False
+    return bool(findings.went) and findings.went[0] is before.findings[0]
 
 
 def _doubt(results: _ComparableResults) -> str | None:
