@@ -85,6 +85,14 @@ class CensusRanOut(Gap):
 
 
 @dataclass(frozen=True)
+class NamesLeftOut(Gap):
+    bytes: int
+
+    def sentence(self) -> str:
+        return f"Which of your variables hold {size(self.bytes)}: they were too many to follow one by one."
+
+
+@dataclass(frozen=True)
 class HeapTooLarge(Gap):
     def sentence(self) -> str:
         return "Garbage in cycles, and objects without a name: the heap was too large to search."
@@ -94,7 +102,11 @@ class HeapTooLarge(Gap):
 class InsideLibraries(Gap):
     is_routine = True
 
+    with_globals: bool = False
+
     def sentence(self) -> str:
+        if self.with_globals:
+            return "What libraries keep: a census starts from your names, and their globals were not scanned."
         return "What libraries keep in their locals, closures and nested objects: a census starts from your names."
 
 
@@ -150,6 +162,31 @@ class BesideTheGpuAllocator(Gap):
         return "GPU memory outside TensorFlow's allocator, such as that of CUDA's libraries and compiled kernels."
 
 
+@dataclass(frozen=True)
+class SharedMemoryGrew(Gap):
+    hides_growth = True
+
+    bytes: int
+    is_the_jobs: bool  # If not, it is the machine's, and any process may have written it.
+
+    def sentence(self) -> str:
+        if self.is_the_jobs:
+            return f"What holds the {size(self.bytes)} of shared or pinned memory that the job gained."
+        return (
+            f"Files in tmpfs and shared memory: the machine gained {size(self.bytes)} there, which may be this job's."
+        )
+
+
+@dataclass(frozen=True)
+class AnotherBackend(Gap):
+    hides_growth = True
+
+    name: str
+
+    def sentence(self) -> str:
+        return f"{self.name}'s tensors, compiled code and GPU memory: only TensorFlow's are followed."
+
+
 class _Probe(NamedTuple):
     switch: str  # Its name in `--without`.
     note: str  # The id of the note that its failure leaves.
@@ -182,6 +219,7 @@ def gaps(evidence: Evidence) -> list[Gap]:
         *_in_pipelines(evidence),
         *_of_probes(recording),
         *_on_devices(recording),
+        *_beyond_reach([census for _, census in evidence.censuses]),
         *_in_the_heap(evidence),
     ]
 
@@ -211,9 +249,27 @@ def _in_the_heap(evidence: Evidence) -> Iterator[Gap]:
         return
     if all(census.partial for census in recent):
         yield CensusRanOut()
+    unlisted = [census.unlisted_bytes for _, census in evidence.censuses]
+    if max(unlisted[-len(recent) :]) - unlisted[0] >= thresholds.SMALLEST_RISE:
+        yield NamesLeftOut(max(unlisted[-len(recent) :]))
     if recording.has_note("large heap"):
         yield HeapTooLarge()
-    yield InsideLibraries()
+    yield InsideLibraries(with_globals=recent[-1].libraries_scanned is False)
+
+
+def _beyond_reach(censuses: list[records.Census]) -> Iterator[Gap]:
+    yield from map(AnotherBackend, sorted({name for census in censuses for name in census.backends}))
+    in_the_job = _highest_rise([census.shared_bytes for census in censuses])
+    on_the_machine = _highest_rise([census.tmpfs_bytes for census in censuses])
+    if in_the_job >= thresholds.LARGE_GROWTH_IF_ONGOING:
+        yield SharedMemoryGrew(in_the_job, is_the_jobs=True)
+    if on_the_machine - in_the_job >= thresholds.LARGE_GROWTH:
+        yield SharedMemoryGrew(on_the_machine - in_the_job, is_the_jobs=False)
+
+
+def _highest_rise(readings: list[int | None]) -> int:
+    known = [reading for reading in readings if reading is not None] or [0]
+    return max(known) - known[0]
 
 
 def _in_children(evidence: Evidence) -> Iterator[Gap]:

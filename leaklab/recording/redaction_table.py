@@ -197,9 +197,11 @@ def _heap_rules(text: TextRules) -> dict[str, Rule]:
     )
     return {
         "census": Fields(
-            "held_tensors partial stepless pid anon file_bytes shared_bytes",
+            "held_tensors partial stepless pid anon file_bytes shared_bytes"
+            " unlisted_bytes libraries_scanned tmpfs_bytes",
             left_out="numbers",  # A number can be a password too.
             holders=Each(holder, first=learn_libraries),
+            backends=Each(matching("JAX|PyTorch")),
             types=Entries(text.type_name, number),
             types_grown=Entries(text.type_name, number),
             tensors=Entries(_DEVICE, _NUMBERS),

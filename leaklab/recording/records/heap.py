@@ -82,6 +82,10 @@ class Census(Record):
     holders: list[Holder] = field(default_factory=list)
     held_tensors: int | None = optional(None)  # The bytes of the tensors that the holders lead to.
     partial: bool = optional(False)  # Time ran out.
+    unlisted_bytes: int = optional(0)  # Behind names that were too many, or each too light, to be among `holders`.
+    libraries_scanned: bool | None = optional(None)  # Their globals have been searched for containers.
+    backends: list[str] = optional([])  # Other frameworks in use, whose tensors are not sized.
+    tmpfs_bytes: int | None = optional(None)  # In tmpfs and shared memory, on the whole machine.
     numbers: dict[str, int] = optional({})  # By path, the whole numbers near containers that have grown longer.
     file_bytes: int | None = optional(None)  # Resident bytes that files back.
     shared_bytes: int | None = optional(None)  # Those in shared memory and tmpfs.

@@ -36,6 +36,7 @@ if TYPE_CHECKING:
         "thread",  # The locals of a group of threads.
         "library",  # A container that only a library has a name for.
         "stray",  # An object of the user's that no name leads to.
+        "family",  # Many variables whose names differ only in a number, for which the path has `*`.
         "notebook",  # A cell's output, or the last error.
         "hidden",  # A local variable of a library. It is recorded only as the parent of another holder.
     ]

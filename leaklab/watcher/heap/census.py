@@ -11,7 +11,7 @@ from typing import Any
 from leaklab.recording import records
 from leaklab.watcher.core.recorder import Recorder
 from leaklab.watcher.cpython.collector import collector_paused, program_stands_still
-from leaklab.watcher.heap import cycles, gc_scan, holders, object_types, roots
+from leaklab.watcher.heap import beyond_reach, cycles, gc_scan, holders, object_types, roots
 from leaklab.watcher.heap.holders import LiveHolder
 from leaklab.watcher.heap.libraries import LibraryContainers
 from leaklab.watcher.heap.sizing import Sizer
@@ -89,11 +89,16 @@ class CensusTaker:
         It is a call of its own so that no holder is left when references are counted.
         """
         found = self._survey(stepping_thread, sizer)
-        return records.Census(
-            holders=[self._record_of(holder) for holder in _worth_recording(found)],
+        recorded = _worth_recording(found)
+        census = records.Census(
+            holders=[self._record_of(holder) for holder in recorded],
             held_tensors=round(sum(holder.tally.tensor_bytes for holder in found if holder.parent is None)),
             partial=sizer.ran_out,
+            unlisted_bytes=round(_bytes_of_names(found) - _bytes_of_names(recorded)),
+            libraries_scanned=self.libraries.were_scanned,
         )
+        beyond_reach.note_in(census)
+        return census
 
     def _add_what_has_no_name(self, census: records.Census, reached: set[int]) -> None:
         """Add all live tensors and the garbage in cycles, and note new roots for the next census."""
@@ -147,6 +152,10 @@ def holders_on(device: str, census: records.Census) -> list[records.DeviceHolder
     return found
 
 
+def _bytes_of_names(found: list[LiveHolder]) -> float:
+    return sum(holder.tally.bytes for holder in found if holder.parent is None and holder.role != "hidden")
+
+
 def _values_at(paths: Collection[str], found: list[LiveHolder]) -> dict[str, Any]:
     return {holder.path: holder.value for holder in found if holder.path in paths}
 
@@ -174,6 +183,8 @@ def _instances_by_type(classes: set[Any]) -> dict[Any, list[Any]]:
 def _type_name(holder: LiveHolder) -> str:
     if holder.role == "memo":
         return "lru_cache"
+    if holder.role == "family":
+        return type(holder.value[0]).__name__
     if type(holder.value) is OrderedDict:
         return "dict"
     return type(holder.value).__name__

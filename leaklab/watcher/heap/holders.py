@@ -150,6 +150,8 @@ def _enter(holder: LiveHolder, sizer: Sizer, may_go_on: bool) -> list[LiveHolder
     """Describe a holder, and return those one hop further. None if it is to be sized as a whole."""
     value = holder.value
     kind = sizer.kinds[type(value)]
+    if holder.role == "family":  # Its list is the census's own, and so has no length worth telling.
+        return None
     if kind == CONTAINER:
         _describe_container(holder)
     elif kind == MEMO:

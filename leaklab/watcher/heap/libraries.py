@@ -35,6 +35,7 @@ class LibraryContainers:
         self._lengths: dict[_Path, int] = {}
         self._suspects: list[_Path] = []  # Those that grew last come first.
         self._scan: _Scan | None = None
+        self.were_scanned = False
 
     def scan(self) -> bool:
         """Start a search for containers, or go on with one, for the time of one pause.
@@ -49,6 +50,7 @@ class LibraryContainers:
             self._scan = scan
             return True
         self._scan = None
+        self.were_scanned = True
         return False
 
     def compare(self) -> None:

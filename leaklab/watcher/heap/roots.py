@@ -12,7 +12,7 @@ from typing import Any
 from leaklab.model.site import Site
 from leaklab.watcher.cpython import frames, notebook_cells, user_code
 from leaklab.watcher.cpython.frames import Frame
-from leaklab.watcher.heap import object_types
+from leaklab.watcher.heap import families, object_types
 from leaklab.watcher.heap.holders import Root
 from leaklab.watcher.heap.locals_to_hold import locals_to_hold
 
@@ -60,8 +60,8 @@ def _globals() -> list[Root]:
         namespaces.insert(0, ("__main__", shell.user_ns))
     found: list[Root] = []
     for module, namespace in namespaces:
-        found += _globals_of(module, namespace, in_notebook=shell is not None)
-    return sorted(found, key=lambda root: root.role is not None and root.path != "Out")
+        found += families.joined(list(_globals_of(module, namespace, in_notebook=shell is not None)))
+    return sorted(found, key=lambda root: root.role == "notebook" and root.path != "Out")
 
 
 def _globals_of(module: str, namespace: dict[str, Any], in_notebook: bool) -> Iterator[Root]:

@@ -67,6 +67,17 @@ def test_a_probe_that_was_switched_off_is_told_from_one_that_failed():
         (samples(children=50 * MB), unseen.ChildrenNotEntered(50 * MB)),
         ([*samples(), *censuses(pid=7)], unseen.ChildrenSeldomMeasured()),
         ([*samples(), *censuses(), records.Note("large heap", "")], unseen.HeapTooLarge()),
+        ([*samples(), *censuses(), records.Census(unlisted_bytes=9 * MB, t=5)], unseen.NamesLeftOut(9 * MB)),
+        ([*samples(), *censuses(libraries_scanned=False)], unseen.InsideLibraries(with_globals=True)),
+        ([*samples(), *censuses(backends=["JAX"])], unseen.AnotherBackend("JAX")),
+        (
+            [*samples(), *censuses(shared_bytes=MB), records.Census(shared_bytes=51 * MB, t=5)],
+            unseen.SharedMemoryGrew(50 * MB, is_the_jobs=True),
+        ),
+        (
+            [*samples(), *censuses(tmpfs_bytes=900 * MB), records.Census(tmpfs_bytes=1000 * MB, t=5)],
+            unseen.SharedMemoryGrew(100 * MB, is_the_jobs=False),
+        ),
         ([*samples(), records.Device("GPU:0", 10**10)], unseen.BesideTheGpuAllocator()),
         ([*samples(), pipeline("reincarnated_per_device_generator")], unseen.DistributedPipeline(CACHE_SITE)),
         ([*samples(), pipeline("shuffle", measured=False)], unseen.UnsizedStage("shuffle", CACHE_SITE, None)),
