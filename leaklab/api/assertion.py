@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 import inspect
 from collections.abc import Callable
 from numbers import Integral
@@ -22,8 +21,7 @@ def assert_no_leak(step: Callable[[], object], *, steps: int = 200, warm_up: int
     """
     __tracebackhide__ = True
     _check_arguments(step, steps, warm_up)
-    if collector.is_on():
-        gc.collect()  # The garbage of earlier tests would hide a leak by going in the middle of this one.
+    collector.collect_earlier_garbage()
     name = getattr(step, "__name__", "step").strip("<>")
     session, run = new_session()
     session.options.experiments_at_end = True  # They tell a leak from garbage that was about to go.

@@ -19,6 +19,7 @@ from leaklab.model.units import counted
 from leaklab.notebook import kernel, retained_outputs
 from leaklab.notebook.cell_code import CellCode
 from leaklab.recording.records import reading
+from leaklab.watcher.cpython import collector
 from leaklab.watcher.probes import datasets
 from leaklab.watcher.tensorflow import objects
 
@@ -65,6 +66,7 @@ class LiveSteps:
         if self._stop_session:
             self.reset()
         _get_ready_to_diagnose()
+        collector.collect_earlier_garbage()
         self._session.start()
         self._stop_session = weakref.finalize(self, self._session.stop)
         self._session.name_steps(*_name_and_site(self._step))

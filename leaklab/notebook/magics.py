@@ -22,6 +22,7 @@ from leaklab.notebook import kernel, magic_options, retained_outputs
 from leaklab.notebook.cell_code import CellCode
 from leaklab.notebook.live_chart import LiveChart
 from leaklab.notebook.magic_options import HELP, MagicOptions
+from leaklab.watcher.cpython import collector
 from leaklab.watcher.probes import dataset_lines
 from leaklab.watcher.session.session import Session
 
@@ -85,6 +86,8 @@ def _watch(shell: Any, code: CellCode, options: MagicOptions, repeated: bool) ->
     stalled = threading.Event()
     if options.on_stall == "stop":
         session.options.on_stall = functools.partial(_stop_cell, stalled)
+    if repeated:
+        collector.collect_earlier_garbage()
     session.start()
     chart = None
     try:

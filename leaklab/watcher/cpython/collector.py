@@ -25,6 +25,12 @@ def is_on() -> bool:
     return gc.isenabled() and gc.get_threshold()[0] > 0
 
 
+def collect_earlier_garbage() -> None:
+    """Collect before steps are repeated on request: what earlier code left would hide a leak by going among them."""
+    if is_on():
+        gc.collect()
+
+
 def program_stands_still() -> bool:
     """Whether this is the program's only thread, so that none of its code runs until leaklab returns."""
     threads_of_the_program = set(frames.running_threads()) - hidden_thread.running

@@ -9,13 +9,13 @@ from __future__ import annotations
 import gc
 import sys
 from collections import Counter
+from collections.abc import Container
 from itertools import chain, islice
 from typing import Any
 
 from leaklab.watcher.cpython import interrupts
-from leaklab.watcher.cpython.refcounts import references_to
 from leaklab.watcher.heap import object_types
-from leaklab.watcher.heap.sizing import Sizer, shallow_size, spread_order
+from leaklab.watcher.heap.sizing import Sizer, shallow_size
 from leaklab.watcher.tensorflow.object_kinds import ARRAY, ATOM, OPAQUE, TENSOR
 
 _SECONDS = 0.4  # Of processor time, for one weighing.
@@ -43,38 +43,14 @@ def freed_by_emptying(container: Any) -> int | None:
     return round(total * times * count / max(weighed, 1))
 
 
-def freed_by_collecting() -> int:
-    """Return the bytes of the garbage that was made since the last collection.
-
-    No other thread may run meanwhile.
-    """
-    sizer, garbage = _young_garbage()
-    sample = spread_order(len(garbage), _MOST_MEMBERS)
-    measured = sum(sizer.measure(garbage[index]).bytes for index in sample)
-    return round(measured * len(garbage) / max(len(sample), 1))
-
-
-def _young_garbage() -> tuple[Sizer, list[Any]]:
-    """Return a sizer that has seen every young object and all that the living ones refer to, and the dead ones."""
-    young = _young_objects()
-    from_inside = Counter(map(id, gc.get_referents(*young)))
-    counts = references_to(young)
-    unreached = dict(zip(map(id, young), young))
-    seen = set(unreached)
-    reached = [thing for thing, count in zip(young, counts) if count > from_inside[id(thing)]]
-    while reached:
-        newly_alive = [thing for thing in reached if unreached.pop(id(thing), None) is not None]
-        reached = gc.get_referents(*newly_alive)
-        seen.update(map(id, reached))
-    sizer = Sizer(_SECONDS)
-    sizer.seen |= seen
-    return sizer, list(unreached.values())
-
-
-def _young_objects() -> list[Any]:
-    if sys.version_info < (3, 8):  # It lists only all generations at once.
-        return gc.get_objects()
-    return gc.get_objects(0)
+def freed_by_collecting(garbage: list[Any]) -> int:
+    """Return the bytes of these dead objects, and of all that nothing else keeps alive. The list is used up."""
+    simulation = _SimulatedFreeing(dead=set(map(id, garbage)))
+    count = len(garbage)
+    total = 0.0
+    while garbage and not simulation.sizer.out_of_time():
+        total += simulation.free_last_of(garbage)
+    return round(total * count / max(count - len(garbage), 1))
 
 
 def _referents(thing: Any) -> tuple[list[Any], float]:
@@ -91,10 +67,14 @@ def _referents(thing: Any) -> tuple[list[Any], float]:
 
 
 class _SimulatedFreeing:
-    """Counts the references to each object that would have been dropped so far."""
+    """Counts the references to each object that would have been dropped so far.
 
-    def __init__(self) -> None:
+    `dead` has the ids of objects that go whatever refers to them, and that the caller frees one by one.
+    """
+
+    def __init__(self, dead: Container[int] = ()) -> None:
         self.sizer = Sizer(_SECONDS)
+        self._dead = dead
         self._dropped: Counter[int] = Counter()
 
     def drop_last_of(self, members: list[Any]) -> float:
@@ -102,14 +82,24 @@ class _SimulatedFreeing:
 
         Return the bytes that go with that reference, and all that follow.
         """
+        return self._drop([members.pop()], 1.0)
+
+    def free_last_of(self, dead: list[Any]) -> float:
+        """Take the last dead object off the list. Return its bytes, and all that go with it."""
+        size, referents, times = self._take_apart(dead.pop())
+        return size + self._drop(referents, times)
+
+    def _drop(self, references: list[Any], times: float) -> float:
         total = 0.0
-        waiting = [([members.pop()], 1.0)]  # References to drop, and how many each stands for.
+        waiting = [(references, times)]  # References to drop, and how many each stands for.
         while waiting and not self.sizer.out_of_time():
             things, times = waiting[-1]
             if not things:
                 waiting.pop()
                 continue
             thing = things.pop()
+            if id(thing) in self._dead:
+                continue
             self._dropped[id(thing)] += 1
             if sys.getrefcount(thing) - _OUR_REFERENCES <= self._dropped[id(thing)]:
                 size, referents, times_each = self._take_apart(thing)

@@ -16,6 +16,7 @@ from leaklab.watcher.heap import gc_scan, weighing
 from leaklab.watcher.heap.census import CensusTaker
 from leaklab.watcher.probes.live_bytes import LiveBytes
 from leaklab.watcher.session.allocation_window import other_threads_run_user_code
+from leaklab.watcher.session.garbage_watch import GarbageWatch
 from leaklab.watcher.tensorflow import functions, objects
 
 _SHORTEST_WEIGHED = 13  # Items. A census lists the members of a shorter container one by one.
@@ -29,10 +30,11 @@ _MANY_KERNELS = 150  # Clearing fewer frees too little to measure.
 class Experiments:
     """Each public method runs its experiments under the guard, and records their results."""
 
-    def __init__(self, recorder: Recorder, live_bytes: LiveBytes, census: CensusTaker) -> None:
+    def __init__(self, recorder: Recorder, live_bytes: LiveBytes, census: CensusTaker, garbage: GarbageWatch) -> None:
         self._recorder = recorder
         self._live_bytes = live_bytes
         self._census = census
+        self._garbage = garbage
 
     def weigh_holders(self, thread: int) -> None:
         """Work out what emptying the heaviest containers would free. It frees nothing, and can be done at any time."""
@@ -44,13 +46,10 @@ class Experiments:
         self._recorder.guard("experiments", self._trim)
 
     def collect(self) -> None:
-        """Collect garbage, or only weigh it if the program has switched the collector off and counts on it to stay."""
-        if gc_scan.too_many():
-            return
-        if collector.is_on():
+        """Weigh the garbage, which shows how much of it a weighing sees, and collect it if the program allows that."""
+        self._garbage.weigh()
+        if collector.is_on() and not gc_scan.too_many():
             self._recorder.guard("experiments", self._collect)
-        elif collector.program_stands_still():
-            self._recorder.guard("experiments", self._weigh_garbage)
 
     def empty_caches(self) -> None:
         """Drop graph traces and cached kernels.
@@ -83,9 +82,6 @@ class Experiments:
                 freed = weighing.freed_by_emptying(container)
                 if freed is not None:
                     self._recorder.add(records.Experiment("weigh", path, freed))
-
-    def _weigh_garbage(self) -> None:
-        self._recorder.add(records.Experiment("weigh-garbage", None, weighing.freed_by_collecting()))
 
     def _trim(self) -> None:
         malloc = self._live_bytes.malloc

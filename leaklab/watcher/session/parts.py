@@ -17,6 +17,7 @@ from leaklab.watcher.session import allocation_window
 from leaklab.watcher.session.censuses import Censuses
 from leaklab.watcher.session.escalation import Escalation
 from leaklab.watcher.session.experiments import Experiments
+from leaklab.watcher.session.garbage_watch import GarbageWatch
 from leaklab.watcher.session.lab_pause import LabPauses
 from leaklab.watcher.session.opening import Libraries
 from leaklab.watcher.session.options import Options
@@ -62,7 +63,8 @@ class SessionParts:
         self.stepless = SteplessCensuses(recorder, self.live_bytes, census)
         self.windows = Windows(recorder, self.live_bytes, census)
         self.escalation = Escalation(recorder, self.censuses, self.windows)
-        self.experiments = Experiments(recorder, self.live_bytes, census)
+        garbage = GarbageWatch(recorder)
+        self.experiments = Experiments(recorder, self.live_bytes, census, garbage)
 
         # Samples.
         probes = AllProbes(
@@ -103,7 +105,7 @@ class SessionParts:
         )
         self.background = BackgroundThread(recorder, probes.polls() + tasks.schedule(), self.clocks.last_hooked_step)
         self.step_follower = StepFollower(
-            recorder, options, self.clocks, self.sampler, self.escalation, self.background, is_stopped
+            recorder, options, self.clocks, self.sampler, self.escalation, garbage, self.background, is_stopped
         )
 
         self._libraries = Libraries(recorder)

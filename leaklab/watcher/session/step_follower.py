@@ -10,6 +10,7 @@ from leaklab.watcher.core.background_thread import BackgroundThread
 from leaklab.watcher.core.recorder import Recorder
 from leaklab.watcher.cpython import pending_calls
 from leaklab.watcher.session.escalation import Escalation
+from leaklab.watcher.session.garbage_watch import GarbageWatch
 from leaklab.watcher.session.options import Options
 from leaklab.watcher.session.sampler import Sampler
 from leaklab.watcher.steps.clocks import Clocks, LiveClock
@@ -32,6 +33,7 @@ class StepFollower:
         clocks: Clocks,
         sampler: Sampler,
         escalation: Escalation,
+        garbage: GarbageWatch,
         background: BackgroundThread,
         is_stopped: Callable[[], bool],
     ) -> None:
@@ -40,6 +42,7 @@ class StepFollower:
         self._clocks = clocks
         self._sampler = sampler
         self._escalation = escalation
+        self._garbage = garbage
         self._background = background
         self._is_stopped = is_stopped
         self._sampled_counts: dict[int, int] = {}  # By clock, at the last sample that this took.
@@ -69,11 +72,18 @@ class StepFollower:
         try:
             self._is_investigating = True
             if step is not None:
-                self._recorder.guard("investigation", self._escalation.stepped, *step)
+                self._recorder.guard("investigation", self._look_closer, *step)
         finally:
             self._is_investigating = False
         if self._recorder.time_is_paused:
             self._escalation.windows.pause()
+
+    def _look_closer(self, clock: LiveClock, sample: records.Sample | None) -> None:
+        # A window would trace the weighing. A Lab can collect between its steps, which tells more.
+        may_weigh = not self._escalation.windows.is_open and self._options.mode != "lab"
+        if may_weigh and sample is not None and not sample.stale:
+            self._garbage.sampled(clock.count, sample.live_bytes, self._escalation.grew)
+        self._escalation.stepped(clock, sample)
 
     def _follow(self) -> None:
         clock = self._clocks.leader

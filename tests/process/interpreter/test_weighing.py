@@ -20,7 +20,7 @@ def test_garbage_that_the_program_keeps_from_the_collector_is_weighed(tmp_path):
             time.sleep(0.004)
     """
     outcome = run_program(tmp_path, source)
-    (weighed,) = (record for record in records_of(outcome, "experiment") if record["name"] != "trim")
+    *_, weighed = records_of(outcome, "experiment")
     assert (weighed["name"], weighed["freed"]) == ("weigh-garbage", pytest.approx(50_000_000, rel=0.05))
     assert (outcome.top["kind"], outcome.top["confirmed"]) == ("gc-cycle", True)
 
@@ -87,4 +87,5 @@ def test_under_steps_garbage_outlasts_the_programs_finally_blocks(tmp_path):
     """
     outcome = run_program(tmp_path, source, "--steps", "250")
     assert outcome.process.stdout.split("\n")[:3] == ["finally", "ended", "at exit"]
-    assert [record["name"] for record in records_of(outcome, "experiment")] == ["weigh", "trim", "collect"]
+    names = [record["name"] for record in records_of(outcome, "experiment")]
+    assert names[-4:] == ["weigh", "trim", "weigh-garbage", "collect"]
