@@ -25,6 +25,11 @@ class KeepNumbers:
         return f"Keep `float(x)` or `x.numpy()` in place of each tensor. {self.on_the_host.advice()}"
 
 
+class LineOfTheStep:
+    def sentence(self) -> str:
+        return "The line shown is the step's, and may not be the one that keeps them."
+
+
 @dataclass
 class DeviceLeak:
     growth: DeviceGrowth
@@ -90,6 +95,7 @@ def _suspect_on_the_device(growth: DeviceGrowth, rules: Rules) -> Cause | None:
     cause = rules.ask_in_turn(lambda kind: kind.explain_device_growth(growth))
     if cause:
         cause.certainty = "possible"
+        cause.remarks.append(LineOfTheStep())
     return cause
 
 

@@ -8,6 +8,7 @@ from leaklab.analysis.cause import Action, Cause, Facts, PlainAction
 from leaklab.analysis.kind import Kind
 from leaklab.analysis.symptoms.stalls import SeeWhetherItGoesOn, Standstill
 from leaklab.analysis.symptoms.threads import MOST_THREADS, site_of, state_of, who_blocks
+from leaklab.model.result import Json
 from leaklab.recording import records
 
 
@@ -49,6 +50,12 @@ class Ring(Facts):
             sentences.append(f"{state_of(stepping)}.")
         return sentences
 
+    def data(self) -> Json:
+        return {
+            "ring": [thread.name for thread in self.members],
+            "locks": [thread.lock for thread in self.members if thread.lock],
+        }
+
 
 @dataclass(frozen=True)
 class GilIsHeld(Facts):
@@ -62,6 +69,9 @@ class GilIsHeld(Facts):
 
     def details(self) -> list[str]:
         return [f"{state_of(thread)}." for thread in self.other_threads]
+
+    def data(self) -> Json:
+        return {"waits_for": "gil", "computes": self.computes}
 
 
 class Deadlock(Kind):

@@ -8,6 +8,7 @@ from leaklab.analysis.cause import Cause, PlainAction
 from leaklab.analysis.gpu.figures import named
 from leaklab.analysis.kind import Kind
 from leaklab.analysis.symptoms.refusals import Reason, Refusal, RefusalFacts
+from leaklab.model.result import Json
 from leaklab.model.units import size
 from leaklab.recording import records
 
@@ -35,6 +36,9 @@ class HeldByOthers(RefusalFacts):
         if self.card.others:
             text += f": {named(self.card.others)}"
         return f"{text}."
+
+    def data(self) -> Json:
+        return {**super().data(), "others_bytes": self.refusal.held_by_others()}
 
 
 class DeviceShared(Kind):

@@ -10,6 +10,7 @@ from leaklab.analysis.kind import Kind
 from leaklab.analysis.symptoms.devices import DeviceSpike
 from leaklab.analysis.symptoms.refusals import Reason, Refusal, RefusalFacts
 from leaklab.analysis.symptoms.spikes import Spike
+from leaklab.model.result import Json
 from leaklab.model.units import size
 
 
@@ -32,6 +33,9 @@ class InputNeedsMore(Facts):
 
     def details(self) -> list[str]:
         return self.spike.details()
+
+    def data(self) -> Json:
+        return self.spike.data()
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from leaklab.analysis.symptoms import spikes
 from leaklab.analysis.symptoms.devices import DeviceSpike
 from leaklab.analysis.symptoms.refusals import Reason, Refusal, RefusalFacts
 from leaklab.analysis.symptoms.spikes import Spike, UnplacedPeak
+from leaklab.model.result import Json
 from leaklab.model.units import size
 
 _PHASES: dict[str | None, str] = {"eval": "evaluation", "predict": "prediction", "checkpoint": "saving a checkpoint"}
@@ -43,6 +44,9 @@ class PhaseNeedsMore(Facts):
     def details(self) -> list[str]:
         return self.spike.details()
 
+    def data(self) -> Json:
+        return {**self.spike.data(), "phase": self.phase, "function": self.function}
+
 
 @dataclass(frozen=True)
 class BriefPeak(Facts):
@@ -56,6 +60,9 @@ class BriefPeak(Facts):
     def details(self) -> list[str]:
         return ["It was too brief to tie to a line. The line shown is the step's, and may not be the one."]
 
+    def data(self) -> Json:
+        return {"steps": [self.step]}
+
 
 @dataclass(frozen=True)
 class PeakFromOutside(Facts):
@@ -64,6 +71,9 @@ class PeakFromOutside(Facts):
 
     def summary(self) -> str:
         return f"After {self.seconds:,.0f} s, memory rose {size(self.excess)} above the usual, and came back."
+
+    def data(self) -> Json:
+        return {"seconds": self.seconds}
 
 
 @dataclass(frozen=True)

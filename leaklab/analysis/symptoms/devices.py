@@ -13,6 +13,7 @@ from leaklab.analysis.gpu.figures import DeviceFigures, is_cpu
 from leaklab.analysis.series import trend
 from leaklab.analysis.symptoms import inputs
 from leaklab.analysis.symptoms.inputs import LargeInput
+from leaklab.model.result import Json
 from leaklab.model.units import size
 from leaklab.recording import records
 
@@ -46,6 +47,9 @@ class DeviceSpike(Facts):
             return f"One input {needs}: {large.phrase()}."
         shapes = f"`{large.name}` had shape {large.shape}, where such a step has {large.usual}"
         return f"{self.clock.name} {needs}: {shapes}."
+
+    def data(self) -> Json:
+        return {"device": self.device_name, **self.large_input.data()}
 
     def cause(self, kind: str, action: Action) -> Cause:
         return Cause(kind, self.clock.site, self.clock.name, self, action, memory="gpu", bytes=self.excess)

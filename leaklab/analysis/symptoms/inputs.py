@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from leaklab.analysis import thresholds
 from leaklab.analysis.evidence import Evidence
 from leaklab.analysis.source import Code
+from leaklab.model.result import Json
 from leaklab.model.site import Site
 from leaklab.recording import records
 from leaklab.recording.contents import latest
@@ -28,6 +29,11 @@ class LargeInput:
 
     def phrase(self) -> str:
         return f"`{self.name}` had shape {self.shape}, where {self.usual} is usual"
+
+    def data(self) -> Json:
+        pairs = enumerate(zip(self.shape, self.usual, strict=False))
+        axes = [axis for axis, (length, usual) in pairs if length > usual]
+        return {"argument": self.name, "shape": self.shape, "usual_shape": self.usual, "axes": axes}
 
 
 def largest_first(shapes: records.Shapes) -> list[tuple[str, list[int]]]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from leaklab.analysis.cause import Cause, Facts, PlainAction
+from leaklab.model.result import Json
 from leaklab.model.units import counted, size
 from leaklab.recording import records
 
@@ -36,6 +37,9 @@ class KeptOutputs(Facts):
         if self.leftover.models:
             sentences.append("The History that fit() returns keeps its model, so each run of the cell adds one.")
         return sentences
+
+    def data(self) -> Json:
+        return {"length": self.leftover.count, "models": self.leftover.models}
 
     def cause(self, kind: str) -> Cause:
         return Cause(kind, self.leftover.site, self.leftover.holder, self, NotebookAction.END_WITH_A_SEMICOLON)

@@ -13,7 +13,7 @@ from leaklab.analysis.gpu.axes import Axis, axis_of
 from leaklab.analysis.gpu.figures import LargestFit, card_of, is_cpu
 from leaklab.analysis.gpu.largest_fit import Capacity
 from leaklab.analysis.symptoms import inputs
-from leaklab.model.result import Ending, place
+from leaklab.model.result import Ending, Json, place
 from leaklab.model.units import counted, size
 from leaklab.recording import records
 from leaklab.recording.contents import latest
@@ -232,6 +232,24 @@ class RefusalFacts(Facts):
         if refusal.in_use and refusal.limit:
             sentences.append(f"{size(refusal.in_use)} of {size(refusal.limit)} was in use by then.")
         return sentences
+
+    def data(self) -> Json:
+        refusal = self.refusal
+        record = refusal.record
+        data: Json = {
+            "device": refusal.device_name,
+            "op": record.op,
+            "requested_bytes": record.bytes,
+            "in_use_bytes": refusal.in_use,
+            "limit_bytes": refusal.limit,
+            "refusals": refusal.times,
+            "largest_fit": None,
+        }
+        if axis := refusal.axis:
+            data.update(argument=axis.name, shape=axis.shape, usual_shape=axis.usual, axes=[axis.position])
+        if refusal.fit:
+            data["largest_fit"] = refusal.fit.size
+        return data
 
     def _request(self) -> str:
         record = self.refusal.record

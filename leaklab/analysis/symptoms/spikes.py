@@ -16,7 +16,7 @@ from leaklab.analysis.series.timeline import Point
 from leaklab.analysis.symptoms import inputs
 from leaklab.analysis.symptoms.inputs import LargeInput
 from leaklab.analysis.symptoms.resident import kept_while_filling
-from leaklab.model.result import Ending
+from leaklab.model.result import Ending, Json
 from leaklab.model.site import Site
 from leaklab.model.units import MB, counted, size
 from leaklab.recording import records
@@ -71,6 +71,12 @@ class Spike:
         if self.working_set > MB:
             sentences.append(f"A usual step needs {size(self.working_set)} beyond what stays between steps.")
         return sentences
+
+    def data(self) -> Json:
+        data: Json = {"steps": sorted(set(self.steps))}
+        if self.large_input:
+            data.update(self.large_input.data())
+        return data
 
     def _when(self) -> str:
         times = counted(len(self.steps), "time")

@@ -8,6 +8,7 @@ from leaklab.analysis.cause import Action, Cause, Facts, at
 from leaklab.analysis.symptoms import culprits
 from leaklab.analysis.symptoms.culprits import Culprit
 from leaklab.analysis.symptoms.threads import MOST_THREADS, awaited_by, site_of, state_of
+from leaklab.model.result import Json
 from leaklab.model.units import duration
 from leaklab.recording import records
 from leaklab.recording.contents import Recording
@@ -67,6 +68,12 @@ class Waiting(Facts):
             if thread is not self.culprit.thread:
                 sentences.append(f"{state_of(thread)}.")
         return sentences
+
+    def data(self) -> Json:
+        culprit = None
+        if self.culprit.thread:
+            culprit = self.culprit.thread.name
+        return {"waits_for": self.stall.threads[0].wait, "thread": culprit}
 
     def _how_it_ended(self, thread: records.EndedThread) -> str:
         if thread.error:
