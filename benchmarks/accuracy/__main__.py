@@ -1,66 +1,77 @@
 """Plant faults in generated programs, run each under leaklab, and score the answers."""
 
 import argparse
+import itertools
 import sys
 import tempfile
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from .generate import Truth, generate, label
-from .plants import FAULTS, HEALTHY
-from .running import Json, diagnose, rediagnose
-from .scoring import Outcome, report
+from .generate import TAGS, generate
+from .report import describe, report
+from .running import STATUS, diagnose, rediagnose
+from .scoring import Outcome
+from .truth import Truth
 
 
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.accuracy", description=__doc__)
-    parser.add_argument("--runs", type=int, default=100, help="half of them are healthy (default: 100)")
+    parser.add_argument("--runs", type=int, default=150, help="about a third are healthy (default: 150)")
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--jobs", type=int, default=1, help="programs to run at once")
-    parser.add_argument("--only", metavar="KIND", help="one kind, `healthy`, or the name of one plant")
-    parser.add_argument("--keep", metavar="DIR", type=Path, help="leave programs and recordings here")
+    parser.add_argument(
+        "--only",
+        metavar="NAME",
+        nargs="+",
+        choices=sorted(TAGS),
+        default=[],
+        help="runs with any of these: a plant, a kind, fault, healthy, unknown, plain, decoy, late, cut or two",
+    )
+    parser.add_argument("--keep", metavar="DIR", type=Path, help="leave programs, truths and recordings here")
     parser.add_argument("--rediagnose", action="store_true", help="score the recordings in --keep; run nothing")
     arguments = parser.parse_args()
-    kinds = {label(plant) for plant in FAULTS + HEALTHY}
-    if arguments.only and arguments.only not in kinds | {plant.name for plant in FAULTS + HEALTHY}:
-        parser.error(f"--only takes a plant's name or one of: {', '.join(sorted(kinds))}")
     if arguments.rediagnose and not (arguments.keep and kept_folders(arguments.keep, arguments.only)):
         parser.error("--rediagnose needs --keep with a folder of earlier runs")
     return arguments
 
 
-def kept_folders(root: Path, only: str | None) -> list[Path]:
-    truths = {path.parent: Truth.read(path.parent) for path in sorted(root.glob("*/output.txt"))}
-    return [folder for folder, truth in truths.items() if only in (None, truth.plant, (truth.kinds or ["healthy"])[0])]
+def is_wanted(truth: Truth, only: list[str]) -> bool:
+    return not only or any(tag in truth.tags for tag in only)
 
 
-def write_programs(root: Path, runs: int, seed: int, only: str | None) -> list[Path]:
+def kept_folders(root: Path, only: list[str]) -> list[Path]:
+    finished = [path.parent for path in sorted(root.glob(f"*/{STATUS}"))]
+    return [folder for folder in finished if is_wanted(Truth.read(folder), only)]
+
+
+def write_programs(root: Path, runs: int, seed: int, only: list[str]) -> list[Path]:
     folders = []
-    for index, program in enumerate(generate(runs, seed, only)):
+    wanted = ((index, program) for index, program in enumerate(generate(seed)) if is_wanted(program.truth, only))
+    for index, program in itertools.islice(wanted, runs):
         # The path reaches leaklab, so it must not tell the answer.
         folders.append(root / f"{seed}-{index:03}")
         program.write(folders[-1])
     return folders
 
 
-def score(folders: list[Path], answer: Callable[[Path], Json], jobs: int) -> list[Outcome]:
+def run_all(folders: list[Path], jobs: int) -> list[Outcome]:
     outcomes = []
     with ThreadPoolExecutor(jobs) as pool:
-        for folder, result in zip(folders, pool.map(answer, folders), strict=True):
+        for folder, result in zip(folders, pool.map(diagnose, folders), strict=True):
             outcomes.append(Outcome(folder, Truth.read(folder), result))
-            print(outcomes[-1].describe(), file=sys.stderr, flush=True)
+            print(describe(outcomes[-1]), file=sys.stderr, flush=True)
     return outcomes
 
 
 def main() -> None:
     arguments = parse_arguments()
     if arguments.rediagnose:
-        outcomes = [Outcome(f, Truth.read(f), rediagnose(f)) for f in kept_folders(arguments.keep, arguments.only)]
+        folders = kept_folders(arguments.keep, arguments.only)
+        outcomes = [Outcome(folder, Truth.read(folder), rediagnose(folder)) for folder in folders]
     else:
         with tempfile.TemporaryDirectory() as scratch:
             folders = write_programs(arguments.keep or Path(scratch), arguments.runs, arguments.seed, arguments.only)
-            outcomes = score(folders, diagnose, arguments.jobs)
+            outcomes = run_all(folders, arguments.jobs)
     print(report(outcomes))
 
 

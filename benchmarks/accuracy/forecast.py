@@ -8,19 +8,21 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from . import source
-from .generate import Truth, build
 from .hosts import HOSTS
-from .plants import FAULTS
+from .plants import PLANTS
 from .plants.pipelines import RECORDS
 from .plants.plant import Needs, Plant
+from .program import Part, build
+from .report import describe
 from .running import diagnose
-from .scoring import Outcome
+from .scoring import Grade, Outcome
+from .truth import Truth
 
 TOLERANCE = 0.15
 STEPS = 6000
 GROWTH_BYTES = 1.5e9
 HOST = next(host for host in HOSTS if host.name == "flat")
-LEAK = next(plant for plant in FAULTS if plant.name == "list-of-arrays")
+LEAK = PLANTS["list-of-arrays"]
 CACHE = Plant(
     "cache-of-one-epoch",
     ("dataset-cache",),
@@ -48,7 +50,7 @@ class FullRun:
 
 def run_in_full(plant: Plant, folder: Path) -> FullRun:
     reporting = replace(plant, body=f"{source.block(plant.body)}\n{source.block(MILESTONES)}")
-    build(reporting, HOST, steps=STEPS, size=GROWTH_BYTES, noise_bytes=2_000_000, pause=0.002).write(folder)
+    build([Part(reporting, STEPS, GROWTH_BYTES)], HOST, noise_bytes=2_000_000, pause=0.002).write(folder)
     output = subprocess.run([sys.executable, "train.py"], cwd=folder, capture_output=True, text=True, check=True)
     tenth, end = (line.split()[1:] for line in output.stdout.splitlines() if line.startswith("milestone"))
     return FullRun(float(end[0]) - float(tenth[0]), int(tenth[1]), int(end[1]))
@@ -63,11 +65,11 @@ def is_close(name: str, told: float | None, real: float) -> bool:
 
 def check_slow_leak(folder: Path) -> bool:
     steps, bytes_per_step = 20_000, 10_000
-    build(LEAK, HOST, steps=steps, size=steps * bytes_per_step, noise_bytes=8_000_000, pause=0).write(folder)
+    build([Part(LEAK, steps, steps * bytes_per_step)], HOST, noise_bytes=8_000_000, pause=0).write(folder)
     outcome = Outcome(folder, Truth.read(folder), diagnose(folder))
-    print(outcome.describe())
-    rate = outcome.top_finding.get("bytes_per_step")
-    return is_close("slow leak, bytes a step", rate, bytes_per_step) and outcome.right
+    print(describe(outcome))
+    rate = next((finding["bytes_per_step"] for finding in outcome.findings), None)
+    return is_close("slow leak, bytes a step", rate, bytes_per_step) and outcome.grades == [Grade.RIGHT]
 
 
 def check_leak_forecast(folder: Path) -> bool:

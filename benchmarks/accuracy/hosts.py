@@ -19,6 +19,10 @@ class Host:
     keras_import: str = "import keras"
     batches_in_graph: bool = False
 
+    @property
+    def uses_tensorflow(self) -> bool:
+        return self.offers != {Needs.PYTHON}
+
 
 ARRAY_BATCHES = """
     def batches():
@@ -40,7 +44,7 @@ DATASET_BATCHES = """
 
 # The sleep stands for input latency, and gives a run its length without using a core.
 NOISE = """
-    jitter = random.Random($floats)
+    jitter = random.Random($noise_seed)
     staging = [None]
 
     def wait_for_input():
@@ -246,6 +250,31 @@ NUMPY = """
         $body
 """
 
+AGENT = """
+    $imports
+    $data
+    $noise
+    $setup
+
+    class Agent:
+        def __init__(self):
+            self.weights = np.zeros((32, 1), "float32")
+
+        def learn(self, features, labels):
+            self.weights -= 0.001 * features.T @ (features @ self.weights - labels)
+
+        def play(self, stream):
+            step = 0
+            while step < $steps:
+                wait_for_input()
+                self.learn(*next(stream))
+                $body
+                step += 1
+
+    if __name__ == "__main__":
+        Agent().play(batches())
+"""
+
 HOSTS = [
     Host("flat", TF2, {"train.py": FLAT}),
     Host("modules", TF2, MODULES),
@@ -258,4 +287,5 @@ HOSTS = [
         "session", frozenset({Needs.PYTHON, Needs.SESSION, Needs.DATASET}), {"train.py": SESSION}, batches_in_graph=True
     ),
     Host("numpy", frozenset({Needs.PYTHON}), {"train.py": NUMPY}),
+    Host("agent", frozenset({Needs.PYTHON}), {"train.py": AGENT}),
 ]

@@ -9,32 +9,57 @@ import sys
 from pathlib import Path
 from typing import Any
 
+from .program import LIBRARY_FOLDER
+from .truth import Truth
+
 Json = dict[str, Any]
 
 RECORDING = "run.leaklab"
+STATUS = "status.txt"  # Written last, so a folder that has it is complete.
 TIME_LIMIT_SECONDS = 180
 
 
-def diagnose(folder: Path, *options: str) -> Json:
-    """The result for the folder's train.py, or {"error": why}. The program's output goes to output.txt."""
-    result = folder / "run.json"
-    result.unlink(missing_ok=True)
-    (folder / RECORDING).unlink(missing_ok=True)
-    command = [sys.executable, "-m", "leaklab", "run", "-o", RECORDING, "--json", result.name, *options, "train.py"]
+def run_in(folder: Path, command: list[str]) -> int | None:
+    """The exit status, or None if it ran out of time. The output goes to output.txt."""
+    path = [str(folder.resolve() / LIBRARY_FOLDER), *filter(None, [os.environ.get("PYTHONPATH")])]
     with (folder / "output.txt").open("w") as output:
         process = subprocess.Popen(
-            command, cwd=folder, stdin=subprocess.DEVNULL, stdout=output, stderr=output, start_new_session=True
+            command,
+            cwd=folder,
+            env=os.environ | {"PYTHONPATH": os.pathsep.join(path)},
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
         )
     try:
-        status = process.wait(TIME_LIMIT_SECONDS)
+        return process.wait(TIME_LIMIT_SECONDS)
     except subprocess.TimeoutExpired:
-        return {"error": f"no result in {TIME_LIMIT_SECONDS} s"}
+        return None
     finally:
         with contextlib.suppress(ProcessLookupError):  # Some plants leave workers behind.
             os.killpg(process.pid, signal.SIGKILL)
         process.wait()
-    if status or not result.exists():
-        return {"error": f"exit status {status}, see output.txt"}
+
+
+def diagnose(folder: Path, *options: str) -> Json:
+    """The result for the folder's train.py, or {"error": why}."""
+    result = folder / "run.json"
+    for earlier in (result, folder / RECORDING, folder / STATUS):
+        earlier.unlink(missing_ok=True)
+    command = [sys.executable, "-m", "leaklab", "run", "-o", RECORDING, "--json", result.name, *options, "train.py"]
+    status = run_in(folder, command)
+    torn_bytes = Truth.read(folder).torn_bytes
+    if torn_bytes and result.exists():
+        os.truncate(folder / RECORDING, (folder / RECORDING).stat().st_size - torn_bytes)
+    (folder / STATUS).write_text(json.dumps(status))
+
+    if failure := _failure(folder):
+        return failure
+    if not result.exists():
+        return {"error": "no result, see output.txt"}
+    if torn_bytes:
+        return rediagnose(folder)
     return json.loads(result.read_text())
 
 
@@ -43,9 +68,19 @@ def rediagnose(folder: Path) -> Json:
     import leaklab
 
     try:
-        result = leaklab.load(folder / RECORDING).result.to_dict()
+        return _failure(folder) or leaklab.load(folder / RECORDING).result.to_dict()
     except Exception as error:  # A crash in one diagnosis is a miss, and must not hide the other scores.
         return {"error": repr(error)}
-    if result["ending"]["how"] != "exit" or result["ending"]["code"]:
-        return {"error": f"the program ended with {result['ending']}"}
-    return result
+
+
+def _failure(folder: Path) -> Json | None:
+    """An error, unless the program ended as it was built to."""
+    status = json.loads((folder / STATUS).read_text())
+    if status is None:
+        return {"error": f"no result in {TIME_LIMIT_SECONDS} s"}
+    expected = 0
+    if Truth.read(folder).cut_at:
+        expected = 128 + signal.SIGKILL
+    if status != expected:
+        return {"error": f"exit status {status}, see output.txt"}
+    return None

@@ -1,14 +1,42 @@
-"""Compares results with the truth, and prints the scores."""
+"""Compares one result with the truth."""
 
-import statistics
-from collections import Counter
 from dataclasses import dataclass
+from enum import Enum
 from pathlib import Path
 
-from .generate import Truth
 from .running import Json
+from .truth import Planted, Truth
 
-VERDICTS = ["leak", "bounded", "spike", "steady", "inconclusive", "stall", "error"]
+# A finding overstates when its bytes exceed this many times what the plant holds, plus the slack.
+MOST_TIMES_PLANTED = 1.5
+SLACK_BYTES = 4_000_000
+
+
+class Grade(Enum):
+    """The first five are misses, of which a run can have several."""
+
+    WRONG_CAUSE = "wrong cause stated as fact"
+    ALL_CLEAR = "all-clear on a fault"
+    FALSE_ALARM = "healthy run called a leak"
+    WRONG_VERDICT = "other wrong verdict"
+    ERROR = "no result"
+    RIGHT = "wholly right"
+    PARTLY_RIGHT = "partly right"
+    NOT_KNOWN = "not known"
+
+
+def place(finding: Json) -> str:
+    return f"{Path(finding.get('file') or '?').name}:{finding.get('line')}"
+
+
+def names(finding: Json, planted: Planted) -> bool:
+    """Whether a finding has the plant's kind and line, and no more bytes than it can hold."""
+    return finding["kind"] in planted.kinds and _fits(finding, planted)
+
+
+def _fits(finding: Json, planted: Planted) -> bool:
+    most_bytes = MOST_TIMES_PLANTED * planted.allocated_bytes + SLACK_BYTES
+    return place(finding) in planted.lines and (finding.get("bytes") or 0) <= most_bytes
 
 
 @dataclass(frozen=True)
@@ -22,85 +50,70 @@ class Outcome:
         return self.result.get("verdict", "error")
 
     @property
-    def top_finding(self) -> Json:
-        return (self.result.get("findings") or [{}])[0]
+    def findings(self) -> list[Json]:
+        return self.result.get("findings", [])
 
     @property
-    def kind(self) -> str:
-        return self.top_finding.get("kind", "none")
+    def stated(self) -> list[Json]:
+        """The findings that are given as fact."""
+        return [finding for finding in self.findings if finding.get("certainty") != "possible"]
 
     @property
-    def line(self) -> str:
-        return f"{Path(self.top_finding.get('file') or '?').name}:{self.top_finding.get('line')}"
+    def misses(self) -> list[Grade]:
+        if "error" in self.result:
+            return [Grade.ERROR]
+        misses = []
+        if not all(map(self._is_true, self.stated)) or self._leads_with_a_bystander():
+            misses.append(Grade.WRONG_CAUSE)
+        if self._is_false_all_clear():
+            misses.append(Grade.ALL_CLEAR)
+        elif self.verdict == "leak" and not self.truth.faults:
+            misses.append(Grade.FALSE_ALARM)
+        elif self.verdict not in self._fair_verdicts():
+            misses.append(Grade.WRONG_VERDICT)
+        return misses
 
     @property
-    def right_verdict(self) -> bool:
-        return self.verdict in self.truth.verdicts
-
-    @property
-    def right_kind(self) -> bool:
-        return self.kind in self.truth.kinds
-
-    @property
-    def right_kind_and_line(self) -> bool:
-        return self.right_kind and self.line in self.truth.lines
-
-    @property
-    def right(self) -> bool:
-        return self.right_verdict and (not self.truth.kinds or self.right_kind_and_line)
+    def grades(self) -> list[Grade]:
+        if self.misses:
+            return self.misses
+        named = [any(names(finding, fault) for finding in self.stated) for fault in self.truth.faults]
+        if self.verdict in self.truth.verdicts and all(named):
+            return [Grade.RIGHT]
+        if any(named):
+            return [Grade.PARTLY_RIGHT]
+        return [Grade.NOT_KNOWN]
 
     @property
     def explained_share(self) -> float:
-        """A ledger that is missing, or shows no growth, explains nothing."""
-        ledger = self.result.get("ledger") or {}
-        growth = sum(ledger.values())
-        return max(0.0, 1 - abs(ledger.get("unexplained", 0)) / growth) if growth > 0 else 0.0
+        """The share of the planted bytes that right findings state as fact. No fault counts beyond its size."""
+        explained = 0
+        for fault in self.truth.faults:
+            told = sum(finding.get("bytes") or 0 for finding in self.stated if names(finding, fault))
+            explained += min(told, fault.bytes)
+        return explained / sum(fault.bytes for fault in self.truth.faults)
 
-    def describe(self) -> str:
-        truth = self.truth
-        start = f" from step {truth.first_step}" if truth.first_step else ""
-        title = f"{'ok  ' if self.right else 'MISS'} {self.folder}  {truth.plant} in {truth.host}{start}"
-        if self.right:
-            return title
-        found = self.result.get("error") or f"{self.verdict} {self.kind} {self.line}"
-        wanted = " ".join(filter(None, ["|".join(truth.verdicts), "|".join(truth.kinds), ",".join(truth.lines)]))
-        return f"{title}\n       got {found}; wanted {wanted}"
+    def _is_true(self, finding: Json) -> bool:
+        return any(
+            finding["kind"] in planted.kinds + planted.side_kinds and _fits(finding, planted)
+            for planted in self.truth.planted
+        )
 
+    def _leads_with_a_bystander(self) -> bool:
+        """The reader takes the first finding for the cause, however true its small size is."""
+        if not self.truth.faults or not self.findings or self.findings[0] not in self.stated:
+            return False
+        return not any(names(self.findings[0], fault) for fault in self.truth.faults)
 
-def report(outcomes: list[Outcome]) -> str:
-    misses = "\n".join(outcome.describe() for outcome in outcomes if not outcome.right)
-    return "\n\n".join(filter(None, [_confusion_matrix(outcomes), misses, _totals(outcomes)]))
+    def _is_false_all_clear(self) -> bool:
+        if self.verdict == "steady":
+            return "steady" not in self.truth.verdicts
+        has_levelled = not self.result.get("bytes_per_step") or "has levelled" in self.result.get("summary", "")
+        return self.verdict == "bounded" and has_levelled and self.truth.still_grows
 
-
-def _confusion_matrix(outcomes: list[Outcome]) -> str:
-    rows: dict[str, list[Outcome]] = {}
-    for outcome in outcomes:
-        rows.setdefault(outcome.truth.kinds[0] if outcome.truth.kinds else "healthy", []).append(outcome)
-    lines = [f"{'planted':<17}" + "".join(f"  {verdict}" for verdict in VERDICTS) + "  kind named first"]
-    for planted, group in sorted(rows.items()):
-        verdicts = Counter(outcome.verdict for outcome in group)
-        cells = "".join(f"  {verdicts[verdict] or '.':>{len(verdict)}}" for verdict in VERDICTS)
-        kinds = ", ".join(f"{kind} {count}" for kind, count in Counter(each.kind for each in group).most_common())
-        lines.append(f"{planted:<17}{cells}  {kinds}")
-    return "\n".join(lines)
-
-
-def _totals(outcomes: list[Outcome]) -> str:
-    faulty = [outcome for outcome in outcomes if outcome.truth.kinds]
-    healthy = [outcome for outcome in outcomes if not outcome.truth.kinds]
-    shares = {
-        "faults with the right verdict": [outcome.right_verdict for outcome in faulty],
-        "faults with the right kind": [outcome.right_kind for outcome in faulty],
-        "faults with the right kind and line": [outcome.right_kind_and_line for outcome in faulty],
-        "faults with all three right": [outcome.right for outcome in faulty],
-        "healthy runs called steady or bounded": [outcome.right for outcome in healthy],
-        "healthy runs called leak": [outcome.verdict == "leak" for outcome in healthy],
-    }
-    lines = [
-        f"{name:<40}{sum(hits)}/{len(hits)} ({sum(hits) / len(hits):.0%})" for name, hits in shares.items() if hits
-    ]
-    explained = [outcome.explained_share for outcome in faulty if "leak" in outcome.truth.verdicts]
-    if explained:
-        median = statistics.median(explained)
-        lines.append(f"{'median share of growth explained':<40}{median:.1%} over {len(explained)} leaks")
-    return "\n".join(lines)
+    def _fair_verdicts(self) -> set[str]:
+        """A fault whose ceiling was not found may be called a leak."""
+        fair = {*self.truth.verdicts, "inconclusive"}
+        if self.truth.faults and "bounded" in fair:
+            fair.add("leak")
+        return fair

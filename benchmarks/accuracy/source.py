@@ -7,8 +7,8 @@ from string import Template
 from .plants.plant import BLAME
 
 STANDARD_MODULES = re.compile(
-    r"(?<![\w.])(collections|concurrent\.futures|ctypes|functools|gc|itertools|multiprocessing|queue|random|sqlite3"
-    r"|subprocess|sys|tempfile|threading|time|zlib)\."
+    r"(?<![\w.])(collections|concurrent\.futures|ctypes|functools|gc|io|itertools|mmap|multiprocessing|queue|random"
+    r"|signal|sqlite3|subprocess|sys|tempfile|threading|time|zlib)\."
 )
 
 
@@ -25,17 +25,26 @@ def render(template: str, slots: dict[str, str], values: dict[str, object], kera
 
     def fill(match: re.Match[str]) -> str:
         indentation, name = match.groups()
-        text = textwrap.indent(block(slots[name]), indentation)
-        return text if indentation else f"\n{text}"
+        if indentation:
+            return textwrap.indent(block(slots[name]), indentation)
+        return f"\n{block(slots[name])}"
 
     source = re.sub(rf"^( *)\$({'|'.join(slots)})$", fill, block(template), flags=re.MULTILINE)
     return Template(source).substitute(values, imports=_imports(source, keras_import)) + "\n"
 
 
-def strip_marks(source: str) -> tuple[str, list[int]]:
-    """The source as leaklab may see it, and the numbers of the lines that were marked."""
-    marked = [number for number, line in enumerate(source.splitlines(), 1) if line.endswith(BLAME)]
-    return source.replace(BLAME, ""), marked
+def signed(text: str, name: str) -> str:
+    """The text with the name of its plant in each mark."""
+    return text.replace(BLAME, f"{BLAME} {name}")
+
+
+def marked_lines(source: str, name: str) -> list[int]:
+    return [number for number, line in enumerate(source.splitlines(), 1) if line.endswith(f"{BLAME} {name}")]
+
+
+def without_marks(source: str) -> str:
+    """The source as leaklab may see it."""
+    return re.sub(f"{BLAME}.*", "", source)
 
 
 def _imports(source: str, keras_import: str) -> str:
@@ -45,6 +54,7 @@ def _imports(source: str, keras_import: str) -> str:
         "psutil": "import psutil",
         "tf": "import tensorflow as tf",
         "keras": keras_import,
+        "toolkit": "import toolkit",
     }
     lines += [line for name, line in packages.items() if re.search(rf"(?<![\w.]){name}\.", source)]
     return "\n".join(lines)

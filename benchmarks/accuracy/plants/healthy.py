@@ -3,73 +3,91 @@
 from functools import partial
 
 from .pipelines import RECORDS
-from .plant import Needs, Plant
+from .plant import Needs, Plant, Role
 
-healthy = partial(Plant, kinds=(), verdicts=("steady", "bounded"), may_start_late=False)
+# The kinds and lines of a healthy plant say what holds its memory, which a finding may truly state.
+healthy = partial(Plant, kinds=(), role=Role.HEALTHY, verdicts=("steady", "bounded"), full_at=0, may_start_late=False)
+container = partial(healthy, kinds=("python-container",))
 
 PLANTS = [
     healthy("nothing", needs=Needs.PYTHON),
-    healthy("list-of-losses", needs=Needs.PYTHON, setup="curve = []", body="curve.append((step, 1 / (step + 1)))"),
-    healthy(
+    container(
+        "list-of-losses",
+        needs=Needs.PYTHON,
+        setup="curve = []",
+        body="curve.append((step, 1 / (step + 1)))  # <-",
+    ),
+    container(
         "list-of-scalar-tensors",
         needs=Needs.EAGER,
         setup="curve = []",
-        body="curve.append(tf.reduce_mean(tf.fill([4], float(step))))",
+        body="curve.append(tf.reduce_mean(tf.fill([4], float(step))))  # <-",
     ),
     healthy(
         "shards-loaded-during-warm-up",
+        kinds=("python-cache", "python-container"),
         needs=Needs.PYTHON,
         setup="shards = {}",
         body="""
             if step % ($steps // 6) not in shards:
-                shards[step % ($steps // 6)] = np.ones($floats, "float32")
+                shards[step % ($steps // 6)] = np.ones($floats, "float32")  # <-
         """,
         copies=1 / 6,
     ),
-    healthy(
-        "replay-buffer",
-        needs=Needs.PYTHON,
-        setup="replay = collections.deque(maxlen=$steps * 2 // 5)",
-        body='replay.append(np.ones($floats, "float32"))',
-        copies=0.4,
-    ),
-    healthy(
-        "ring-touched-row-by-row",
-        needs=Needs.PYTHON,
-        setup='ring = np.zeros(($steps // 3, $floats), "float32")',
-        body="ring[step % len(ring)] = step + 1",
-        copies=1 / 3,
-    ),
-    healthy(
+    container(
         "flushed-at-intervals",
         needs=Needs.PYTHON,
         setup="pending = []",
         body="""
-            pending.append(np.ones($floats, "float32"))
+            pending.append(np.ones($floats, "float32"))  # <-
             if len(pending) > $steps // 6:
                 pending.clear()
         """,
         megabytes=(20, 80),
         copies=1 / 6,
+        earliest_cut=0.55,
+    ),
+    container(
+        "rollouts-of-even-length",
+        needs=Needs.PYTHON,
+        setup='rollout = {"frames": []}',
+        body="""
+            if step % ($steps // 12) == 0:
+                rollout["frames"] = []
+            rollout["frames"].append(np.ones($floats, "float32"))  # <-
+        """,
+        megabytes=(20, 80),
+        copies=1 / 12,
+    ),
+    healthy(
+        "mapped-data-set",
+        needs=Needs.PYTHON,
+        setup="""
+            archive = tempfile.TemporaryFile(dir=".")
+            archive.truncate($steps * $floats * 4)
+            corpus = np.memmap(archive, "float32", "r", shape=($steps, $floats))
+        """,
+        body="corpus[step].sum()",
     ),
     healthy(
         "memo-with-limit",
+        kinds=("python-cache",),
         needs=Needs.PYTHON,
         setup="""
-            @functools.lru_cache(maxsize=$steps // 4)
-            def load_tile(index):
-                return np.full($floats, index, "float32")
+            @functools.lru_cache(maxsize=$steps // 4)  # <-
+            def load_tile(index):  # <-
+                return np.full($floats, index, "float32")  # <-
         """,
-        body="load_tile(step)",
+        body="load_tile(step)  # <-",
         copies=0.25,
     ),
-    healthy(
+    container(
         "one-allocation-halfway",
         needs=Needs.PYTHON,
         setup="averages = {}",
         body="""
             if step == $steps // 2:
-                averages["weights"] = np.ones($floats * $events, "float32")
+                averages["weights"] = np.ones($floats * $events, "float32")  # <-
         """,
         megabytes=(20, 100),
     ),
@@ -84,25 +102,27 @@ PLANTS = [
     ),
     healthy(
         "cycles-collected",
+        kinds=("gc-cycle",),
         needs=Needs.PYTHON,
         setup="""
-            class Tree:
+            class Tree:  # <-
                 def __init__(self):
-                    self.values = np.ones($floats, "float32")
-                    self.leaves = [[self] for _ in range(40)]
+                    self.values = np.ones($floats, "float32")  # <-
+                    self.leaves = [[self] for _ in range(40)]  # <-
         """,
-        body="Tree()",
+        body="Tree()  # <-",
         megabytes=(20, 60),
     ),
     healthy(
         "bucketed-lengths",
+        kinds=("retrace",),
         needs=Needs.EAGER,
         setup="""
-            @tf.function
-            def summarise(tokens):
+            @tf.function  # <-
+            def summarise(tokens):  # <-
                 return tf.reduce_mean(tf.tanh(tokens) * tokens, axis=0)
         """,
-        body="summarise(tf.ones([16 * np.random.randint(1, 13), 8]))",
+        body="summarise(tf.ones([16 * np.random.randint(1, 13), 8]))  # <-",
     ),
     healthy(
         "any-length-under-signature",
@@ -137,11 +157,12 @@ PLANTS = [
     ),
     healthy(
         "small-cache-and-shuffle",
+        kinds=("dataset-cache", "dataset-buffer"),
         needs=Needs.DATASET,
         setup=RECORDS
         + """
             def batches():
-                return tf.data.Dataset.range($steps // 8).map(decode).cache().shuffle(16).repeat().map(split)
+                return tf.data.Dataset.range($steps // 8).map(decode).cache().shuffle(16).repeat().map(split)  # <-
         """,
     ),
     healthy(

@@ -24,6 +24,7 @@ PLANTS = [
                 return records.repeat().map(split).prefetch(2)
         """,
         verdicts=("bounded",),
+        full_at=12,
     ),
     Plant(
         "cache-after-repeat",
@@ -56,6 +57,7 @@ PLANTS = [
         verdicts=("bounded",),
         megabytes=(120, 200),
         copies=0.5,
+        full_at=0.5,
     ),
     Plant(
         "shuffle-after-decode",
@@ -68,6 +70,7 @@ PLANTS = [
                 records = records.shuffle($steps)  # <-
                 return records.map(split).prefetch(1)
         """,
+        full_at=0,
         verdicts=("bounded",),
         megabytes=(120, 200),
     ),
@@ -82,6 +85,7 @@ PLANTS = [
                 records = records.prefetch($steps)  # <-
                 return records.map(split)
         """,
+        full_at=0,
         verdicts=("bounded",),
         megabytes=(120, 200),
     ),

@@ -54,6 +54,7 @@ PLANTS = [
         """,
         body="simulators.append(start_simulator())  # <-",
         events=20,
+        overhead=2_700_000,
     ),
     Plant(
         "worker-keeps-what-it-loads",
@@ -75,30 +76,6 @@ PLANTS = [
         """,
     ),
     Plant(
-        "c-buffer-never-freed",
-        ("native",),
-        Needs.PYTHON,
-        setup="""
-            libc = ctypes.CDLL(None)
-            libc.malloc.restype = ctypes.c_void_p
-
-            def resample(size):
-                output = libc.malloc(size)  # <-
-                ctypes.memset(output, 1, size)  # <-
-        """,
-        body="resample($floats * 4)  # <-",
-    ),
-    Plant(
-        "database-in-memory",
-        ("native",),
-        Needs.PYTHON,
-        setup="""
-            journal = sqlite3.connect(":memory:", check_same_thread=False)  # <-
-            journal.execute("create table outputs (step, data)")
-        """,
-        body='journal.execute("insert into outputs values (?, ?)", (step, b"x" * ($floats * 4)))  # <-',
-    ),
-    Plant(
         "lookup-table-per-call",
         ("native",),
         Needs.EAGER,
@@ -110,6 +87,7 @@ PLANTS = [
         """,
         body="remap(tf.constant([1, 2], tf.int64))  # <-",
         events=50,
+        copies=1.4,
     ),
     # In both, each hole is a little too small for the next request. Blocks stay under malloc's mmap threshold.
     Plant(
@@ -124,6 +102,7 @@ PLANTS = [
             headers.extend(packets)  # <-
         """,
         verdicts=("leak", "bounded"),
+        side_kinds=("python-container",),
         events=30,
         megabytes=(120, 250),
     ),
@@ -142,6 +121,7 @@ PLANTS = [
         """,
         body="messages.extend(receive($floats // 16_384 + 1))  # <-",
         verdicts=("leak", "bounded"),
+        side_kinds=("python-container",),
         events=30,
         megabytes=(120, 250),
     ),

@@ -75,6 +75,41 @@ PLANTS = [
         """,
         body='defer_summary(np.ones($floats, "float32"))  # <-',
     ),
+    # In both sawtooths the floor is flat, and only the peaks rise.
+    Plant(
+        "episodes-ever-longer",
+        ("python-container",),
+        Needs.PYTHON,
+        setup="""
+            episode = []  # <-
+            episode_ends = {round($steps * (number / 8) ** 2) for number in range(8)}
+        """,
+        body="""
+            if step in episode_ends:
+                episode.clear()
+            episode.append(np.ones($floats, "float32"))  # <-
+        """,
+        megabytes=(60, 200),
+        copies=15 / 64,
+        may_start_late=False,
+        earliest_cut=0.6,
+    ),
+    Plant(
+        "frames-ever-larger",
+        ("python-container",),
+        Needs.PYTHON,
+        setup="chunk = []  # <-",
+        body="""
+            stage, offset = divmod(step * 8, $steps)
+            if offset < 8:
+                chunk.clear()
+            chunk.append(np.ones($floats * (stage + 1) // 8, "float32"))  # <-
+        """,
+        megabytes=(60, 200),
+        copies=1 / 8,
+        may_start_late=False,
+        earliest_cut=0.6,
+    ),
     Plant(
         "lru-cache-without-limit",
         ("python-cache",),
@@ -137,6 +172,7 @@ PLANTS = [
         verdicts=("leak", "bounded"),  # Bounded in those runs in which a full collection does come.
         events=150,
         megabytes=(60, 200),
+        full_at=0,  # For the same reason, "levelled off" may be true.
         may_start_late=False,
     ),
 ]

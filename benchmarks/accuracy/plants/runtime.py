@@ -16,7 +16,7 @@ PLANTS = [
         """,
         body="code_usage(tf.ones(256), 1.0 + step / 1000)  # <-",
         events=50,
-        copies=4,
+        copies=7,
     ),
     Plant(
         "retrace-new-length",
@@ -38,7 +38,7 @@ PLANTS = [
             aligner.cost(utterance)  # <-
         """,
         events=50,
-        copies=4,
+        copies=7,
     ),
     Plant(
         "retrace-deep-graph",
@@ -53,6 +53,7 @@ PLANTS = [
         """,
         body='simulate(tf.ones(8), ("euler", 1 / (step + 2)))  # <-',
         events=40,
+        overhead=1_050_000,
     ),
     Plant(
         "function-compiled-in-loop",
@@ -72,6 +73,7 @@ PLANTS = [
         events=25,
         copies=3,
         may_start_late=False,
+        overhead=1_100_000,
     ),
     Plant(
         "function-kept-per-snapshot",
@@ -88,7 +90,7 @@ PLANTS = [
         """,
         body="opponents.append(freeze_policy())  # <-",
         events=50,
-        copies=5,
+        copies=8,
     ),
     Plant(
         "graph-assign-constant",
@@ -97,7 +99,7 @@ PLANTS = [
         setup='shadow = tf.compat.v1.get_variable("shadow", [$rows, 256], trainable=False)',
         body='session.run(shadow.assign(np.random.rand($rows, 256).astype("float32")))  # <-',
         events=40,
-        copies=4,
+        copies=7,
     ),
     Plant(
         "graph-metric-in-loop",
@@ -111,6 +113,7 @@ PLANTS = [
         """,
         body="session.run(weight_norm())  # <-",
         events=60,
+        overhead=290_000,
     ),
     Plant(
         "model-kept-in-ensemble",
@@ -189,6 +192,7 @@ PLANTS = [
                 tf.random.shuffle(tf.range(16))  # <-
         """,
         may_start_late=False,
+        overhead=75_000,
     ),
     Plant(
         "kernel-per-compiled-shape",
@@ -204,5 +208,6 @@ PLANTS = [
         body="embed(tf.range(step + 2))  # <-",
         events=110,
         may_start_late=False,
+        overhead=530_000,
     ),
 ]

@@ -5,7 +5,7 @@ from functools import partial
 from .plant import Needs, Plant
 
 # A spike's size is that of one event, so $floats is not divided among the events.
-spike = partial(Plant, verdicts=("spike",), megabytes=(250, 500), may_start_late=False)
+spike = partial(Plant, verdicts=("spike",), megabytes=(250, 500), full_at=0, may_start_late=False, earliest_cut=0.65)
 
 PLANTS = [
     spike(
