@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from leaklab.analysis.diagnosis import Diagnosis
 from leaklab.analysis.diff import between_steps
-from leaklab.report import charts, colours, markdown, terminal, wording
+from leaklab.report import charts, colours, markdown, sizes, terminal, wording
 from leaklab.report.chart import Chart
 from leaklab.report.environment import environment_of
 from leaklab.report.pages import compile_templates, render
@@ -45,6 +45,7 @@ def context(run: Diagnosis) -> dict[str, object]:
         "source": QuotedSource(run),
         "environment_rows": environment_of(run),
         "wording": wording,
+        "sizes": sizes,
         "owner_colour": colours.owner_colour,
     }
 
