@@ -5,10 +5,11 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from leaklab.analysis import holders, thresholds
-from leaklab.analysis.claim import Claim, share
+from leaklab.analysis.claim import Claim
 from leaklab.analysis.evidence import Evidence
 from leaklab.analysis.holders import HolderHistory
 from leaklab.analysis.rules import Rules
+from leaklab.analysis.sharing import share
 from leaklab.analysis.symptoms import containers, unclaimed
 from leaklab.model.result import place
 from leaklab.model.site import Site
@@ -76,11 +77,10 @@ def settle(rules: Rules) -> list[Claim]:
     claims = _without_the_owned(rules.ask_all(lambda kind: kind.claims()))
     claims += rules.guard("containers", _claims_of_containers, claims, rules) or []
     left = share(claims, evidence)
-    if evidence.ongoing and left > thresholds.UNCLAIMED_SHARE_OF_ITS_OWN * evidence.gain:
-        # With a second fault about, what was sized is not made to look any larger.
-        left = share(claims, evidence, stretch_sized=False)
-        if rest := rules.guard("unclaimed growth", _claim_on_the_rest, left, claims, rules):
-            claims.append(rest)
+    if not evidence.ongoing or left <= thresholds.UNCLAIMED_SHARE_OF_ITS_OWN * evidence.gain:
+        return claims
+    if rest := rules.guard("unclaimed growth", _claim_on_the_rest, left, claims, rules):
+        claims.append(rest)
     return claims
 
 
@@ -102,7 +102,8 @@ def _without_the_owned(claims: list[Claim]) -> list[Claim]:
     if owned:
         owner.cause.remarks.append(OwnedObjects(owner.objects[0], owner.owns[0]))
     for part in owned:
-        owner.held += part.held
+        owner.take_in(part.held, part.measured)
+        owner.lines += part.sites
         owner.objects += part.objects
     return [claim for claim in claims if claim not in owned]
 
@@ -134,7 +135,8 @@ def _claim_that_takes_in(holder: HolderHistory, claims: list[Claim], evidence: E
 def _take_in(claim: Claim, holder: HolderHistory, evidence: Evidence) -> None:
     """Count a container's bytes with a claim, and name it as what keeps the claim's objects."""
     cause = claim.cause
-    claim.held += containers.bytes_of(holder, evidence)
+    held = containers.bytes_of(holder, evidence)
+    claim.take_in(held, measured=held)
     if holder.is_thread_local:
         cause.remarks.append(ThreadLocal(holder.path))
         return
@@ -167,7 +169,8 @@ def _are_siblings(one: Claim, other: Claim) -> bool:
 
 
 def _add_sibling(claim: Claim, sibling: Claim) -> None:
-    claim.held += sibling.held
+    claim.take_in(sibling.held, sibling.measured)
+    claim.may_hold_more = claim.may_hold_more or sibling.may_hold_more
     if claim.ceiling:
         claim.ceiling += sibling.ceiling or 0
     if claim.release and claim.release.bytes and sibling.release:

@@ -6,21 +6,11 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import Literal, Protocol
 
+from leaklab.analysis.experiments import Release
 from leaklab.model.result import Finding, place
 from leaklab.model.site import Site
-from leaklab.model.units import size
-from leaklab.recording import records
 
 _EXPERIMENT_PLACE = 3  # Its sentence must be among the first four, which are all that the terminal shows.
-_RELEASED_BY = {
-    "collect": "A garbage collection gave back",
-    "weigh-garbage": "The collector is off. By their reference counts, a collection would free",
-    "release": "Emptying it in a copy gave back",
-    "weigh": "By their reference counts, nothing else keeps its items: emptying it would free",
-    "drop-traces": "Dropping its traces gave back",
-    "clear-kernels": "Clearing the kernel cache gave back",
-    "trim": "malloc_trim gave back",
-}
 
 Certainty = Literal[
     "confirmed",  # An experiment gave the bytes back, and told this cause from the others.
@@ -60,25 +50,6 @@ class PlainAction(Enum):
         return str(self.value)
 
 
-@dataclass(frozen=True)
-class Release:
-    """What an experiment gave back, or would have."""
-
-    experiment: records.ExperimentName
-    bytes: int
-
-    @property
-    def is_on_paper(self) -> bool:
-        """Whether a holder was weighed and not emptied, so that the figure lacks what only C knows of."""
-        return self.experiment == "weigh"
-
-    def plus(self, other: Release) -> Release:
-        return Release(self.experiment, self.bytes + other.bytes)
-
-    def sentence(self) -> str:
-        return f"{_RELEASED_BY[self.experiment]} {size(self.bytes)}."
-
-
 @dataclass(eq=False)
 class Cause:
     """One cause of trouble, with the line of the user's code to open first."""
@@ -92,11 +63,17 @@ class Cause:
     bytes: int | None = None
     bytes_per_step: int | None = None
     ceiling_bytes: int | None = None
+    unexplained_bytes: int = 0  # The growth that a possible cause may be behind.
     certainty: Certainty = "measured"
     amount: Remark | None = None  # How much of the growth it is. That ends the summary.
     keeper: Remark | None = None  # The container that keeps its objects. That leads the evidence.
     release: Release | None = None  # The experiment that confirmed it.
     remarks: list[Remark] = field(default_factory=list)  # These end the evidence.
+
+    @property
+    def at_stake(self) -> int:
+        """The bytes by which findings are put in order."""
+        return self.bytes or self.unexplained_bytes
 
     def summary(self) -> str:
         if self.amount is None:

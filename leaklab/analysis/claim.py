@@ -1,34 +1,41 @@
-"""A cause's claim on the growth, and how the measured growth is shared among all claims."""
+"""A cause's claim on the growth: what it holds by its own measure, and how much more it could hold."""
 
 from __future__ import annotations
 
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import Enum, auto
 
-from leaklab.analysis import thresholds
-from leaklab.analysis.cause import Cause, Release
-from leaklab.analysis.evidence import Evidence
+from leaklab.analysis.cause import Cause
+from leaklab.analysis.experiments import Release
 from leaklab.analysis.series.curve import Series
+from leaklab.model.site import Site
 
 
 class Basis(Enum):
-    """How a claim's bytes are known. Claims are served in this order."""
+    """How a claim's bytes are known."""
 
-    SIZED = auto()  # They were measured one by one.
-    ESTIMATED = auto()  # Its objects were counted, and each is taken to have a usual size.
-    GUESSED = auto()  # Nothing about it was measured, so it gets only what all the others leave.
+    SIZED = auto()  # They were measured where they lie. They are the claim's, whatever the process gained.
+    METERED = auto()  # They were measured as they came, so some may have gone since.
+    COUNTED = auto()  # Its objects were counted, and each is taken to have a usual size. That needs corroboration.
+    GUESSED = auto()  # Nothing about its size is known, so it can be a suspect and no more.
 
 
 @dataclass(eq=False, kw_only=True)
 class Claim:
-    """What one cause holds by its own measure. `share` scales that to the bytes that the process really gained."""
+    """What one cause holds by its own measure. `sharing.share` decides how much of that it is given."""
 
     cause: Cause
     owner: str  # Its row in the ledger.
     held: Series
-    basis: Basis = Basis.ESTIMATED
-    stretch: float = 1.0  # How many times `held` it could really be.
+    basis: Basis = Basis.COUNTED
+    measured_part: Series = field(default_factory=Series)  # Of `held`, where the whole is not measured.
+
+    # What can corroborate it, and how far.
+    count: Series | None = None  # Of its objects, at every sample.
+    lines: list[Site | None] = field(default_factory=list)  # Beside the cause's own, those that allocate its bytes.
+    stretch: float = 1.0  # Times `held`: the most that it takes of what its lines were charged.
+    may_hold_more: bool = False  # Its objects can keep memory of any size, which its measure does not see.
+    is_last_resort: bool = False  # Its count is a guess, so it gets only what all the others leave.
     release: Release | None = None  # What came back when it was taken away.
 
     # Where it ends.
@@ -50,6 +57,18 @@ class Claim:
     # Set when the growth is shared.
     scale: float = 1.0
     gain: float = 0.0  # Its part of the evidence's gain.
+    is_refuted: bool = False  # An experiment gave back much less than it claims.
+
+    # Where it stands for unexplained growth.
+    suspects: list[Claim] = field(default_factory=list)  # The claims that could hold it.
+    has_a_metered_line: bool = False
+
+    @property
+    def measured(self) -> Series:
+        """The part of `held` that needs no corroboration."""
+        if self.basis in (Basis.SIZED, Basis.METERED):
+            return self.held
+        return self.measured_part
 
     @property
     def bytes(self) -> float:
@@ -58,61 +77,14 @@ class Claim:
     @property
     def most(self) -> float:
         """Its ceiling in bytes, or what it holds now if none is known."""
-        scale = self.scale
-        if self.basis is Basis.GUESSED and scale:
-            scale = 1  # A guess gives its ceiling in real bytes.
-        return max(scale * (self.ceiling or 0), self.bytes)
+        return max(self.scale * (self.ceiling or 0), self.bytes)
 
+    @property
+    def sites(self) -> set[Site]:
+        """All lines that allocate its bytes."""
+        return set(filter(None, [self.cause.site, *self.lines]))
 
-def share(claims: list[Claim], evidence: Evidence, stretch_sized: bool = True) -> float:
-    """Set each claim's scale and gain, and return the gain that none of them can account for."""
-    asked = {}
-    for claim in claims:
-        gain = evidence.gain_of(claim.held)
-        if gain > 0 and not claim.from_the_start:
-            asked[claim] = gain
-            claim.scale = 0.0
-            claim.gain = 0.0
-    sized = [claim for claim in asked if claim.basis is Basis.SIZED]
-    estimated = [claim for claim in asked if claim.basis is Basis.ESTIMATED]
-    guessed = [claim for claim in asked if claim.basis is Basis.GUESSED]
-
-    left = _serve(dict.fromkeys(sized, 1.0), asked, evidence.gain)
-    left = _serve(dict.fromkeys(estimated, 1.0), asked, left)
-    left = _serve(_stretched(estimated), asked, left)
-    if stretch_sized:
-        left = _serve(_stretched(sized), asked, left)
-    left = _serve(_stretched(guessed), asked, left)
-    return max(left, 0.0)
-
-
-def _serve(most_scale: dict[Claim, float], asked: dict[Claim, float], left: float) -> float:
-    """Hand out bytes in proportion to what the claims ask, each up to its largest scale. Returns what is left."""
-    while most_scale and left > 1:
-        total = sum(asked[claim] for claim in most_scale)
-        room = min(most - claim.scale for claim, most in most_scale.items())
-        step = min(left / total, room)
-        for claim in most_scale:
-            claim.scale += step
-            claim.gain = claim.scale * asked[claim]
-        left -= step * total
-        most_scale = {claim: most for claim, most in most_scale.items() if claim.scale < most - 1e-9}
-    return left
-
-
-def _stretched(claims: list[Claim]) -> dict[Claim, float]:
-    return {claim: _largest_scale(claim) for claim in claims}
-
-
-def _largest_scale(claim: Claim) -> float:
-    """Return how far a claim may be stretched. An experiment that gave back what was measured has weighed it."""
-    release = claim.release
-    is_unbounded = claim.stretch == math.inf
-    if release is None or (release.is_on_paper and is_unbounded):
-        return claim.stretch
-    if claim.held.last <= 0 or release.bytes <= thresholds.WEIGHED_SHARE * claim.held.last:
-        return claim.stretch
-    weighed = thresholds.WEIGHED_MARGIN * release.bytes / claim.held.last
-    if claim.basis is Basis.SIZED or is_unbounded:
-        return max(weighed, 1.0)
-    return max(weighed, claim.stretch)
+    def take_in(self, held: Series, measured: Series) -> None:
+        """Count the bytes of a part of the same story with this claim's."""
+        self.held += held
+        self.measured_part += measured

@@ -25,7 +25,7 @@ def judge(rules: Rules, claims: list[Claim], spike_bytes: float) -> Growth:
             companions.append(extra.cause)  # It comes with that growth, and ends with it.
         else:
             _add_resident_growth(growth, extra)
-    growth.causes.sort(key=lambda cause: -(cause.bytes or 0))
+    growth.causes.sort(key=lambda cause: -cause.at_stake)
     growth.causes += companions
     if growth.causes and growth.resident_rate > thresholds.RESIDENT_RATE_WORTH_A_NOTE * growth.rate > 0:
         times = growth.resident_rate / growth.rate

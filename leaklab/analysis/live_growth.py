@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 
-from leaklab.analysis import forecast, thresholds
+from leaklab.analysis import forecast, suspicions, thresholds
 from leaklab.analysis.cause import Cause
 from leaklab.analysis.claim import Basis, Claim
 from leaklab.analysis.evidence import Evidence
@@ -39,6 +39,19 @@ class Amount:
 
 def judge(evidence: Evidence, claims: list[Claim], spike_bytes: float) -> Growth:
     """Decide whether live bytes leak, rise toward a ceiling, or do nothing that matters."""
+    growth = _judge(evidence, claims, spike_bytes)
+    if growth.matters:
+        growth.notes += _refutations(claims, growth)
+    return growth
+
+
+def _refutations(claims: list[Claim], growth: Growth) -> list[str]:
+    """Name the suspects that an experiment has cleared."""
+    cleared = [claim for claim in claims if claim.is_refuted and claim.cause not in growth.causes]
+    return [claim.release.refutation(claim.cause.holder or claim.cause.kind) for claim in cleared if claim.release]
+
+
+def _judge(evidence: Evidence, claims: list[Claim], spike_bytes: float) -> Growth:
     grown = [claim for claim in claims if _has_grown(claim, evidence)]
     full = [claim for claim in claims if _is_large_and_full(claim) and claim not in grown]
     if note := _why_it_is_harmless(evidence, grown, spike_bytes):
@@ -161,7 +174,12 @@ def _note_on_warm_up(grown: list[Claim], spike_bytes: float) -> str | None:
 
 
 def _causes(claims: list[Claim], evidence: Evidence) -> list[Cause]:
-    return [_with_its_share(claim, evidence) for claim in claims]
+    known = [claim for claim in claims if claim.cause.certainty != "possible"]
+    causes = [_with_its_share(claim, evidence) for claim in known]
+    for rest in claims:
+        if rest not in known:
+            causes += suspicions.causes_of(rest, known)
+    return causes
 
 
 def _with_its_share(claim: Claim, evidence: Evidence) -> Cause:
@@ -175,9 +193,10 @@ def _with_its_share(claim: Claim, evidence: Evidence) -> Cause:
     cause.amount = Amount(cause.bytes, share)
     if claim.ceiling is not None:
         cause.ceiling_bytes = round(claim.most)
-    if claim.release and claim.release.bytes > thresholds.CONFIRMING_SHARE * cause.bytes:
+    release = claim.release
+    if release and release.can_confirm and release.bytes > thresholds.CONFIRMING_SHARE * cause.bytes:
         cause.certainty = "confirmed"
-        cause.release = claim.release
+        cause.release = release
     return cause
 
 

@@ -30,6 +30,10 @@ class Code:
             return ""
         return lines[site.line - 1].strip()
 
+    def tree_of(self, site: Site) -> ast.AST:
+        """Return the file that a line lies in, which is empty if the recording lacks it."""
+        return self._trees.get(site.file) or ast.Module([], [])
+
     def function_around(self, site: Site | None) -> _Function | None:
         """Return the innermost function that a line lies in."""
         if site is None or site.file not in self._trees:

@@ -142,24 +142,28 @@ UNCLAIMED_SHARE_OF_ITS_OWN = 0.35
 CONTAINER_OUTWEIGHS_SHARE = 0.6
 # Share of a claim's bytes. An experiment that gives back more confirms it.
 CONFIRMING_SHARE = 0.5
-# Share of a claim's bytes, and times what came back. Above the share an experiment has weighed it, give or take this.
-WEIGHED_SHARE = 0.8
-WEIGHED_MARGIN = 1.15
+# Times its sized bytes. A holder that was weighed or metered at less has only the allocator's rounding beside them.
+SIZING_MISSES_TIMES = 1.3
+# Standard errors by which the bytes that came with a count may be off, and the most that this is of clear ones.
+STANDARD_ERRORS = 3
+JOINT_GROWTH_ERROR_SHARE = 0.5
+# Share of the unclaimed growth. A claim that cannot hold this much of it is no suspect.
+SUSPECT_SHARE = 0.4
 # Share of a claim's overall rate. Within it the fitted rate is given, which is the more exact.
 SAME_RATE_SHARE = 0.2
 
-# Times its own measure that a claim may take, for what that measure leaves out.
-CONTAINER_STRETCH = 1.25  # The allocator's rounding and headers.
-CHILD_STRETCH = 1.2  # Children are measured less often than the process.
-SIZED_STAGE_STRETCH = 1.3  # TensorFlow counts only the values of tensors.
+# Times its own measure that a claim may take of what its lines were charged, for what that measure leaves out.
 ESTIMATED_CACHE_STRETCH = 2  # An element's spec leaves out strings and ragged parts.
+THREAD_STRETCH = 2  # Its frames, and the allocator's own share for it.
+TAPE_STRETCH = 2  # The records of its ops, beside their tensors.
+ITERATOR_STRETCH = 2.5  # Elements that are on their way between stages.
+GRAPH_STRETCH = 4  # A session copies ops and constants again for each new set of fetches.
 RETRACE_STRETCH = 2.5  # Later calls add optimized graphs and kernels.
 KERNEL_STRETCH = 2.5  # Kernels differ in size from op to op.
-CYCLE_STRETCH = 3  # A search sizes only what it reaches from the user's classes.
 FUNCTION_STRETCH = 4  # A new function brings a closure, and often a gradient.
 MODEL_STRETCH = 6  # An optimizer's slots, and the layers' own objects.
 
-# Bytes for each counted object. They only divide the growth among claims, and are never reported as sizes.
+# Bytes for each counted object. They count only where a measurement bears them out.
 BYTES_A_VARIABLE = 8 * KB
 BYTES_AN_OP = 10 * KB
 BYTES_A_GRAPH = 10 * BYTES_AN_OP
@@ -285,6 +289,8 @@ TRACEMALLOC_RATE_RANGE = (0.6, 2)
 LINE_RATE_RANGE = (0.6, 1.6)
 # Times its swing. A line that keeps more gains steadily, and not by chance.
 STEADY_LINE_TIMES_ITS_SWING = 2
+# Seconds of processor time. If all other threads use more while a line runs once, they may have allocated its bytes.
+SECONDS_OF_RESTING_THREADS = 50e-6
 # Share of what is due. A line that keeps less is not blamed even for want of a better one.
 LEAST_LINE_SHARE = 0.3
 # Share of the windows' growth. A line that frees less frees no temporary worth cancelling.

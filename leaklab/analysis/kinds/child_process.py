@@ -100,7 +100,6 @@ class ChildProcess(Kind):
             owner="children",
             held=children.bytes,
             basis=Basis.SIZED,
-            stretch=thresholds.CHILD_STRETCH,
             objects=("process",),
         )
 

@@ -94,7 +94,8 @@ class DatasetBuffer(Kind):
             owner="datasets",
             held=held,
             basis=Basis.SIZED,
-            stretch=thresholds.SIZED_STAGE_STRETCH,
+            count=buffer.elements,
+            may_hold_more=buffer.record.element_bytes is None,
             finite=True,
         )
         if buffer.record.capacity and element_bytes:

@@ -97,17 +97,17 @@ class DatasetCache(Kind):
             held=cache.bytes,
             finite=not (facts.is_filling and _may_have_no_end(cache)),
             ceiling=_ceiling(facts, cache.bytes),
+            count=cache.elements,
+            may_hold_more=stage.element_bytes is None,  # TensorFlow sizes no strings or ragged parts.
             is_open_ended=True,
         )
         if was_sized:
             claim.basis = Basis.SIZED
-            claim.stretch = thresholds.SIZED_STAGE_STRETCH
         elif element_bytes:
             claim.stretch = thresholds.ESTIMATED_CACHE_STRETCH
+            claim.lines = stages.lines_that_read(cache.pipeline, self.evidence)
         else:
             claim.basis = Basis.GUESSED
-            claim.stretch = math.inf
-            claim.ceiling = self._guessed_ceiling(cache)
         if cache.bytes.at(self.evidence.first) > thresholds.FULL_FROM_THE_START_SHARE * cache.bytes.last:
             return stages.filled_from_the_start(claim, cache.pipeline, self.evidence)
         return claim
@@ -130,13 +130,6 @@ class DatasetCache(Kind):
         of_late = evidence.end - thresholds.STILL_FILLING_SHARE_OF_RUN * (evidence.end - evidence.first)
         was_emptied = bool(held.last < thresholds.EMPTIED_SHARE * held.values.max())
         return held.last > held.at(of_late) or was_emptied
-
-    def _guessed_ceiling(self, cache: StageHistory) -> float | None:
-        """Return the ceiling if all the growth is this cache's."""
-        gained = self.evidence.gain_of(cache.elements)
-        if not stages.has_a_length(cache.record) or gained <= 0:
-            return None
-        return self.evidence.gain / gained * (cache.record.capacity or 0)
 
 
 def _measured_element_bytes(cache: StageHistory) -> float:

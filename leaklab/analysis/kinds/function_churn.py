@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from leaklab.analysis import thresholds
 from leaklab.analysis.cause import Action, Cause, Facts, PlainAction
-from leaklab.analysis.claim import Claim
+from leaklab.analysis.claim import Basis, Claim
 from leaklab.analysis.evidence import GroupHistory
 from leaklab.analysis.kind import Kind
 from leaklab.analysis.series.curve import Series
@@ -65,10 +65,14 @@ class FunctionChurn(Kind):
             made=main.made.last,
             alive=main.alive.last,
         )
+        ids = {group.record.id for group in groups}
         claim = Claim(
             cause=Cause(self.name, main.record.site, main.record.name, facts, _action(facts)),
             owner="graphs",
             held=sum((traces.bytes_of(group, self.evidence) for group in groups), Series()),
+            basis=Basis.METERED,
+            count=traces.surviving(main),
+            lines=[trace.site for trace in self.evidence.recording.traces if trace.group in ids],
             stretch=thresholds.FUNCTION_STRETCH,
         )
         if not facts.is_compiled:  # What XLA keeps stays whoever holds the function.

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 
 from leaklab.analysis import thresholds
 from leaklab.analysis.cause import Cause, Facts, PlainAction
-from leaklab.analysis.claim import Claim
+from leaklab.analysis.claim import Basis, Claim
 from leaklab.analysis.kind import Kind
 from leaklab.analysis.series.curve import Series
 from leaklab.analysis.symptoms import unclaimed
 from leaklab.analysis.symptoms.collections import LargeCollection
-from leaklab.analysis.symptoms.unclaimed import BlamedLine, UnclaimedGrowth
+from leaklab.analysis.symptoms.unclaimed import UnclaimedGrowth
+from leaklab.analysis.symptoms.window_lines import BlamedLine
 from leaklab.model.units import counted
 from leaklab.recording import records
 
@@ -108,7 +109,7 @@ class GcCycle(Kind):
             cause=self._cause(cycle, max(held.last, cycle.bytes)),
             owner="garbage",
             held=held,
-            stretch=thresholds.CYCLE_STRETCH,
+            basis=Basis.METERED,
             release=self.evidence.garbage_release(),
         )
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 
 from leaklab.analysis import thresholds
@@ -11,6 +10,7 @@ from leaklab.analysis.claim import Claim
 from leaklab.analysis.evidence import GroupHistory
 from leaklab.analysis.kind import Kind
 from leaklab.analysis.series.curve import Series
+from leaklab.analysis.symptoms import window_lines
 from leaklab.model.units import counted, size
 
 
@@ -65,7 +65,15 @@ class GraphGrowth(Kind):
             constant_bytes=sum(group.bytes.last for group in groups),
         )
         cause = Cause(self.name, main.record.site, "the graph", facts, GraphAction.BUILD_OPS_ONCE)
-        return Claim(cause=cause, owner="graphs", held=sum(map(_bytes_of_ops, groups), Series()), stretch=math.inf)
+        return Claim(
+            cause=cause,
+            owner="graphs",
+            held=sum(map(_bytes_of_ops, groups), Series()),
+            measured_part=sum((group.bytes for group in groups), Series()),
+            count=sum((group.made for group in groups), Series()),
+            lines=[group.record.site for group in groups] + window_lines.sites_of_clocks(self.evidence, "session"),
+            stretch=thresholds.GRAPH_STRETCH,
+        )
 
     def _claim_of_graphs(self, graphs: GroupHistory) -> Claim:
         facts = GraphsStay(graphs.alive.last)
@@ -73,7 +81,10 @@ class GraphGrowth(Kind):
             cause=Cause(self.name, graphs.record.site, "graphs", facts, GraphAction.REUSE_ONE_GRAPH),
             owner="graphs",
             held=graphs.alive * thresholds.BYTES_A_GRAPH,
-            stretch=math.inf,
+            count=graphs.alive,
+            lines=[group.record.site for group in self.evidence.groups("ops")],
+            stretch=thresholds.GRAPH_STRETCH,
+            may_hold_more=True,
             objects=("graph", "session"),
         )
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 
 from leaklab.analysis import thresholds
@@ -10,7 +9,7 @@ from leaklab.analysis.cause import Cause, Facts, PlainAction, at
 from leaklab.analysis.claim import Claim
 from leaklab.analysis.evidence import GroupHistory
 from leaklab.analysis.kind import Kind
-from leaklab.analysis.symptoms import stages
+from leaklab.analysis.symptoms import stages, window_lines
 from leaklab.analysis.symptoms.containers import GrowingContainer
 from leaklab.model.site import Site
 from leaklab.model.units import counted, size
@@ -32,6 +31,7 @@ class StageBuffer:
     op: str
     site: Site | None
     bytes: float
+    was_sized: bool
 
 
 @dataclass(frozen=True)
@@ -77,7 +77,11 @@ class Iterator(Kind):
             cause=Cause(self.name, site, "iterators", facts, IteratorAction.LET_ITERATORS_GO),
             owner="iterators",
             held=iterators.alive * bytes_each,
-            stretch=math.inf,
+            measured_part=iterators.alive * sum(buffer.bytes for buffer in buffers if buffer.was_sized),
+            count=iterators.alive,
+            lines=window_lines.sites_of_clocks(self.evidence, "dataset"),
+            stretch=thresholds.ITERATOR_STRETCH,
+            may_hold_more=True,
             objects=("iterator",),
         )
 
@@ -88,5 +92,5 @@ class Iterator(Kind):
                 continue
             seen = stages.history_of(stage, pipeline, self.evidence).bytes.values.max()
             when_full = (stage.capacity or 0) * (stage.element_bytes or 0)
-            buffers.append(StageBuffer(stage.op, stage.site, max(seen, when_full)))
+            buffers.append(StageBuffer(stage.op, stage.site, max(seen, when_full), was_sized=bool(seen)))
         return buffers

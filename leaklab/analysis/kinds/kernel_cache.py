@@ -8,12 +8,14 @@ from dataclasses import dataclass
 
 from leaklab.analysis import thresholds
 from leaklab.analysis.cause import Cause, Facts, PlainAction
-from leaklab.analysis.claim import Basis, Claim
+from leaklab.analysis.claim import Claim
 from leaklab.analysis.evidence import Evidence
 from leaklab.analysis.kind import Kind
 from leaklab.analysis.series.curve import Series
-from leaklab.analysis.symptoms import traces, unclaimed
-from leaklab.analysis.symptoms.unclaimed import BlamedLine, UnclaimedGrowth
+from leaklab.analysis.suspicions import TryAndCompare
+from leaklab.analysis.symptoms import traces, unclaimed, window_lines
+from leaklab.analysis.symptoms.unclaimed import UnclaimedGrowth
+from leaklab.analysis.symptoms.window_lines import BlamedLine
 from leaklab.model.site import Site
 from leaklab.recording import records
 
@@ -81,13 +83,14 @@ class KernelCache(Kind):
 
     def explain_unclaimed(self, growth: UnclaimedGrowth) -> Claim | None:
         """XLA's programs cannot be counted, so they get only growth that nothing else claims."""
-        if not growth.all_was_looked_for:
-            return None
         for clock in self.evidence.clocks.values():
             if clock.jit and growth.site in (None, clock.site) and len(clock.shapes) >= thresholds.MANY_SHAPES:
                 facts = XlaPrograms(clock.name, clock.shapes, growth.line)
                 cause = Cause(self.name, clock.site, "XLA's cache", facts, KernelAction.PAD_OR_DISABLE_XLA)
-                return Claim(cause=cause, owner="kernels", held=growth.held)
+                if growth.was_metered:
+                    return growth.claim(cause, owner="kernels")
+                cause.action = TryAndCompare(cause.action)
+                return growth.guess(cause)
         return None
 
 
@@ -102,11 +105,11 @@ def _eager_claim(evidence: Evidence) -> Claim | None:
     ):
         return None
     seeded = max(evidence.groups("seeds"), key=lambda group: evidence.gain_of(group.made), default=None)
+    lines = _lines_that_add(evidence.windows, lambda line: line.kernels)
     if seeded and evidence.gain_of(seeded.made) > thresholds.SEEDED_SHARE * gained:
         site = seeded.record.site
         action = KernelAction.USE_A_GENERATOR
     else:
-        lines = _lines_that_add(evidence.windows, lambda line: line.kernels)
         site = next(iter(lines), evidence.step_site)
         action = KernelAction.KEEP_ATTRIBUTES
     facts = EagerKernels(count.last, are_for_seeds=action is KernelAction.USE_A_GENERATOR)
@@ -114,6 +117,8 @@ def _eager_claim(evidence: Evidence) -> Claim | None:
         cause=Cause(KernelCache.name, site, "the eager kernel cache", facts, action),
         owner="kernels",
         held=count.less(count.values[0]) * thresholds.BYTES_A_KERNEL,
+        count=count,
+        lines=[*lines],
         stretch=thresholds.KERNEL_STRETCH,
         release=evidence.release("clear-kernels"),
         is_incidental=not facts.are_for_seeds,
@@ -138,22 +143,26 @@ def _onednn_claim(evidence: Evidence) -> Claim | None:
     # The early windows count too, since one that opens on a full cache sees no new primitive.
     builders = _lines_that_add(evidence.recording.windows, lambda line: line.primitives)
     site = next(iter(builders), evidence.step_site)
-    kept = evidence.gain * _share_kept_by(builders, evidence)
+    lines = [*builders] or window_lines.sites_of_clocks(evidence, "function", "keras", "session")
+    kept = evidence.gain
+    if evidence.growing_windows:
+        kept = window_lines.charged(set(filter(None, lines)), evidence)
     claim = Claim(
         cause=Cause(
             KernelCache.name, site, "oneDNN's cache", OneDnnKernels(full_at), KernelAction.PAD_OR_DISABLE_ONEDNN
         ),
         owner="kernels",
         held=Series([(evidence.start, 0), (evidence.end, max(kept, 0))]),
-        basis=Basis.GUESSED,
+        count=count,
+        lines=lines,
+        is_last_resort=True,
         finite=True,
         warm_up_note=_ONEDNN_IS_WARMING_UP,
     )
     if is_building:
         claim.held = count * thresholds.SMALLEST_PRIMITIVE
         claim.stretch = _most_bytes_a_primitive(count, kept, evidence) / thresholds.SMALLEST_PRIMITIVE
-        if full_at is None:
-            claim.basis = Basis.ESTIMATED
+        claim.is_last_resort = full_at is not None
     return claim
 
 
@@ -187,16 +196,6 @@ def _copies_may_explain_it(count: Series, evidence: Evidence) -> bool:
     if cores.isdecimal():
         threads = int(cores)
     return evidence.gain <= count.last * threads * thresholds.BYTES_A_PRIMITIVES_COPY
-
-
-def _share_kept_by(builders: list[Site], evidence: Evidence) -> float:
-    """Return the share of the windows' growth that these lines kept, or else the calls into TensorFlow did."""
-    windows = evidence.growing_windows
-    if not windows:
-        return 1.0
-    calls = [clock.site for clock in evidence.clocks.values() if clock.kind in ("function", "keras", "session")]
-    kept = sum(line.bytes for window in windows for line in window.lines if line.site in (builders or calls))
-    return kept / sum(window.growth for window in windows)
 
 
 def _most_bytes_a_primitive(count: Series, kept: float, evidence: Evidence) -> float:

@@ -2,18 +2,23 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 
 from leaklab.analysis.cause import Action, Cause, Facts, PlainAction, at
 from leaklab.analysis.claim import Claim
 from leaklab.analysis.kind import Kind
+from leaklab.analysis.suspicions import TryAndCompare
 from leaklab.analysis.symptoms import unclaimed
 from leaklab.analysis.symptoms.devices import DeviceGrowth
 from leaklab.analysis.symptoms.resident import GrowthOutsideMalloc
-from leaklab.analysis.symptoms.unclaimed import BlamedLine, UnclaimedGrowth
+from leaklab.analysis.symptoms.unclaimed import UnclaimedGrowth
+from leaklab.analysis.symptoms.window_lines import BlamedLine
 from leaklab.model.site import Site
 from leaklab.recording import records
 
+# A call of one of the classes in tf.lookup, or of a Keras layer that is built on them.
+_MAKES_A_TABLE = re.compile(r"(?:HashTable|VocabularyTable|(?:Tensor|File)Initializer|(?:String|Integer)Lookup)\(")
 # TensorFlow gives no bytes for what these stages keep.
 _UNMEASURED_STAGES = {
     "group_by_window": "each element until its window is full",
@@ -26,39 +31,46 @@ class NativeAction(PlainAction):
     MAKE_THE_TABLE_ONCE = (
         "TensorFlow keeps each lookup table for good. Make it once, or pass experimental_is_anonymous=True."
     )
-    RUN_FOR_LONGER = (
-        "Run for longer so that more steps are traced, or take parts out of the loop until the growth stops."
+    READ_THE_DATASET_ALONE = (
+        "To settle it, loop over the dataset alone. If memory still grows, take its stages out one by one; "
+        "if not, take out the metrics, callbacks and layers."
     )
+    TAKE_PARTS_OUT = "To settle it, take parts out of the step one by one, until the growth stops."
     CLOSE_MAPPINGS = "Close each mmap or shared-memory block after use."
     LOOK_FOR_TENSORFLOW_OBJECTS = "Look for variables, models, persistent tapes or iterators that are made in the loop."
 
 
 @dataclass(frozen=True)
-class AlsoRuleOutThePipeline:
-    first: Action
+class InMalloc(Facts):
+    line: BlamedLine | None
 
-    def advice(self) -> str:
-        hint = "tf.data works on other threads meanwhile: to rule it out, loop over the dataset alone."
-        return f"{self.first.advice()} {hint}"
+    def summary(self) -> str:
+        return "C or C++ memory that this line allocates stays in use."
+
+    def details(self) -> list[str]:
+        return [*unclaimed.sentences_on(self.line), "tracemalloc saw no Python objects or arrays of that size there."]
 
 
 @dataclass(frozen=True)
-class InMalloc(Facts):
-    has_a_line: bool
+class HolderNotFound(Facts):
+    """Growth that may be in C or C++, or in a Python object that was not reached."""
+
     line: BlamedLine | None
     unmeasured_stage: records.Stage | None
 
     def summary(self) -> str:
-        if self.has_a_line:
-            return "C or C++ memory that this line allocates stays in use, and no Python object accounts for it."
-        return "C or C++ memory stays in use. No Python object accounts for it, and it was not traced to a line."
+        if self.line is None or self.line.only_waits:
+            return "What holds the memory was not found, nor which line allocates it."
+        if self.line.is_plain:
+            return "This line seems to allocate memory that stays, and what holds it was not found."
+        return "Memory grows somewhere in all that runs during this line, and what holds it was not found."
 
     def details(self) -> list[str]:
         sentences = unclaimed.sentences_on(self.line)
         if stage := self.unmeasured_stage:
             keeps = _UNMEASURED_STAGES[stage.op]
             sentences.append(f"A suspect that cannot be measured: {stage.op}(){at(stage.site)} keeps {keeps}.")
-        return sentences
+        return [*sentences, "It may be C or C++ memory, or Python objects that the census did not reach."]
 
 
 @dataclass(frozen=True)
@@ -79,14 +91,11 @@ class Native(Kind):
     name = "native"
 
     def explain_unclaimed(self, growth: UnclaimedGrowth) -> Claim | None:
-        """The ledger counts it as explained only where a window tied it to a line."""
-        if not growth.all_was_looked_for:
-            return None
-        if not self.evidence.points[-1].knows_malloc:
-            return unclaimed.nameless_claim(self.name, growth, self.evidence)
-        if growth.site is None:
-            return Claim(cause=self._in_malloc(growth), owner="unexplained", held=growth.held)
-        return Claim(cause=self._in_malloc(growth), owner="native", held=growth.held)
+        """State it as fact only where a window metered it at a line, and Python's objects were ruled out."""
+        line = growth.line
+        if line and line.is_plain and growth.was_metered and growth.is_outside_python:
+            return growth.claim(Cause(self.name, line.site, None, InMalloc(line), self._cure(line.site)), "native")
+        return growth.guess(self._holder_not_found(growth))
 
     def explain_outside_malloc(self, growth: GrowthOutsideMalloc) -> Cause | None:
         site = self.evidence.step_site
@@ -98,25 +107,22 @@ class Native(Kind):
         facts = OnADevice(growth.device.name)
         return Cause(self.name, self.evidence.step_site, None, facts, NativeAction.LOOK_FOR_TENSORFLOW_OBJECTS)
 
-    def _in_malloc(self, growth: UnclaimedGrowth) -> Cause:
+    def _holder_not_found(self, growth: UnclaimedGrowth) -> Cause:
         evidence = self.evidence
         iterators = evidence.groups("iterators")
         placed_stages = [stage for stage in evidence.recording.stages if stage.site]
         stage = next((stage for stage in placed_stages if stage.op in _UNMEASURED_STAGES), None)
-        site = growth.site
-        # The head of a loop over a dataset only waits for its stages, so what it is charged is theirs.
-        if stage and (site is None or site in [group.record.site for group in iterators]):
-            site = stage.site
-        action = self._action(growth.site)
-        if any(group.alive.last for group in iterators):
-            action = AlsoRuleOutThePipeline(action)
-        facts = InMalloc(growth.site is not None, growth.line, stage)
-        return Cause(self.name, site or evidence.step_site, None, facts, action)
+        site = growth.site or evidence.step_site
+        action: Action = NativeAction.TAKE_PARTS_OUT
+        if growth.line and growth.line.is_plain:
+            action = TryAndCompare(self._cure(growth.line.site))
+        elif any(group.made.last for group in iterators):
+            action = NativeAction.READ_THE_DATASET_ALONE
+            if stage:  # A line that reads a dataset only waits for its stages, so what it is charged may be theirs.
+                site = stage.site
+        return Cause(self.name, site, None, HolderNotFound(growth.line, stage), action)
 
-    def _action(self, site: Site | None) -> Action:
-        if site is None:
-            return NativeAction.RUN_FOR_LONGER
-        line = self.evidence.code.line(site)
-        if "lookup" in line.lower() or "HashTable" in line:
+    def _cure(self, site: Site) -> Action:
+        if _MAKES_A_TABLE.search(self.evidence.code.line(site)):
             return NativeAction.MAKE_THE_TABLE_ONCE
         return NativeAction.MAKE_ONCE_OR_FREE

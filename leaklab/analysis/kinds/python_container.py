@@ -86,9 +86,9 @@ class PythonContainer(Kind):
         return container.cause(self.name, ContainerAction.USE_A_DEQUE)
 
     def explain_unclaimed(self, growth: UnclaimedGrowth) -> Claim | None:
-        if not (growth.all_was_looked_for and growth.is_in_python and self.evidence.points[-1].knows_malloc):
+        if not growth.is_in_python:
             return None
-        return unclaimed.nameless_claim(self.name, growth, self.evidence)
+        return growth.guess(unclaimed.nameless_cause(self.name, growth, self.evidence))
 
     def explain_leftover(self, leftover: records.Leftover) -> Cause | None:
         if leftover.what == "outputs":

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from leaklab.analysis import thresholds
 from leaklab.analysis.cause import Action, Cause, Facts, PlainAction
-from leaklab.analysis.claim import Claim
+from leaklab.analysis.claim import Basis, Claim
 from leaklab.analysis.evidence import GroupHistory
 from leaklab.analysis.kind import Kind
 from leaklab.analysis.symptoms import traces
@@ -157,6 +157,9 @@ class Retrace(Kind):
             cause=Cause(self.name, function.site, function.name, facts, _action(change, function, recorded)),
             owner="graphs",
             held=traces.bytes_of(group, evidence),
+            basis=Basis.METERED,
+            count=group.made,
+            lines=[trace.site for trace in recorded],
             stretch=thresholds.RETRACE_STRETCH,
             release=evidence.release("drop-traces", function.id),
             finite=facts.late_traces < thresholds.TRACES_END_SHARE * facts.early_traces,

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 
-from leaklab.analysis import thresholds
+from leaklab.analysis import origins, thresholds
 from leaklab.analysis.cause import Cause, Facts, PlainAction
-from leaklab.analysis.claim import Claim
+from leaklab.analysis.claim import Basis, Claim
 from leaklab.analysis.evidence import GroupHistory
 from leaklab.analysis.kind import Kind
 from leaklab.analysis.series.curve import Series
+from leaklab.analysis.symptoms import tensors
 from leaklab.model.units import counted, size
 
 
@@ -40,7 +40,7 @@ class Tape(Kind):
     name = "tape"
 
     def claims(self) -> list[Claim]:
-        unnamed = self._unnamed_tensors()
+        unnamed = tensors.unnamed(self.evidence)
         claims = [self._claim(group, unnamed) for group in self.evidence.groups("tapes")]
         return list(filter(None, claims))
 
@@ -55,22 +55,20 @@ class Tape(Kind):
             action = TapeAction.ONE_TAPE_A_STEP
         else:
             return None
+        basis = Basis.METERED
         if not tensors_grow:
             held = tapes.alive * thresholds.BYTES_A_TAPE
+            basis = Basis.COUNTED
         facts = TapeFacts(tapes.alive.last, action is TapeAction.ONE_TAPE_A_STEP, unnamed.last)
         cause = Cause(self.name, tapes.record.site, "GradientTape", facts, action)
-        return Claim(cause=cause, owner="tapes", held=held, stretch=math.inf, objects=("tape",))
-
-    def _unnamed_tensors(self) -> Series:
-        """Return the bytes of the live tensors that no holder leads to."""
-        readings = []
-        for step, census in self.evidence.censuses:
-            if census.tensors is not None:
-                live = sum(on_device.bytes for on_device in census.tensors.values())
-                readings.append((step, live - (census.held_tensors or 0)))
-        # After the program has ended, the tape may have gone with its function. So only new highs count.
-        highs = []
-        for step, unnamed in readings:
-            if all(unnamed >= other for other_step, other in readings if other_step <= step):
-                highs.append((step, unnamed))
-        return Series([(0, 0), *highs])
+        return Claim(
+            cause=cause,
+            owner="tapes",
+            held=held,
+            basis=basis,
+            count=tapes.alive,
+            lines=[*origins.block_under(tapes.record.site, evidence.code)],
+            stretch=thresholds.TAPE_STRETCH,
+            may_hold_more=True,
+            objects=("tape",),
+        )

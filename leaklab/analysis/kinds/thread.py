@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from dataclasses import dataclass
 
 from leaklab.analysis import holders, thresholds
@@ -71,7 +70,10 @@ class Thread(Kind):
             cause=Cause(self.name, record.site, "threads", facts, ThreadAction.STOP_OR_REUSE),
             owner="threads",
             held=threads.alive * (variable_bytes + thresholds.BYTES_A_THREAD),
-            stretch=math.inf,
+            measured_part=threads.alive * variable_bytes,
+            count=threads.alive,
+            stretch=thresholds.THREAD_STRETCH,
+            may_hold_more=True,
             objects=("thread",),
             outranks_containers=True,
         )

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import math
 import re
 from dataclasses import dataclass
 
-from leaklab.analysis import thresholds
+from leaklab.analysis import origins, thresholds
 from leaklab.analysis.cause import Action, Cause, Facts
 from leaklab.analysis.claim import Basis, Claim
 from leaklab.analysis.evidence import Evidence
@@ -145,16 +144,14 @@ def claim(container: GrowingContainer, cause: Cause, evidence: Evidence) -> Clai
     holder = container.holder
     record = holder.record
     may_hold_more = any(map(holder.gains, _UNSIZED))
-    stretch = thresholds.CONTAINER_STRETCH
-    if may_hold_more:
-        stretch = math.inf
     payload = record.parts.arrays + record.parts.tensors + record.parts.viewed
     return Claim(
         cause=cause,
         owner=_owner(holder),
         held=container.held,
         basis=Basis.SIZED,
-        stretch=stretch,
+        lines=[container.filled_at, *origins.of_values_on(container.filled_at, evidence.code)],
+        may_hold_more=may_hold_more,
         release=evidence.release("release", holder.path) or evidence.release("weigh", holder.path),
         finite=bool(record.capacity),
         ceiling=container.ceiling,

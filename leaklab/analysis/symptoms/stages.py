@@ -10,6 +10,8 @@ from leaklab.analysis import thresholds
 from leaklab.analysis.claim import Claim
 from leaklab.analysis.evidence import Evidence
 from leaklab.analysis.series.curve import Series
+from leaklab.analysis.symptoms import window_lines
+from leaklab.model.site import Site
 from leaklab.recording import records
 from leaklab.recording.contents import latest
 
@@ -64,6 +66,11 @@ def _shares_a_cache(stage: StageHistory) -> bool:
         return False
     source = next((above for above in stage.upstream() if above.op not in _PASSES_ON), None)
     return source is not None and source.op == "cache" and not source.on_disk
+
+
+def lines_that_read(pipeline: records.Pipeline, evidence: Evidence) -> list[Site | None]:
+    """Return the lines that are charged for what a pipeline's stages allocate."""
+    return [pipeline.site, *window_lines.sites_of_clocks(evidence, "dataset", "keras", "function", "session")]
 
 
 def has_a_length(stage: records.Stage) -> bool:

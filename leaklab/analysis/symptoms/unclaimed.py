@@ -1,42 +1,21 @@
-"""Growth in live bytes that no claim accounts for, and the line that a window ties it to."""
+"""Growth in live bytes that no claim accounts for, and what is known of where it lies."""
 
 from __future__ import annotations
 
-import re
 from collections import Counter
 from dataclasses import dataclass
 
-from leaklab.analysis import thresholds
+from leaklab.analysis import corroboration, thresholds, unseen
 from leaklab.analysis.cause import Cause, Facts, PlainAction
-from leaklab.analysis.claim import Claim
+from leaklab.analysis.claim import Basis, Claim
 from leaklab.analysis.evidence import Evidence
 from leaklab.analysis.series.curve import Series
-from leaklab.model.result import place
+from leaklab.analysis.symptoms import tensors, window_lines
+from leaklab.analysis.symptoms.window_lines import BlamedLine
 from leaklab.model.site import Site
-from leaklab.model.units import counted, size
 from leaklab.recording import records
 
-_ONLY_WAITS = re.compile(r"\s*(?:[\w.]*\bsleep\([^;]*|[\w.]+\.(?:wait|join)\([^;]*)")
-# Without one of these, the holder may be one that was not looked for.
-_NAMING_PROBES = {"containers", "locals", "pipelines", "traces", "tensorflow-objects", "threads", "malloc"}
 _MOST_TYPES = 4
-
-
-@dataclass(frozen=True)
-class BlamedLine:
-    """The line that kept the growth while windows were open."""
-
-    site: Site
-    steps: int
-    kept: float
-    growth: int  # Of all lines together.
-    only_waits: bool  # Then another thread allocates meanwhile, and the line is not to blame.
-
-    def sentence(self) -> str:
-        if self.only_waits:
-            return f"It grew while {place(*self.site)} only waited, so another thread allocates it."
-        steps = counted(self.steps, "traced step")
-        return f"In {steps}, this line kept {size(self.kept)} of the {size(self.growth)} gained."
 
 
 @dataclass(frozen=True)
@@ -45,8 +24,10 @@ class UnclaimedGrowth:
 
     held: Series
     line: BlamedLine | None
+    suspects: list[Claim]  # Nothing rules out that these hold it.
     is_in_python: bool  # Python's allocator or tracemalloc saw most of it.
-    all_was_looked_for: bool  # No probe or rule that names holders was off.
+    is_outside_python: bool  # tracemalloc saw little of it at its line, and it is not in tensors that lack a name.
+    all_was_looked_for: bool  # No probe or rule that names holders was off or ran out of time.
 
     @property
     def site(self) -> Site | None:
@@ -54,19 +35,34 @@ class UnclaimedGrowth:
             return None
         return self.line.site
 
+    @property
+    def was_metered(self) -> bool:
+        """Whether one line was seen to keep it, and no other holder is in question."""
+        if self.line is None or not self.line.keeps_the_rate:
+            return False
+        return self.all_was_looked_for and not self.suspects
+
+    def claim(self, cause: Cause, owner: str) -> Claim:
+        """Return the claim of a cause that is known to hold it."""
+        return Claim(cause=cause, owner=owner, held=self.held, basis=Basis.METERED)
+
+    def guess(self, cause: Cause) -> Claim:
+        """Return the claim of a cause that is only possible. The ledger leaves its bytes unexplained."""
+        cause.certainty = "possible"
+        claim = Claim(cause=cause, owner="unexplained", held=self.held, basis=Basis.GUESSED, suspects=self.suspects)
+        claim.has_a_metered_line = self.line is not None and self.line.is_plain and self.line.keeps_the_rate
+        return claim
+
 
 @dataclass(frozen=True)
 class Nameless(Facts):
-    """Growth that no name in the user's code leads to."""
+    """Growth in Python objects whose holder was not found."""
 
-    is_in_python: bool  # If not, the allocator could not be asked where it is.
     multiplied_types: dict[str, int]
     line: BlamedLine | None
 
     def summary(self) -> str:
-        if self.is_in_python:
-            return "Python objects pile up, and no name in your code leads there."
-        return "Memory grows, and no name in your code leads there."
+        return "Python objects seem to pile up, and the container that keeps them was not found."
 
     def details(self) -> list[str]:
         sentences = []
@@ -77,7 +73,10 @@ class Nameless(Facts):
 
 
 class NamelessAction(PlainAction):
-    LOOK_AT_LIBRARIES = "Look at what this line hands to a library: a logger, a registry or a hook may keep it."
+    FOLLOW_THE_OBJECTS = (
+        "To settle it, follow where this line's objects go, and leave out each taker in turn: "
+        "a container of yours, or a library's logger, registry or hook."
+    )
 
 
 def sentences_on(line: BlamedLine | None) -> list[str]:
@@ -91,29 +90,31 @@ def find(evidence: Evidence, gain: float, claims: list[Claim], a_rule_failed: bo
     if not evidence.points or evidence.recording.is_from_outside:
         return None
     large_claims = [claim for claim in claims if claim.gain > thresholds.LINE_IS_TAKEN_SHARE * evidence.gain]
-    taken = {claim.cause.site for claim in large_claims}
-    a_probe_was_off = not _NAMING_PROBES.isdisjoint(evidence.recording.header.without)
+    taken = {claim.cause.site for claim in large_claims if claim.cause.site}
+    line = window_lines.blamed(evidence, gain, taken)
+    gaps = [gap for gap in unseen.gaps(evidence) if not (gap.is_routine or gap.hides_growth)]
     return UnclaimedGrowth(
         held=_held(evidence, gain, claims),
-        line=_blamed_line(evidence, gain, taken),
+        line=line,
+        suspects=[claim for claim in claims if corroboration.could_hold(claim, gain, evidence)],
         is_in_python=_is_in_python(evidence, gain, claims),
-        all_was_looked_for=not (a_probe_was_off or a_rule_failed),
+        is_outside_python=line is not None and _is_outside_python(line.site, gain, evidence),
+        all_was_looked_for=not (gaps or a_rule_failed),
     )
 
 
-def nameless_claim(kind: str, growth: UnclaimedGrowth, evidence: Evidence) -> Claim:
-    """Return the claim for growth whose holder has no name. The ledger leaves it unexplained."""
+def nameless_cause(kind: str, growth: UnclaimedGrowth, evidence: Evidence) -> Cause:
+    """Return the cause for Python objects whose holder has no name."""
     counts = [census.types for _, census in evidence.censuses if census.types is not None]
     multiplied: Counter[str] = Counter()
     if counts:
         multiplied = Counter(counts[-1]) - Counter(counts[0])
-    facts = Nameless(evidence.points[-1].knows_malloc, dict(multiplied.most_common(_MOST_TYPES)), growth.line)
+    facts = Nameless(dict(multiplied.most_common(_MOST_TYPES)), growth.line)
     allocations = [line for window in evidence.windows for line in window.allocations or []]
     site = growth.site or evidence.step_site
     if allocations:
         site = max(allocations, key=lambda line: line.bytes).site
-    cause = Cause(kind, site, None, facts, NamelessAction.LOOK_AT_LIBRARIES)
-    return Claim(cause=cause, owner="unexplained", held=growth.held)
+    return Cause(kind, site, None, facts, NamelessAction.FOLLOW_THE_OBJECTS)
 
 
 def _held(evidence: Evidence, gain: float, claims: list[Claim]) -> Series:
@@ -148,51 +149,12 @@ def _tracemalloc_sees(rate: float, claimed_rate: float, window: records.Window) 
     return least * rate < piling / window.steps - claimed_rate < most * rate
 
 
-def _blamed_line(evidence: Evidence, gain: float, taken: set[Site | None]) -> BlamedLine | None:
-    """Return the line that keeps this gain, and is no other finding's if that can be."""
-    windows = evidence.growing_windows
-    lines = [line for window in windows for line in window.lines]
-    growth = sum(window.growth for window in windows)
-    steps = sum(window.steps for window in windows)
-
-    # A line that replaces a buffer of varying size ends a short window up or down by chance.
-    # So a line that gains steadily, at the run's own rate, comes first.
-    steady = [line for line in lines if abs(line.bytes) > thresholds.STEADY_LINE_TIMES_ITS_SWING * line.swing]
-    gains = _without_temporaries(steady, growth)
-    due = gain / evidence.span * steps
-    least, most = thresholds.LINE_RATE_RANGE
-    candidates = [site for site, kept in gains.items() if least * due < kept < most * due and site not in taken]
-    if not candidates:  # Failing that, it is the one with this share of the windows' growth.
-        gains = _without_temporaries(lines, growth)
-        due = gain / evidence.gain * growth
-        candidates = [site for site, kept in gains.items() if kept >= thresholds.LEAST_LINE_SHARE * due]
-    if not candidates:
-        return None
-    site = min(candidates, key=lambda site: (site in taken, abs(gains[site] - due)))
-    only_waits = bool(_ONLY_WAITS.fullmatch(evidence.code.line(site)))
-    return BlamedLine(site, steps, min(gains[site], growth), growth, only_waits)
-
-
-def _without_temporaries(lines: list[records.WindowLine], growth: float) -> dict[Site, int]:
-    """Return what each line kept. A temporary is charged to one line and credited to another, so they cancel."""
-    totals: Counter[Site] = Counter()
-    for line in lines:
-        totals[line.site] += line.bytes
-    gains = {site: total for site, total in totals.items() if total > 0}
-    if not gains:
-        return gains
-    credits = [-total for total in totals.values() if total < -thresholds.LEAST_CREDIT_SHARE * growth]
-    for credit in sorted(credits, reverse=True):
-        gains[_maker_of_a_temporary(credit, gains)] -= credit
-    return gains
-
-
-def _maker_of_a_temporary(freed: int, gains: dict[Site, int]) -> Site:
-    """Return the line whose gain is nearest to what another line freed. One that gained too little comes last."""
-
-    def distance(site: Site) -> int:
-        if gains[site] < thresholds.TEMPORARY_MATCH_SHARE * freed:
-            return abs(gains[site] - freed) + freed
-        return abs(gains[site] - freed)
-
-    return min(gains, key=distance)
+def _is_outside_python(site: Site, gain: float, evidence: Evidence) -> bool:
+    """Whether it was shown not to be arrays, bytes or tensors, which a library's container could keep unseen."""
+    windows = [window for window in evidence.windows if window.allocations is not None]
+    if not windows:
+        return False
+    traced = sum(line.bytes for window in windows for line in window.allocations or [] if line.site == site)
+    due = gain / evidence.span * sum(window.steps for window in windows)
+    in_tensors = evidence.gain_of(tensors.unnamed(evidence))
+    return traced < thresholds.IN_PYTHON_SHARE * due and in_tensors < thresholds.IN_PYTHON_SHARE * gain

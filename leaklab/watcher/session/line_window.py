@@ -6,7 +6,7 @@ import dataclasses
 import sys
 import threading
 from collections import Counter, defaultdict
-from time import perf_counter
+from time import perf_counter, process_time, thread_time
 from types import FrameType
 from typing import Any
 
@@ -77,6 +77,7 @@ class LineWindow:
         self._mapped = live_bytes.resident.read().mapped
         self._level = live_bytes.native()
         self._kernels, self._primitives = self._read_caches()
+        self._other_threads = _seconds_of_other_threads()
 
         self._first_level = self._level
         self._highest_level = self._level  # At the end of a step.
@@ -116,6 +117,7 @@ class LineWindow:
         self._first_level += shift
         self._highest_level += shift
         self._kernels, self._primitives = self._read_caches()
+        self._other_threads = _seconds_of_other_threads()
         return self.start()
 
     def stepped(self, steps: int) -> bool:
@@ -188,6 +190,7 @@ class LineWindow:
         level = self._live_bytes.native()
         kernels, primitives = self._read_caches()
         mapped = self._live_bytes.resident.read().mapped
+        other_threads = _seconds_of_other_threads()
         if line is not None:
             if line not in self._totals:
                 self._totals[line] = records.WindowLine(line, bytes=0)
@@ -197,11 +200,13 @@ class LineWindow:
             totals.mapped += mapped - self._mapped
             totals.kernels += kernels - self._kernels
             totals.primitives += primitives - self._primitives
+            totals.other_threads = round((totals.other_threads or 0) + other_threads - self._other_threads, 6)
             self._notice_additions(line)
         self._level = level
         self._mapped = mapped
         self._kernels = kernels
         self._primitives = primitives
+        self._other_threads = other_threads
         self._reading_seconds += perf_counter() - began
 
     def _notice_additions(self, line: Site) -> None:
@@ -215,6 +220,10 @@ class LineWindow:
         """Return the entries in the kernel cache, and in oneDNN's."""
         allocators = self._live_bytes.allocators
         return allocators.kernels() or 0, allocators.primitives() or 0
+
+
+def _seconds_of_other_threads() -> float:
+    return process_time() - thread_time()
 
 
 def _innermost_line(frame: FrameType | None) -> Site | None:

@@ -1,0 +1,41 @@
+"""Which lines of the user's source allocate what another line keeps."""
+
+from __future__ import annotations
+
+import ast
+
+from leaklab.analysis.source import Code
+from leaklab.model.site import Site
+
+
+def of_values_on(site: Site | None, code: Code) -> set[Site]:
+    """Return the earlier lines of the same function that compute the values which a line reads."""
+    if site is None:
+        return set()
+    scope = code.function_around(site) or code.tree_of(site)
+    statements = [node for node in ast.walk(scope) if isinstance(node, ast.stmt) and not hasattr(node, "body")]
+    wanted: set[str] = set()
+    found = set()
+    for statement in sorted(statements, key=lambda statement: -statement.lineno):
+        lines = _lines_of(statement)
+        bound = _names(statement, ast.Store)
+        if site.line in lines or (statement.lineno < site.line and bound & wanted):
+            wanted = (wanted - bound) | _names(statement, ast.Load)
+            found |= {Site(site.file, line) for line in lines}
+    return found
+
+
+def block_under(site: Site | None, code: Code) -> set[Site]:
+    """Return the lines of the `with` statement that begins on a line."""
+    if site is None:
+        return set()
+    blocks = [node for node in ast.walk(code.tree_of(site)) if isinstance(node, ast.With) and node.lineno == site.line]
+    return {Site(site.file, line) for block in blocks for line in _lines_of(block)}
+
+
+def _lines_of(statement: ast.stmt) -> range:
+    return range(statement.lineno, (statement.end_lineno or statement.lineno) + 1)
+
+
+def _names(statement: ast.stmt, use: type[ast.expr_context]) -> set[str]:
+    return {node.id for node in ast.walk(statement) if isinstance(node, ast.Name) and isinstance(node.ctx, use)}
