@@ -156,7 +156,7 @@ def _memory_rules(text: TextRules) -> dict[str, Rule]:
         "experiment": Fields("freed taken", name=text.own, target=path_or_id),
         "window": Fields(
             "steps growth",
-            lines=Each(Fields("bytes kernels primitives mapped hits swing", site=text.site)),
+            lines=Each(Fields("bytes kernels primitives mapped hits swing other_threads", site=text.site)),
             allocations=Each(Fields("bytes count", site=text.site)),
             adds=Entries(text.path, text.site),
         ),

@@ -139,6 +139,7 @@ class WindowLine:
     kernels: int = 0
     primitives: int = 0
     swing: int = 0  # How far its bytes moved both up and down.
+    other_threads: float | None = optional(None)  # The seconds of processor time that they used meanwhile.
 
 
 @dataclass
