@@ -40,14 +40,18 @@ def joint_growth(claim: Claim, evidence: Evidence) -> JointGrowth | None:
     gained = np.diff([float(point.live + point.sample.children) for point in points])
     steps = np.diff(sampled).astype(float)
     counted = np.diff(claim.count.at_each(sampled))
-    design = np.column_stack([steps, counted])
-    fitted, _, rank, _ = np.linalg.lstsq(design, gained, rcond=1e-9)
-    if rank < 2:
+
+    # What is left of each when its even part is taken out.
+    uneven_count = counted - steps * (steps @ counted) / (steps @ steps)
+    uneven_gain = gained - steps * (steps @ gained) / (steps @ steps)
+    unevenness = uneven_count @ uneven_count
+    if unevenness < max(1, thresholds.FEWEST_UNEVEN_SAMPLES * np.max(uneven_count**2)):
         return None
-    variance = np.sum((gained - design @ fitted) ** 2) / (len(gained) - 2)
-    error_of_each = np.sqrt(variance * np.linalg.pinv(design.T @ design)[1, 1])
+    bytes_each = (uneven_count @ uneven_gain) / unevenness
+    variance = np.sum((uneven_gain - bytes_each * uneven_count) ** 2) / (len(gained) - 2)
+    error_of_each = thresholds.STANDARD_ERRORS * np.sqrt(variance / unevenness)
     count = evidence.gain_of(claim.count)
-    return JointGrowth(float(fitted[1] * count), float(thresholds.STANDARD_ERRORS * error_of_each * count))
+    return JointGrowth(float(bytes_each * count), float(error_of_each * count))
 
 
 def most_gain(claim: Claim, evidence: Evidence) -> float:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from leaklab.analysis import forecast, suspicions, thresholds
 from leaklab.analysis.cause import Cause
 from leaklab.analysis.claim import Basis, Claim
+from leaklab.analysis.doubts import Doubt
 from leaklab.analysis.evidence import Evidence
 from leaklab.model.units import size
 
@@ -22,6 +23,7 @@ class Growth:
     resident_rate: float = 0.0
     to_come: float | None = None  # Resident bytes. None where the growth has no known end.
     notes: list[str] = field(default_factory=list)
+    doubts: list[Doubt] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -86,6 +88,19 @@ def _has_grown(claim: Claim, evidence: Evidence) -> bool:
 
 def _is_large_and_full(claim: Claim) -> bool:
     return claim.finite and bool(claim.ceiling) and claim.bytes >= thresholds.LARGE_GROWTH
+
+
+def _doubt_about_a_ceiling(evidence: Evidence, grown: list[Claim]) -> Doubt | None:
+    """Return a doubt if only unexplained growth speaks for a leak, and a suspect with a ceiling could hold it all."""
+    endless = [claim for claim in grown if not claim.finite]
+    if len(endless) != 1 or endless[0].has_a_metered_line:
+        return None
+    rest = endless[0]
+    for suspect in rest.suspects:
+        room = suspect.stretch * evidence.gain_of(suspect.held) - suspect.gain
+        if suspect.finite and room >= (1 - thresholds.UNCLAIMED_SHARE_OF_ITS_OWN) * rest.gain:
+            return suspicions.MayHaveACeiling(evidence.growth.rate, suspect.cause.holder)
+    return None
 
 
 def _is_leak(evidence: Evidence, grown: list[Claim]) -> bool:

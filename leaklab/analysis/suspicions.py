@@ -53,6 +53,20 @@ class TryAndCompare:
         return f"To settle it, try this and see with `leaklab compare` whether the growth goes. {self.change.advice()}"
 
 
+@dataclass(frozen=True)
+class MayHaveACeiling:
+    """A doubt: growth that a suspect with a ceiling could explain, and that nothing ties to it."""
+
+    rate: float
+    suspect: str | None
+
+    def sentence(self) -> str:
+        return (
+            f"memory grows by {size(self.rate)} a step. That may be {self.suspect}, which has a ceiling, or a leak. "
+            "Run it for longer, to see whether it levels off."
+        )
+
+
 def causes_of(rest: Claim, findings: list[Claim]) -> list[Cause]:
     """Return the possible causes of the growth that `rest` stands for. `findings` are the claims that have a share."""
     rest.cause.amount = Unexplained(rest.bytes)

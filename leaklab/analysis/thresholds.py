@@ -147,6 +147,8 @@ SIZING_MISSES_TIMES = 1.3
 # Standard errors by which the bytes that came with a count may be off, and the most that this is of clear ones.
 STANDARD_ERRORS = 3
 JOINT_GROWTH_ERROR_SHARE = 0.5
+# Samples. A count whose uneven part comes to fewer of its largest jump tells nothing, since one jump may be chance.
+FEWEST_UNEVEN_SAMPLES = 2
 # Share of the unclaimed growth. A claim that cannot hold this much of it is no suspect.
 SUSPECT_SHARE = 0.4
 # Share of a claim's overall rate. Within it the fitted rate is given, which is the more exact.

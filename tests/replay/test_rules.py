@@ -54,7 +54,8 @@ def test_a_rule_that_fails_leaves_the_other_findings_and_says_so(monkeypatch):
 def test_a_leak_whose_own_rule_fails_is_still_a_leak_and_nothing_else_is_blamed(monkeypatch, part, method):
     monkeypatch.setattr(part, method, fail)
     result = leaklab.load(stored("retrace--leak--new-length")).result
-    assert (result.verdict, result.findings) == ("leak", [])
+    assert result.verdict == "leak"
+    assert [finding for finding in result.findings if finding.certainty != "possible"] == []
     assert "retrace failed" in result.notes[-1]
 
 

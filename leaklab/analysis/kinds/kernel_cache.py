@@ -154,7 +154,7 @@ def _onednn_claim(evidence: Evidence) -> Claim | None:
         owner="kernels",
         held=Series([(evidence.start, 0), (evidence.end, max(kept, 0))]),
         count=count,
-        lines=lines,
+        lines=[*lines],
         is_last_resort=True,
         finite=True,
         warm_up_note=_ONEDNN_IS_WARMING_UP,

@@ -8,12 +8,17 @@ from leaklab.recording import records
 from tests.support import made_up
 
 
-def diagnosed(steps, used_at, primitives_a_step, most=1024, shapes=()):
+def diagnosed(steps, used_at, primitives_a_step, most=1024, shapes=(), traced=True):
     samples = []
     for step in range(1, steps + 1, max(steps // 200, 1)):
         samples.append(made_up.sample(step, used_at(step), primitives=min(step * primitives_a_step, most)))
     clock = made_up.step_clock(shapes=list(shapes))
-    return made_up.result_of(records.Environment({"cores": "2"}), clock, *samples)
+    others = [records.Environment({"cores": "2"}), clock]
+    if traced:
+        kept = used_at(20) - used_at(10)
+        line = records.WindowLine(made_up.STEP_SITE, kept, primitives=10 * primitives_a_step)
+        others.append(records.Window(10, kept, [line], t=1))
+    return made_up.result_of(*others, *samples)
 
 
 @pytest.mark.parametrize("steps", [200, 900])
@@ -25,7 +30,12 @@ def test_growth_is_onednns_only_while_its_kernels_could_be_that_large(steps, tim
     each_step = round(4 * times_the_largest * thresholds.LARGEST_PRIMITIVE)
     result = diagnosed(steps, lambda step: step * each_step, 4)
     assert (result.verdict, result.findings[0].kind) == (verdict, kind)
-    assert sum(finding.bytes for finding in result.findings) == pytest.approx(steps * each_step, rel=0.1)
+    assert result.ledger["kernels"] == pytest.approx(steps * each_step / max(times_the_largest, 1), rel=0.1)
+
+
+def test_kernels_that_were_only_counted_neither_clear_a_run_nor_make_it_a_leak():
+    result = diagnosed(200, lambda step: step * 500 * KB, 4, traced=False)
+    assert (result.findings[0].kind, result.findings[0].certainty) == ("kernel-cache", "possible")
 
 
 def test_growth_that_outlasts_every_cache_is_a_leak():

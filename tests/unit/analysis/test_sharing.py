@@ -118,7 +118,7 @@ def run_with_threads(starts, bytes_each, rate, *others, seed=0):
         alive = sum(start <= step for start in starts)
         gained = round(alive * bytes_each + rate * step + noise.gauss(0, 50 * KB))
         samples.append(made_up.sample(step, gained, groups={7: records.GroupCounts(alive, alive, 0)}))
-    return made_up.result_of(records.Group(7, "threads", ITS_LINE, "work"), A_CENSUS, *others, *samples)
+    return made_up.result_of(records.Group(7, "threads", "work", ITS_LINE), A_CENSUS, *others, *samples)
 
 
 def stories(result):
@@ -152,7 +152,7 @@ def test_threads_that_come_with_the_growth_of_another_line_are_not_blamed_for_it
     assert stories(result) == [("native", 6, "possible"), ("thread", 4, "possible")]
 
 
-AN_ITERATOR = records.Group(7, "iterators", ITS_LINE, "iterator")
+AN_ITERATOR = records.Group(7, "iterators", "iterator", ITS_LINE)
 
 
 @pytest.mark.parametrize(
