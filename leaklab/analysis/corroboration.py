@@ -72,6 +72,8 @@ def could_hold(claim: Claim, rest: float, evidence: Evidence) -> bool:
     """Whether nothing that was measured rules out that a claim also holds much of the unclaimed `rest`."""
     if claim.is_refuted or claim.from_the_start or evidence.gain_of(claim.held) <= 0:
         return False
+    if claim.count is not None and not evidence.multiplies(claim.count):
+        return False
     much = claim.gain + thresholds.SUSPECT_SHARE * rest
     joint = joint_growth(claim, evidence)
     if joint is not None and joint.most < much:

@@ -50,7 +50,7 @@ class TryAndCompare:
     change: Action
 
     def advice(self) -> str:
-        return f"To settle it, try this and see with `leaklab compare` whether the growth goes. {self.change.advice()}"
+        return f"Try this, and see with `leaklab compare` whether the growth goes. {self.change.advice()}"
 
 
 @dataclass(frozen=True)

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from dataclasses import dataclass
 
+from leaklab.analysis import thresholds
 from leaklab.analysis.cause import Action, Cause, Facts, PlainAction, at
 from leaklab.analysis.claim import Claim
 from leaklab.analysis.kind import Kind
 from leaklab.analysis.suspicions import TryAndCompare
-from leaklab.analysis.symptoms import unclaimed
+from leaklab.analysis.symptoms import unclaimed, window_lines
 from leaklab.analysis.symptoms.devices import DeviceGrowth
 from leaklab.analysis.symptoms.resident import GrowthOutsideMalloc
 from leaklab.analysis.symptoms.unclaimed import UnclaimedGrowth
@@ -32,10 +34,10 @@ class NativeAction(PlainAction):
         "TensorFlow keeps each lookup table for good. Make it once, or pass experimental_is_anonymous=True."
     )
     READ_THE_DATASET_ALONE = (
-        "To settle it, loop over the dataset alone. If memory still grows, take its stages out one by one; "
+        "Loop over the dataset alone. If memory still grows, take its stages out one by one; "
         "if not, take out the metrics, callbacks and layers."
     )
-    TAKE_PARTS_OUT = "To settle it, take parts out of the step one by one, until the growth stops."
+    TAKE_PARTS_OUT = "Take parts out of the step one by one, until the growth stops."
     CLOSE_MAPPINGS = "Close each mmap or shared-memory block after use."
     LOOK_FOR_TENSORFLOW_OBJECTS = "Look for variables, models, persistent tapes or iterators that are made in the loop."
 
@@ -80,6 +82,12 @@ class MappedDirectly(Facts):
 
 
 @dataclass(frozen=True)
+class MappedSomewhere(Facts):
+    def summary(self) -> str:
+        return "Memory outside malloc keeps growing, perhaps in mappings, and it was not traced to a line."
+
+
+@dataclass(frozen=True)
 class OnADevice(Facts):
     device_name: str
 
@@ -98,10 +106,15 @@ class Native(Kind):
         return growth.guess(self._holder_not_found(growth))
 
     def explain_outside_malloc(self, growth: GrowthOutsideMalloc) -> Cause | None:
-        site = self.evidence.step_site
-        if mapping := [line for line in self.evidence.window_lines if line.mapped > 0]:
-            site = max(mapping, key=lambda line: line.mapped).site
-        return Cause(self.name, site, None, MappedDirectly(), NativeAction.CLOSE_MAPPINGS)
+        mapped: Counter[Site] = Counter()
+        for line in self.evidence.window_lines:
+            mapped[line.site] += line.mapped
+        due = growth.trend.rate * sum(window.steps for window in self.evidence.windows if window.lines)
+        for site, count in mapped.most_common(1):
+            if count > thresholds.LEAST_LINE_SHARE * due and window_lines.is_plain(site, self.evidence):
+                return Cause(self.name, site, None, MappedDirectly(), NativeAction.CLOSE_MAPPINGS)
+        action = TryAndCompare(NativeAction.CLOSE_MAPPINGS)
+        return Cause(self.name, self.evidence.step_site, None, MappedSomewhere(), action, certainty="possible")
 
     def explain_device_growth(self, growth: DeviceGrowth) -> Cause | None:
         facts = OnADevice(growth.device.name)

@@ -74,7 +74,7 @@ class Nameless(Facts):
 
 class NamelessAction(PlainAction):
     FOLLOW_THE_OBJECTS = (
-        "To settle it, follow where this line's objects go, and leave out each taker in turn: "
+        "Follow where this line's objects go, and leave out each taker in turn: "
         "a container of yours, or a library's logger, registry or hook."
     )
 

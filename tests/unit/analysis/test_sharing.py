@@ -143,7 +143,7 @@ def test_a_count_that_is_as_straight_as_the_growth_is_only_a_suspect():
     suspect = result.findings[0]
     assert (suspect.bytes, suspect.bytes_per_step, suspect.confirmed) == (None, None, False)
     assert "only counted" in suspect.summary
-    assert suspect.fix.startswith("To settle it")
+    assert "leaklab compare" in suspect.fix
     assert "threads" not in result.ledger
 
 
