@@ -103,6 +103,9 @@ class Cause:
             confirmed=self.certainty == "confirmed",
             certainty=self.certainty,
         )
+        if self.certainty == "possible" and self.bytes_per_step is not None:  # A suspicion has no share of the growth.
+            finding.bytes = None
+            finding.bytes_per_step = None
         if self.site:
             finding.file = self.site.file
             finding.line = self.site.line or None  # Line 0 names the file alone.
