@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from leaklab.analysis import thresholds, trouble, unseen
+from leaklab.analysis import forecast, thresholds, trouble, unseen
 from leaklab.analysis.cause import Cause
 from leaklab.analysis.diagnosis import Diagnosis
 from leaklab.analysis.ending import ending_of, notes_on
 from leaklab.analysis.evidence import Evidence
-from leaklab.analysis.forecast import forecast
+from leaklab.analysis.forecast import Course, Given
 from leaklab.analysis.headline import Headline
 from leaklab.analysis.ledger import ledger_of
 from leaklab.analysis.live_growth import Growth
@@ -15,15 +15,20 @@ from leaklab.analysis.rules import Rules
 from leaklab.analysis.series.timeline import Timeline
 from leaklab.analysis.symptoms import spikes
 from leaklab.analysis.trouble import Trouble
-from leaklab.analysis.verdict import verdict_of
+from leaklab.analysis.verdict import Verdict, verdict_of
 from leaklab.model.masking import masked_within, masker_for
-from leaklab.model.result import Result
+from leaklab.model.result import Ending, Result
 from leaklab.model.units import duration
 from leaklab.recording.contents import Recording
 
 
-def diagnose(recording: Recording, limit: int | None = None, is_running: bool = False) -> Diagnosis:
-    """Diagnose a run. `limit` is the memory to forecast against, and `is_running` says whether the job goes on."""
+def diagnose(
+    recording: Recording, limit: int | None = None, is_running: bool = False, total_steps: int | None = None
+) -> Diagnosis:
+    """Diagnose a run. `is_running` says whether the job goes on.
+
+    `limit` is the memory to forecast against, and `total_steps` the length of the real job.
+    """
     timeline = Timeline.of(recording)
     ending = ending_of(recording, is_running)
     rules = Rules(Evidence(recording, timeline))
@@ -34,8 +39,8 @@ def diagnose(recording: Recording, limit: int | None = None, is_running: bool = 
     verdict = verdict_of(found)
     ledger = ledger_of(evidence, found.claims)
     floor = _floor(evidence, growth)
-    limit = limit or recording.header.limit
-    ahead = forecast(evidence, limit, growth.resident_rate, growth.to_come, _headroom(evidence, growth))
+    course = _course(evidence, growth, verdict, ending)
+    outlook = forecast.outlook_of(evidence, course, ending, Given(limit, total_steps))
     causes = []
     findings = []
     for cause in found.causes():
@@ -45,7 +50,7 @@ def diagnose(recording: Recording, limit: int | None = None, is_running: bool = 
 
     result = Result(
         verdict=verdict,
-        summary=Headline(verdict, found, evidence, ahead, floor).text(),
+        summary=Headline(verdict, found, evidence, outlook, floor).text(),
         steps=timeline.steps,
         step_clock=timeline.clock_text,
         seconds=round(timeline.seconds, 2),
@@ -54,16 +59,16 @@ def diagnose(recording: Recording, limit: int | None = None, is_running: bool = 
         floor_bytes_per_step=floor,
         findings=findings,
         ledger=ledger.totals,
-        forecast=ahead,
+        forecast=outlook.forecast,
         ending=ending,
         phases=_phases(timeline),
-        notes=_notes(rules, found),
+        notes=_notes(rules, found) + forecast.notes_on(outlook, evidence),
         worker=recording.worker,
         devices={figures.name: figures.to_json() for figures in found.devices.figures},
         unseen=rules.guard("the unseen", unseen.worth_telling, evidence, _lacks_a_holder(growth)) or [],
     )
     result = masked_within(result, masker_for(recording.header.command))
-    return Diagnosis(result, causes, ledger, found.leaks, timeline, recording)
+    return Diagnosis(result, causes, ledger, found.leaks, outlook, timeline, recording)
 
 
 def _bytes_per_step(evidence: Evidence, found: Trouble) -> int:
@@ -81,6 +86,12 @@ def _floor(evidence: Evidence, growth: Growth) -> int | None:
     if not growth.matters:  # A small rise was put down to warm-up or garbage, so the floor must not promise less.
         floor = max(floor, fitted.rate * thresholds.FLOOR_MARGIN)
     return round(floor + 0.5)
+
+
+def _course(evidence: Evidence, growth: Growth, verdict: Verdict, ending: Ending) -> Course:
+    has_died = ending.how == "exception" or bool(ending.oom_killed)  # Perhaps on its way to a higher peak.
+    is_known = verdict in ("leak", "bounded") or (verdict in ("steady", "spike") and not has_died)
+    return Course(growth.resident_rate, growth.to_come, _headroom(evidence, growth), growth.is_leak, is_known)
 
 
 def _headroom(evidence: Evidence, growth: Growth) -> float:

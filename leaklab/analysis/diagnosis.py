@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from leaklab.analysis.cause import Cause
+from leaklab.analysis.forecast import Outlook
 from leaklab.analysis.ledger import Ledger
 from leaklab.analysis.series.timeline import Timeline
 from leaklab.model.masking import masked_within, masker_for
@@ -22,6 +23,7 @@ class Diagnosis:
     causes: list[Cause]  # The facts and the action behind each finding of the result. They are not masked.
     ledger: Ledger  # The result's ledger is its totals, and the chart draws its rows.
     leaks: bool  # Also where a stall has taken the verdict.
+    outlook: Outlook  # What lies behind the result's forecast.
     timeline: Timeline
     unmasked_recording: Recording
 

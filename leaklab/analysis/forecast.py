@@ -1,25 +1,21 @@
-"""When resident memory meets the limit, or where it levels off."""
+"""When resident memory meets the limit, where it levels off, and what the job needs by its last step."""
 
 from __future__ import annotations
 
-import itertools
+import math
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
-from leaklab.analysis import thresholds
+from leaklab.analysis import room, thresholds
 from leaklab.analysis.evidence import Evidence
+from leaklab.analysis.pace import Pace, notes_on_pauses, pace_of
+from leaklab.analysis.plan import Plan, plan_of
+from leaklab.analysis.room import Room
 from leaklab.analysis.series import trend
-from leaklab.analysis.series.timeline import Point
-from leaklab.model.result import Forecast
-
-
-class Pace(NamedTuple):
-    """Seconds a step: over all the later steps, and in their fastest and slowest third."""
-
-    usual: float
-    fastest: float
-    slowest: float
+from leaklab.model.result import Ending, Forecast
+from leaklab.model.units import counted
 
 
 def resident_rate(evidence: Evidence, live_rate: float) -> float:
@@ -39,54 +35,122 @@ def resident_rate(evidence: Evidence, live_rate: float) -> float:
     return live_rate
 
 
-def pace_of(evidence: Evidence) -> Pace:
-    """Return the pace after warm-up, without the steps that leaklab itself slowed."""
-    warmed_up = evidence.first + (evidence.end - evidence.first) * thresholds.WARM_UP_SHARE
-    tail = [point for point in evidence.points if point.step >= warmed_up]
-    if len(tail) < 2:
-        return Pace(0.0, 0.0, 0.0)
-    gaps = list(itertools.pairwise(tail))
-    undisturbed = [(before, after) for before, after in gaps if not _was_probed(before, after, evidence)]
-    if len(undisturbed) >= max(len(gaps) * thresholds.UNDISTURBED_SHARE, thresholds.FEWEST_UNDISTURBED):
-        gaps = undisturbed
-    steps = np.cumsum([0, *(after.step - before.step for before, after in gaps)])
-    times = np.cumsum([0, *(after.t - before.t for before, after in gaps)])
-    edges = np.linspace(steps[0], steps[-1], 4)
-    thirds = np.diff(np.interp(edges, steps, times)) / np.diff(edges)
-    return Pace(float(thirds.mean()), float(thirds.min()), float(thirds.max()))
+@dataclass(frozen=True)
+class Given:
+    """What the user says of the job, in place of what the recording tells."""
+
+    limit: int | None = None  # Bytes.
+    total_steps: int | None = None
 
 
-def _was_probed(before: Point, after: Point, evidence: Evidence) -> bool:
-    """Whether a census or a window fell between two points. They slow a run's first seconds by much."""
-    for _, census in evidence.censuses:
-        if before.t <= census.t <= after.t + thresholds.SECONDS_BEFORE_A_CENSUS:
-            return True
-    for window in evidence.recording.windows:
-        opened_at = evidence.timeline.step_at(window.t) - window.steps
-        if before.t <= window.t and after.step >= opened_at:
-            return True
-    return False
+@dataclass(frozen=True)
+class Outlook:
+    """A forecast, with all that its sentences and the warnings are made from."""
+
+    forecast: Forecast
+    given: Given
+    room: Room | None  # Below the limit that is met first.
+    rate: float  # Resident bytes a step.
+    pace: Pace
+    plan: Plan | None
+    steps_made: int
+    has_ended: bool  # It ran to its end, and no longer run was asked about.
+    need_is_a_bound: bool  # The job may well need less than `bytes_at_end`.
+
+    @property
+    def steps_to_go(self) -> int | None:
+        """The steps that the job has yet to make, if that is known."""
+        if self.has_ended:
+            return 0
+        if self.plan is None:
+            return None
+        return self.plan.steps - self.steps_made
+
+    @property
+    def ends_first(self) -> bool:
+        """Whether the job is known to end before it meets the limit."""
+        if self.room is None or self.steps_to_go is None or not self.room.left:
+            return False
+        return self.steps_to_go <= self.room.steps_left
+
+    @property
+    def is_over_the_limit(self) -> bool:
+        """Whether it levels off above the limit. A job that ran to its end may be a trial for a longer one."""
+        if self.room is None or not self.room.is_too_small:
+            return False
+        return self.has_ended or not self.ends_first
 
 
-def forecast(evidence: Evidence, limit: int | None, rate: float, to_come: float | None, headroom: float) -> Forecast:
-    """Say where the growth ends. `rate` and `to_come` are resident bytes, and `headroom` is what a step needs."""
-    result = Forecast(limit)
-    if not evidence.points:
-        return result
-    now = evidence.points[-1].rss + headroom
-    if to_come is not None:
-        result.plateau_bytes = round(now + to_come)
-    if not limit or rate <= 0 or (result.plateau_bytes is not None and result.plateau_bytes <= limit):
-        return result
-    steps = max(limit - now, 0) / rate
+class Course(NamedTuple):
+    """Where resident memory is heading."""
+
+    rate: float  # Bytes a step.
+    to_come: float | None  # None where the growth has no known end.
+    headroom: float  # What a step needs on top of it.
+    is_leak: bool
+    is_known: bool  # False after too few steps, and in a stall.
+
+
+def outlook_of(evidence: Evidence, course: Course, ending: Ending, given: Given) -> Outlook:
+    """Say where the growth ends, and what the job needs by its last step."""
+    recording = evidence.recording
+    timeline = evidence.timeline
+    limits = room.limits_of(recording, given.limit)
+    tightest = room.tightest(limits, evidence, course.rate, course.to_come, course.headroom)
+    plan = plan_of(recording, timeline, given.total_steps or recording.header.total_steps)
     pace = pace_of(evidence)
-    doubt = _doubt(evidence.growth)
+    has_ended = _has_ended(ending, plan, timeline.steps)
+
+    result = Forecast()
+    if tightest:
+        result.limit_bytes = tightest.limit.bytes
+        _add_time_left(result, tightest.steps_left, pace, _doubt(evidence.growth))
+    if evidence.points and course.to_come is not None:
+        result.plateau_bytes = round(evidence.points[-1].rss + course.headroom + course.to_come)
+    if has_ended:
+        result.bytes_at_end = timeline.peak
+    elif plan and course.is_known and evidence.points:
+        result.bytes_at_end = max(_need_at(plan.steps, evidence, course), timeline.peak)
+
+    has_an_unknown_ceiling = course.rate > 0 and not course.is_leak and course.to_come is None
+    is_a_bound = has_an_unknown_ceiling or (plan is not None and plan.may_end_early)
+    return Outlook(result, given, tightest, course.rate, pace, plan, timeline.steps, has_ended, is_a_bound)
+
+
+def notes_on(outlook: Outlook, evidence: Evidence) -> list[str]:
+    """Say what time the pace leaves out, and why a length that was given is not used."""
+    notes = notes_on_pauses(evidence.timeline)
+    total = outlook.given.total_steps or evidence.recording.header.total_steps
+    if total and not evidence.timeline.clocks:
+        notes.append(f"No steps were found, so the total of {counted(total, 'step')} that was given is not used.")
+    elif total and total < outlook.steps_made:
+        notes.append(f"The job has made more than the total of {counted(total, 'step')} that was given.")
+    return notes
+
+
+def _has_ended(ending: Ending, plan: Plan | None, steps: int) -> bool:
+    if plan and plan.basis == "given":
+        return steps == plan.steps
+    if ending.how == "exit" and not ending.code:
+        return True
+    return plan is not None and plan.basis == "counted" and steps == plan.steps
+
+
+def _need_at(step: int, evidence: Evidence, course: Course) -> int:
+    gain = course.rate * (step - evidence.end)
+    if course.to_come is not None and (gain > course.to_come or not course.rate):
+        gain = course.to_come
+    return round(evidence.points[-1].rss + course.headroom + gain)
+
+
+def _add_time_left(result: Forecast, steps: float, pace: Pace, doubt: float) -> None:
+    if math.isinf(steps):
+        return
     soonest = steps * pace.fastest / (1 + doubt)
     latest = steps * pace.slowest / (1 - doubt)
     result.steps_to_limit = round(steps)
     result.seconds_to_limit = round(steps * pace.usual, 1)
     result.seconds_range = [round(soonest, 1), round(latest, 1)]
-    return result
 
 
 def _doubt(growth: trend.Trend) -> float:

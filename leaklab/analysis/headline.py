@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from leaklab.analysis import thresholds
 from leaklab.analysis.device_trouble import DeviceLeak
 from leaklab.analysis.evidence import Evidence
-from leaklab.analysis.forecast import pace_of
+from leaklab.analysis.forecast import Outlook
+from leaklab.analysis.outlook_wording import OutlookWording
 from leaklab.analysis.symptoms.refusals import Refusal
 from leaklab.analysis.trouble import Trouble
 from leaklab.analysis.verdict import Verdict
-from leaklab.model.result import Forecast
 from leaklab.model.units import counted, duration, size
 from leaklab.recording import records
 
@@ -23,8 +23,12 @@ class Headline:
     verdict: Verdict
     trouble: Trouble
     evidence: Evidence
-    forecast: Forecast
+    outlook: Outlook
     floor: int | None
+
+    @property
+    def _ahead(self) -> OutlookWording:
+        return OutlookWording(self.outlook, self.evidence.timeline)
 
     def text(self) -> str:
         sentences = self._on_the_verdict()
@@ -70,10 +74,10 @@ class Headline:
         return sentences
 
     def _host_leak(self) -> list[str]:
-        text = f"Leak: {self._rate()}"
+        text = f"Leak: {self._ahead.rate()}"
         if onset := self.evidence.growth.onset:
             text += f" from about {self.evidence.timeline.unit} {onset:,.0f} on"
-        return [f"{text}.", *self._limit()]
+        return [f"{text}{self._ahead.need()}.", *self._ahead.limit()]
 
     def _device_leak(self, leak: DeviceLeak) -> list[str]:
         device = leak.growth.device
@@ -81,31 +85,48 @@ class Headline:
         unit = self.evidence.timeline.unit
         sentences = [f"Leak: +{size(rate)} a {unit} on {device.name}."]
         steps_left = (device.limit_bytes - (device.peak_bytes or 0)) / rate
-        if steps_left >= 1:
-            sentences.append(f"Its {size(device.limit_bytes)} are used up in about {counted(steps_left, unit)}.")
+        if steps_left < 1:
+            return sentences
+        memory = size(device.limit_bytes)
+        steps_to_go = self.outlook.steps_to_go
+        if self.outlook.has_ended:
+            sentences.append(f"A longer run would use up its {memory} about {counted(steps_left, unit)} later.")
+        elif steps_to_go is not None and steps_to_go <= steps_left:
+            sentences.append(f"The job ends before its {memory} are used up.")
+        else:
+            sentences.append(f"Its {memory} are used up in about {counted(steps_left, unit)}.")
         return sentences
 
     def _bounded(self) -> list[str]:
         growth = self.trouble.growth
-        plateau = self.forecast.plateau_bytes
-        limit = self.forecast.limit_bytes
+        ahead = self._ahead
+        plateau = self.outlook.forecast.plateau_bytes
+        room = self.outlook.room
         if plateau is None and growth.rate:
-            return [f"Bounded: {self._rate()} toward a ceiling that is not known.", *self._limit()]
+            return [f"Bounded: {ahead.rate()} toward a ceiling that is not known{ahead.need()}.", *ahead.limit()]
         if plateau is None:
-            return ["Bounded: memory has levelled.", *self._limit()]
+            return [f"Bounded: memory has levelled{ahead.need()}.", *ahead.limit()]
         if growth.to_come:
-            course = f"{self._rate()} until the job takes about {size(plateau)}"
+            course = f"{ahead.rate()} until the job takes about {size(plateau)}"
         else:
             course = f"memory grew, and has levelled off at about {size(plateau)}"
-        if limit and plateau > limit:
-            return [f"Bounded, but too large: {course}.", *self._limit()]
+        if self.outlook.is_over_the_limit:
+            return [f"Bounded, but too large: {course}{ahead.need()}.", *(ahead.limit() or ahead.exceeded())]
+        if room and room.is_too_small:
+            return [f"Bounded: {course}{ahead.need()}.", *ahead.limit()]
         peak = self.evidence.timeline.peak
-        if limit and peak <= limit:
-            course += f", which fits in the {size(limit)} limit"
+        origin = []
+        if room and peak <= room.for_the_job:
+            course += f", which fits in the {size(room.limit.bytes)} limit"
+            origin = ahead.origin()
+        needed = self.outlook.forecast.bytes_at_end
+        if growth.to_come or size(needed or 0) != size(plateau):  # Otherwise that figure has just been given.
+            course += ahead.need()
         sentences = [f"Bounded: {course}."]
-        if peak > thresholds.PEAK_WORTH_A_MENTION * plateau or (limit and peak > limit):
+        is_high = peak > thresholds.PEAK_WORTH_A_MENTION * plateau or (room and peak > room.for_the_job)
+        if is_high and needed is None:
             sentences.append(f"On the way it needed {size(peak)}.")
-        return sentences
+        return sentences + origin
 
     def _spike(self) -> list[str]:
         trouble = self.trouble
@@ -115,37 +136,18 @@ class Headline:
             extra = f"{size(trouble.spikes[0].bytes or 0)} more than usual"
         else:
             extra = f"{size(trouble.devices.spikes[0].bytes or 0)} more GPU memory than usual"
-        return [f"Spike: no leak was seen, but one part of the run needs {extra}."]
+        return [f"Spike: no leak was seen, but one part of the run needs {extra}{self._ahead.need()}."]
 
     def _steady(self) -> str:
         timeline = self.evidence.timeline
         least = self.floor or 0
-        pace = pace_of(self.evidence).usual
+        pace = self.outlook.pace.usual
         if timeline.clocks or not pace:
             floor = f"{size(least)} a {timeline.unit}"
         else:
             floor = f"{size(least / pace * 3600)} an hour"
-        return f"Steady: no leak. After warm-up, memory grows by less than {floor}, the least this run could show."
-
-    def _rate(self) -> str:
-        rate = self.trouble.growth.rate
-        pace = pace_of(self.evidence).usual
-        if not pace:
-            return f"+{size(rate)} a {self.evidence.timeline.unit}"
-        hourly = f"{size(rate / pace * 3600)} an hour"
-        if self.evidence.timeline.clocks:
-            return f"+{size(rate)} a step ({hourly})"
-        return f"+{hourly}"
-
-    def _limit(self) -> list[str]:
-        ahead = self.forecast
-        if ahead.seconds_to_limit is None or ahead.seconds_range is None or ahead.limit_bytes is None:
-            return []
-        if not ahead.steps_to_limit:
-            return [f"The job is already at the {size(ahead.limit_bytes)} limit."]
-        soonest, latest = map(duration, ahead.seconds_range)
-        when = f"about {duration(ahead.seconds_to_limit)} ({soonest} to {latest})"
-        return [f"At this rate the {size(ahead.limit_bytes)} limit is reached in {when}."]
+        shown = f"After warm-up, memory grows by less than {floor}, the least this run could show."
+        return " ".join([f"Steady: no leak{self._ahead.need()}.", shown, *self._ahead.hidden_below(least)])
 
 
 def _out_of_memory(refusal: Refusal) -> str:

@@ -21,7 +21,8 @@ def redacted(run: Diagnosis, pseudonyms: Pseudonyms | None = None) -> Diagnosis:
     if whole.header.redacted:
         return run
     is_running = run.result.ending.how == "running"
-    return diagnose(_redacted_recording(whole, Redactor(pseudonyms)), run.result.forecast.limit_bytes, is_running)
+    given = run.outlook.given
+    return diagnose(_redacted_recording(whole, Redactor(pseudonyms)), given.limit, is_running, given.total_steps)
 
 
 def redacted_together(runs: Iterable[Diagnosis]) -> list[Diagnosis]:

@@ -345,6 +345,22 @@ FEWEST_UNDISTURBED = 3
 # Shares of the rate. The range of a forecast is never narrower or wider than this.
 LEAST_DOUBT = 0.08
 MOST_DOUBT = 0.6
+# Share of a limit. When other processes hold more of it, the headline says so.
+OTHERS_WORTH_A_MENTION = 0.02
+# Share of the steps so far. A plain loop's count and its counter are read a moment apart, and may differ by this.
+PLAN_SLACK = 0.05
+# Turns of an outer loop. With fewer behind it, the steps in one are known to less than an eighth.
+FEWEST_TURNS_FOR_AN_ESTIMATE = 4
+# Seconds. While the watcher's thread runs, it writes a sample at least this often.
+LONGEST_GAP_BETWEEN_SAMPLES = 1.0
+# Seconds, and times a usual step. A shorter wait stays part of the pace.
+SHORTEST_PAUSE = 2.0
+PAUSE_IN_STEPS = 20
+# Share of a core. A process that takes less does not work, though the watcher's thread may.
+IDLE_SHARE_OF_A_CORE = 0.1
+# Waits, and the share of one's length from which another is like it. So many alike will come again.
+WAITS_OF_A_HABIT = 3
+LIKE_WAIT_SHARE = 0.33
 
 # --- Spikes and stalls ---
 

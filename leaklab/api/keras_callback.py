@@ -10,7 +10,7 @@ import sys
 import warnings
 from typing import Any
 
-from leaklab.api.run import Run, limit_in_bytes
+from leaklab.api.run import Run, checked_total, limit_in_bytes
 from leaklab.api.watched_call import WatchedCall
 from leaklab.api.watching import check_writable, new_session
 from leaklab.model.errors import LeaklabError
@@ -21,15 +21,21 @@ from leaklab.watcher.tensorflow import callbacks
 
 
 def keras_callback(
-    path: str | os.PathLike[str] | None = None, *, limit: int | str | None = None, quiet: bool = False
+    path: str | os.PathLike[str] | None = None,
+    *,
+    limit: int | str | None = None,
+    total_steps: int | None = None,
+    quiet: bool = False,
 ) -> Any:
     """Return a callback that records each `fit` that it is given to, and prints the diagnosis unless `quiet`.
 
-    Its `run` is that of the latest fit. `path` keeps the recording; `limit` is the memory to forecast against.
+    Its `run` is that of the latest fit. `path` keeps the recording.
+    `limit` is the memory to forecast against, and `total_steps` the length of the real job.
     """
     if path is not None:
         check_writable(path)
     limit = limit_in_bytes(limit)
+    total_steps = checked_total(total_steps)
 
     class LeaklabCallback(callbacks.base_class(_keras())):  # type: ignore[misc]
         run: Run | None = None
@@ -40,7 +46,7 @@ def keras_callback(
             if self._fit is not None:  # Keras never said that the fit before had ended.
                 self._fit.raised()
             try:
-                session, run = new_session(path, limit=limit)
+                session, run = new_session(path, limit=limit, total_steps=total_steps)
                 _remove_if_own(session.path, self._header)
                 when_over = None
                 if not quiet:
@@ -61,7 +67,7 @@ def keras_callback(
 
         def __reduce__(self) -> tuple[Any, ...]:
             """Make a copy that has recorded nothing. Tuners copy their callbacks for each trial."""
-            return functools.partial(keras_callback, path, limit=limit, quiet=quiet), ()
+            return functools.partial(keras_callback, path, limit=limit, total_steps=total_steps, quiet=quiet), ()
 
     return LeaklabCallback()
 

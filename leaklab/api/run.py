@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from leaklab.api.diagnosable import current_diagnosis
-from leaklab.model.units import parse_size
+from leaklab.model.units import parse_size, parse_steps
 from leaklab.recording.reader import read
 
 if TYPE_CHECKING:
@@ -21,9 +21,12 @@ if TYPE_CHECKING:
 class Run:
     """What `leaklab.watch()` yields and `leaklab.load()` returns."""
 
-    def __init__(self, path: str | os.PathLike[str], limit: int | str | None = None) -> None:
+    def __init__(
+        self, path: str | os.PathLike[str], limit: int | str | None = None, total_steps: int | None = None
+    ) -> None:
         self.path = Path(path)
         self._limit = limit_in_bytes(limit)
+        self._total_steps = checked_total(total_steps)
         self._stamp: tuple[int, int] | None = None  # That of the file when it was diagnosed.
         self._diagnosed: Diagnosis | None = None
 
@@ -54,14 +57,17 @@ class Run:
 
         stamp = _stamp_of(self.path) or self._stamp  # The diagnosis outlives a file that is deleted.
         if self._diagnosed is None or stamp != self._stamp:
-            self._diagnosed = diagnosis_of(read(self.path), self._limit, self.path)
+            self._diagnosed = diagnosis_of(read(self.path), self._limit, self.path, self._total_steps)
             self._stamp = stamp
         return self._diagnosed
 
 
-def load(path: str | os.PathLike[str], *, limit: int | str | None = None) -> Run:
-    """Open a finished, live or killed run. `limit` is the memory to forecast against, such as "84GB"."""
-    run = Run(path, limit)
+def load(path: str | os.PathLike[str], *, limit: int | str | None = None, total_steps: int | None = None) -> Run:
+    """Open a finished, live or killed run.
+
+    `limit` is the memory to forecast against, such as "84GB", and `total_steps` the length of the real job.
+    """
+    run = Run(path, limit, total_steps)
     current_diagnosis(run)  # A file that cannot be read should fail here, and not at its first use.
     return run
 
@@ -71,6 +77,13 @@ def limit_in_bytes(limit: int | str | None) -> int | None:
     if isinstance(limit, str):
         return parse_size(limit)
     return limit
+
+
+def checked_total(total_steps: int | None) -> int | None:
+    """Read a `total_steps` argument, or raise a LeaklabError."""
+    if total_steps is None:
+        return None
+    return parse_steps(total_steps)
 
 
 def _stamp_of(path: Path) -> tuple[int, int] | None:

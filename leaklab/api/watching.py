@@ -10,7 +10,7 @@ import weakref
 from collections.abc import Iterator
 from pathlib import Path
 
-from leaklab.api.run import Run
+from leaklab.api.run import Run, checked_total
 from leaklab.model.errors import LeaklabError
 from leaklab.recording import names
 from leaklab.recording.records import Mode
@@ -22,8 +22,8 @@ from leaklab.watcher.session.session import Session
 class _SessionOfRun(Session):
     """A session that tells its run where the recording is written anew, if that is deleted meanwhile."""
 
-    def __init__(self, run: Run, mode: Mode) -> None:
-        super().__init__(run.path, Options(mode))
+    def __init__(self, run: Run, mode: Mode, total_steps: int | None) -> None:
+        super().__init__(run.path, Options(mode, total_steps=total_steps))
         self._its_run = weakref.ref(run)
 
     def start(self) -> None:
@@ -38,12 +38,16 @@ def _point_run_at(reference: weakref.ref[Run], path: str) -> None:
 
 
 def new_session(
-    path: str | os.PathLike[str] | None = None, mode: Mode = "watch", limit: int | str | None = None
+    path: str | os.PathLike[str] | None = None,
+    mode: Mode = "watch",
+    limit: int | str | None = None,
+    total_steps: int | None = None,
 ) -> tuple[Session, Run]:
     """Return an unstarted session and its run.
 
     Without a path, the recording is a temporary file that goes with the run.
     """
+    total_steps = checked_total(total_steps)
     if path is not None:
         check_writable(path)
         run = Run(path, limit)
@@ -52,7 +56,7 @@ def new_session(
         os.close(descriptor)
         run = Run(name, limit)
         weakref.finalize(run, _remove_temporary, name, os.getpid())
-    return _SessionOfRun(run, mode), run
+    return _SessionOfRun(run, mode, total_steps), run
 
 
 def check_writable(path: str | os.PathLike[str]) -> None:
@@ -79,9 +83,14 @@ def _remove_temporary(path: str, owner_pid: int) -> None:
 
 
 @contextlib.contextmanager
-def watch(path: str | os.PathLike[str] | None = None, *, limit: int | str | None = None) -> Iterator[Run]:
-    """Watch the block, and yield its run. `path` keeps the recording; `limit` is the memory to forecast against."""
-    session, run = new_session(path, limit=limit)
+def watch(
+    path: str | os.PathLike[str] | None = None, *, limit: int | str | None = None, total_steps: int | None = None
+) -> Iterator[Run]:
+    """Watch the block, and yield its run. `path` keeps the recording.
+
+    `limit` is the memory to forecast against, and `total_steps` the length of the real job.
+    """
+    session, run = new_session(path, limit=limit, total_steps=total_steps)
     session.start()
     try:
         yield run

@@ -13,8 +13,8 @@ from leaklab.supervisor import destinations, fail_on, results
 def execute(arguments: argparse.Namespace) -> int:
     output = output_options(arguments)
     destinations.check_results(output, inputs=[arguments.before, arguments.after])
-    before = results.diagnose_file(arguments.before, output.limit)
-    after = results.diagnose_file(arguments.after, output.limit)
+    before = results.diagnose_file(arguments.before, output.limit, total_steps=output.total_steps)
+    after = results.diagnose_file(arguments.after, output.limit, total_steps=output.total_steps)
     comparison = Comparison(before, after)
     if output.json:
         write_json(output.json, comparison.to_dict(output.redact))

@@ -9,7 +9,7 @@ from typing import NoReturn
 
 import leaklab
 from leaklab.model.errors import LeaklabError
-from leaklab.model.units import parse_size
+from leaklab.model.units import parse_size, parse_steps
 from leaklab.supervisor.options import FAILURES
 from leaklab.system.switches import SWITCHES
 
@@ -56,12 +56,14 @@ def _declare_run(parser: argparse.ArgumentParser) -> None:
 def _declare_report(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("recordings", nargs="+", metavar="RUN.leaklab", help="a recording, or an mprof .dat file")
+    _add_total_steps(parser)
     _add_outputs_of_a_run(parser)
 
 
 def _declare_compare(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("before", metavar="BEFORE.leaklab")
     parser.add_argument("after", metavar="AFTER.leaklab")
+    _add_total_steps(parser)
     _add_outputs_of_a_run(parser)
 
 
@@ -116,6 +118,7 @@ def _add_running(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="stop the program after N steps and diagnose",
     )
+    _add_total_steps(parser)
     parser.add_argument(
         "--on-stall",
         choices=("report", "stop"),
@@ -139,6 +142,16 @@ def _add_running(parser: argparse.ArgumentParser) -> None:
         help=f"switch a probe off; may be repeated. One of: {', '.join(SWITCHES)}",
     )
     _add_outputs_of_a_run(parser)
+
+
+def _add_total_steps(parser: argparse.ArgumentParser) -> None:
+    """Add the option of every command that can know of steps, which `attach` cannot."""
+    parser.add_argument(
+        "--total-steps",
+        type=parse_steps,
+        metavar="N",
+        help="the length of the real job, for the forecast (default: read from its loops)",
+    )
 
 
 def _add_outputs(parser: argparse.ArgumentParser) -> None:

@@ -18,7 +18,9 @@ if TYPE_CHECKING:
 def execute(arguments: argparse.Namespace) -> int:
     output = output_options(arguments)
     destinations.check_results(output, inputs=arguments.recordings)
-    diagnoses = [results.diagnose_file(path, output.limit) for path in arguments.recordings]
+    diagnoses = [
+        results.diagnose_file(path, output.limit, total_steps=output.total_steps) for path in arguments.recordings
+    ]
     if len(diagnoses) == 1:
         _report_one(diagnoses[0], output)
     else:

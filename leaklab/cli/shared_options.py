@@ -15,6 +15,7 @@ def output_options(arguments: argparse.Namespace) -> OutputOptions:
         html=arguments.html,
         redact=arguments.redact,
         limit=arguments.limit,
+        total_steps=vars(arguments).get("total_steps"),
         fail_on=tuple(arguments.fail_on),
     )
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import re
 
 from leaklab.model.errors import LeaklabError
@@ -10,6 +11,7 @@ KB = 10**3
 MB = 10**6
 GB = 10**9
 
+_MOST_STEPS = 10**15  # A float holds every whole number up to this.
 _SIZE = re.compile(r"\s*(\d+(?:\.\d*)?|\.\d+)\s*(?:([kmgt])(i?))?b?\s*", re.IGNORECASE)
 
 
@@ -28,6 +30,15 @@ def parse_size(text: str) -> int:
         if count:
             return count
     raise LeaklabError(f"{text!r} is not a size; write it like 84GB or 512MiB")
+
+
+def parse_steps(given: object) -> int:
+    """Read the length of a job: a whole number, which may be written as `1e6` or `1_000_000`."""
+    with contextlib.suppress(TypeError, ValueError):
+        number = float(str(given))
+        if number.is_integer() and 1 <= number <= _MOST_STEPS:
+            return int(number)
+    raise LeaklabError(f"{given!r} is not a total of steps; give a whole number above zero, such as 50000 or 1e6")
 
 
 def size(count: float) -> str:

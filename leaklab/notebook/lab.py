@@ -28,11 +28,11 @@ from leaklab.report import terminal
 class Lab:
     """Steps through a function, a dataset or other iterable, or a saved run. Every button is also a method.
 
-    `limit` is the memory to forecast against, such as "84GB".
+    `limit` is the memory to forecast against, such as "84GB", and `total_steps` the length of the real job.
     """
 
-    def __init__(self, step: Any, *, limit: int | str | None = None) -> None:
-        self._steps = _steps_of(step, limit)
+    def __init__(self, step: Any, *, limit: int | str | None = None, total_steps: int | None = None) -> None:
+        self._steps = _steps_of(step, limit, total_steps)
         self._view = LabView(self._steps)
         self._playback = Playback(self._steps, self._view)
 
@@ -124,11 +124,11 @@ class Lab:
                 self._steps.prepare()
 
 
-def _steps_of(step: Any, limit: int | str | None) -> Steps:
+def _steps_of(step: Any, limit: int | str | None, total_steps: int | None) -> Steps:
     if isinstance(step, Run):
-        return ReplayedSteps(step, limit)
+        return ReplayedSteps(step, limit, total_steps)
     if isinstance(step, (str, os.PathLike)):
-        return ReplayedSteps(Run(step), limit)
+        return ReplayedSteps(Run(step), limit, total_steps)
     from leaklab.notebook.live_steps import LiveSteps  # A replay has no use for the watcher.
 
-    return LiveSteps(step, limit)
+    return LiveSteps(step, limit, total_steps)

@@ -41,17 +41,18 @@ class LiveSteps:
 
     total: int | None = None
 
-    def __init__(self, step: Any, limit: int | str | None = None) -> None:
+    def __init__(self, step: Any, limit: int | str | None = None, total_steps: int | None = None) -> None:
         _check_can_be_stepped(step)
         self._step = step
         self._limit = limit
+        self._total_steps = total_steps
         self._begin_recording()
 
     def _begin_recording(self) -> None:
         """Make a new session, which `prepare` starts."""
         self.count = 0
         self._cells_at_last_search = 0
-        self._session, self._run = new_session(None, "lab", self._limit)
+        self._session, self._run = new_session(None, "lab", self._limit, self._total_steps)
         self._stop_session: Callable[[], None] | None = None  # Set once it has started.
         self._iterator: Iterator[Any] | None = None
         self._census_due_time = 0.0

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import NoReturn
 
 from leaklab.model.errors import LeaklabError
+from leaklab.model.units import parse_steps
 
 HELP = """Find what holds the memory.
 
@@ -20,6 +21,7 @@ HELP = """Find what holds the memory.
 --as NAME         keep the run, or the Lab, under this name
 -o FILE           keep the recording, for `leaklab report` and `leaklab compare`
 --limit SIZE      forecast against this much memory, such as 84GB
+--total-steps N   the length of the real job, for the forecast
 --stall-after S   seconds without a step that count as a stall
 --on-stall stop   end the cell at a stall, and let the notebook go on
 """
@@ -45,6 +47,7 @@ class MagicOptions:
     name: str | None = None
     path: str | None = None
     limit: str | None = None
+    total_steps: int | None = None
     stall_after: float | None = None
     on_stall: str | None = None
 
@@ -64,6 +67,7 @@ def parse(line: str) -> MagicOptions:
     parser.add_argument("--as", dest="name")
     parser.add_argument("-o", dest="path")
     parser.add_argument("--limit")
+    parser.add_argument("--total-steps", type=parse_steps)
     parser.add_argument("--stall-after", type=float)
     parser.add_argument("--on-stall", choices=("report", "stop"))
 

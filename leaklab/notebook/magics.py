@@ -71,7 +71,7 @@ def _run_magic(shell: Any, line: str, cell: str | None) -> Any:
 
 
 def _open_lab(shell: Any, code: CellCode, options: MagicOptions) -> None:
-    lab = leaklab.Lab(code, limit=options.limit)
+    lab = leaklab.Lab(code, limit=options.limit, total_steps=options.total_steps)
     _store_if_asked(shell, options, lab)
     display(lab)
     if options.steps:
@@ -81,7 +81,7 @@ def _open_lab(shell: Any, code: CellCode, options: MagicOptions) -> None:
 def _watch(shell: Any, code: CellCode, options: MagicOptions, repeated: bool) -> Any:
     """Run the code under a session and a live chart. Code that runs once gives its value."""
     __tracebackhide__ = True
-    session, run = new_session(options.path, "watch", options.limit)
+    session, run = new_session(options.path, "watch", options.limit, options.total_steps)
     session.options.stall_after = options.stall_after
     stalled = threading.Event()
     if options.on_stall == "stop":

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from leaklab.analysis.diagnose import diagnose
 from leaklab.analysis.diagnosis import Diagnosis
 from leaklab.api.diagnosable import current_diagnosis
-from leaklab.api.run import Run
+from leaklab.api.run import Run, checked_total
 from leaklab.model.errors import LeaklabError
 from leaklab.recording import records
 from leaklab.recording.contents import Recording
@@ -22,9 +22,9 @@ _MOVES_TO_PLAY = 50  # So that Play takes about as long for any run.
 class ReplayedSteps:
     """The `Steps` of a recording. It opens at the end, where the verdict is."""
 
-    def __init__(self, run: Run, limit: int | str | None = None) -> None:
+    def __init__(self, run: Run, limit: int | str | None = None, total_steps: int | None = None) -> None:
         self._given_run = run  # The temporary recording of a watch lasts as long as its run.
-        self._run = Run(run.path, limit or run._limit)
+        self._run = Run(run.path, limit or run._limit, checked_total(total_steps) or run._total_steps)
         self._whole = current_diagnosis(self._run)
         self.count = self.total
 
@@ -55,7 +55,7 @@ class ReplayedSteps:
     def diagnosis(self) -> Diagnosis:
         if self.count >= self.total:
             return self._whole
-        return diagnose(self._recording_so_far(), self._run._limit)
+        return diagnose(self._recording_so_far(), self._run._limit, total_steps=self._run._total_steps)
 
     def reset(self) -> None:
         self._whole = current_diagnosis(self._run)  # The job may have written more since.

@@ -42,6 +42,8 @@ class Recording:
     thinnings: list[records.Thinned] = field(default_factory=list)
     ends: list[records.End] = field(default_factory=list)
     clocks: list[records.Clock] = field(default_factory=list)
+    progress: list[records.Progress] = field(default_factory=list)
+    limits: list[records.Limits] = field(default_factory=list)
     groups: list[records.Group] = field(default_factory=list)
     traces: list[records.Trace] = field(default_factory=list)
     samples: list[records.Sample] = field(default_factory=list)

@@ -42,7 +42,7 @@ _ENVIRONMENT = Fields(
 def header_rule(text: TextRules) -> Fields:
     """Return the rule for the header. The redactor writes anew what this leaves out."""
     return Fields(
-        "version started pid limit",
+        "version started pid limit total_steps",
         left_out="host machine redacted",
         format=matching(FORMAT),
         mode=text.own,
@@ -61,6 +61,7 @@ def rules_by_type(text: TextRules) -> dict[str, Rule]:
     return {
         **_run_rules(text),
         **_step_rules(text),
+        **_outlook_rules(text),
         **_memory_rules(text),
         **_heap_rules(text),
         **_pipeline_rules(text),
@@ -135,6 +136,13 @@ def _step_rules(text: TextRules) -> dict[str, Rule]:
     }
 
 
+def _outlook_rules(text: TextRules) -> dict[str, Rule]:
+    return {
+        "progress": Fields("clock count", loops=Each(Fields("turns done may_end_early"))),
+        "limits": Fields(limits=Each(Fields("bytes others swap", source=text.own))),
+    }
+
+
 def _memory_rules(text: TextRules) -> dict[str, Rule]:
     def path_or_id(target: Any) -> Any:
         if isinstance(target, str):
@@ -143,7 +151,7 @@ def _memory_rules(text: TextRules) -> dict[str, Rule]:
 
     return {
         "sample": Fields(
-            "at merged stale rss anon mapped peak malloc_used malloc_free python_used python_reserved"
+            "at merged stale cpu rss anon mapped peak malloc_used malloc_free python_used python_reserved"
             " pool_used pool_reserved busy own children kernels primitives",
             clocks=Entries(_ID, number),
             devices=Entries(_DEVICE, _NUMBERS),

@@ -26,6 +26,7 @@ from leaklab.system.job_identity import worker_name
 from leaklab.watcher.core.timed_writer import TimedWriter
 from leaklab.watcher.cpython.hidden_thread import HiddenThread
 from leaklab.watcher.probes.child_processes import zombie_status
+from leaklab.watcher.probes.memory_limits import MemoryLimits
 from leaklab.watcher.stalls.detection import LEAST_PATIENCE
 
 _POLL_SECONDS = 0.05  # Short, since an exit status can be read only until the parent collects it.
@@ -66,6 +67,7 @@ class Attachment:
         self._writer = TimedWriter(self._file.write, redactor)
 
         self._sampler = ExternalSampler(process, self._writer, self._patience)
+        self._limits = MemoryLimits(self._writer, process.pid, _variables_of(process), options.output.limit)
         self._oom_kills = OomKills(process.pid, self._writer)
         self._early_warning = EarlyWarning(self._reporter)
         self._idleness_told = False
@@ -74,6 +76,7 @@ class Attachment:
         """Watch until the process ends, the time is up or a signal is added to the list."""
         self._announce()
         is_alive = self._sampler.poll()
+        self._limits.read(self._sampler.children_bytes)
         while is_alive and not received_signals and self._can_go_on():
             self._poll()
             time.sleep(_POLL_SECONDS)
@@ -108,6 +111,7 @@ class Attachment:
             say(f"the process has been idle for {self._patience:g} s")
         self._files.poll()
         self._oom_kills.poll()
+        self._limits.poll(self._sampler.children_bytes)
         self._early_warning.poll(self._writer.now(), self._sampler.resident)
         self._file.thin_if_large(HiddenThread)
 
@@ -128,8 +132,16 @@ def _find(pid: int, limit: int | None) -> tuple[psutil.Process, records.Header]:
         raise LeaklabError(f"process {pid} may not be read; {way_out}") from None
     with contextlib.suppress(psutil.Error):
         header.command = process.cmdline()
-        header.worker = worker_name(process.environ())
+    header.worker = worker_name(_variables_of(process))
     return process, header
+
+
+def _variables_of(process: psutil.Process) -> dict[str, str]:
+    """Return the environment that a process was started with, or none if that may not be read."""
+    try:
+        return process.environ()
+    except psutil.Error:
+        return {}
 
 
 def _catch_signals() -> list[int]:

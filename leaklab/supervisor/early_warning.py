@@ -54,8 +54,6 @@ class EarlyWarning:
 
 def seconds_until_it_fails(diagnosis: Diagnosis) -> float | None:
     """Return the time until memory runs out, or None if the job may well finish first."""
-    from leaklab.analysis.plan import planned_steps  # It brings NumPy, which is slow to import.
-
     recording = diagnosis.unmasked_recording
     result = diagnosis.result
     forecast = result.forecast
@@ -66,9 +64,8 @@ def seconds_until_it_fails(diagnosis: Diagnosis) -> float | None:
     if not diagnosis.timeline.clocks and "tensorflow" in recording.environment:
         return None  # Buffers fill before the first step ends.
 
-    planned = planned_steps(recording, diagnosis.timeline)
-    if planned:
-        finishes_first = planned - result.steps <= forecast.steps_to_limit
+    if plan := diagnosis.outlook.plan:
+        finishes_first = plan.steps - result.steps <= forecast.steps_to_limit
     else:
         finishes_first = forecast.seconds_to_limit >= _HORIZON_SECONDS
     if finishes_first:

@@ -48,7 +48,7 @@ class ExternalSampler:
         self._writer = writer
         self._patience = patience
         self._children_budget = Budget(_CHILDREN_EARLY_SHARE, _CHILDREN_LASTING_SHARE)
-        self._children_bytes = 0
+        self.children_bytes = 0
         self._children_activity = Activity()
         self._peak = 0  # The highest reading since the last sample.
         self._highest_ever = proc_status.highest_resident(process.pid)
@@ -86,9 +86,9 @@ class ExternalSampler:
         if self._children_budget.allows():
             with self._children_budget:
                 self._measure_children()
-        self.resident = rss + self._children_bytes
+        self.resident = rss + self.children_bytes
         peak = self._take_peak()
-        self._writer.add(records.Sample(rss, anon, mapped, peak, children=self._children_bytes))
+        self._writer.add(records.Sample(rss, anon, mapped, peak, children=self.children_bytes))
 
     def _take_peak(self) -> int:
         """Return the peak since the last sample. The kernel's mark catches one between two readings."""
@@ -109,7 +109,7 @@ class ExternalSampler:
             with contextlib.suppress(psutil.Error):
                 size += private_bytes(child)
                 activities.append(activity_of(child))
-        self._children_bytes = size
+        self.children_bytes = size
         self._children_activity = total(activities)
 
     def _remember(self, now: float, is_paused: bool) -> None:

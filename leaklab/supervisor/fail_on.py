@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterable
 from typing import TYPE_CHECKING
 
-from leaklab.model.result import Forecast, Result
+from leaklab.model.result import Result
 from leaklab.recording.lines import CUT_SHORT_WORDS
 
 if TYPE_CHECKING:
@@ -42,12 +42,6 @@ def _failures_of(diagnosis: Diagnosis) -> set[str]:
         failures.add("leak")
     if any(finding.kind in _KINDS_OF_SPIKE for finding in result.findings):
         failures.add("spike")
-    if _levels_off_above_the_limit(result.forecast):
+    if diagnosis.outlook.is_over_the_limit:
         failures.add("over-limit")
     return failures
-
-
-def _levels_off_above_the_limit(forecast: Forecast) -> bool:
-    if not forecast.plateau_bytes or not forecast.limit_bytes:
-        return False
-    return forecast.plateau_bytes > forecast.limit_bytes

@@ -35,6 +35,7 @@ def command(options: RunOptions, recording: str, status: str, stacks: str) -> li
         "is_module": options.program.is_module,
         "recording": recording,
         "limit": options.output.limit,
+        "total_steps": options.output.total_steps,
         "stall_after": options.stall_after,
         "steps": options.steps,
         "on_stall": options.on_stall,

@@ -18,6 +18,7 @@ class OutputOptions:
     html: str | None = None
     redact: bool = False
     limit: int | None = None  # The bytes to forecast against, in place of the job's own limit.
+    total_steps: int | None = None  # The length of the real job, in place of what its loops tell.
     fail_on: tuple[str, ...] = ()
 
     def shown(self, path: str) -> str:

@@ -24,6 +24,7 @@ def diagnose_file(
     limit: int | None,
     contents: bytes | None = None,
     unwritten: Iterable[Json] = (),
+    total_steps: int | None = None,
 ) -> Diagnosis:
     """Diagnose a recording as it stands now.
 
@@ -38,7 +39,7 @@ def diagnose_file(
         record = from_json(line)
         if record is not None and record not in recording:
             recording.add(record)
-    return diagnosis_of(recording, limit, file)
+    return diagnosis_of(recording, limit, file, total_steps)
 
 
 def text_of(diagnosis: Diagnosis, redact: bool) -> str:

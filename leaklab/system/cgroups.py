@@ -1,30 +1,17 @@
-"""What the kernel's control groups tell: how much memory a process may use, and the OOM kills."""
+"""What the kernel's control groups tell: which ones a process is in, and the OOM kills."""
 
 from __future__ import annotations
 
-import contextlib
-import os
 from collections.abc import Iterator
 from pathlib import Path
 
-# Each as version 2 and as version 1 names it.
-_LIMIT_FILES = ("memory.max", "memory.limit_in_bytes")
+# As version 2 and as version 1 names it.
 _COUNTER_FILES = ("memory.events", "memory.oom_control")
-
-
-def memory_limit(pid: int, root: Path = Path("/")) -> int:
-    """Return the tightest limit among the process's cgroup, its ancestors and the machine."""
-    limits = [_memory_of_the_machine()]
-    for folder in _folders(pid, root):
-        for name in _LIMIT_FILES:
-            with contextlib.suppress(OSError, ValueError):
-                limits.append(int((folder / name).read_text()))
-    return min(limits)
 
 
 def oom_counter(pid: int, root: Path = Path("/")) -> Path | None:
     """Find the file that counts the OOM kills of the process's cgroup, or else of the machine."""
-    files = [folder / name for folder in _folders(pid, root) for name in _COUNTER_FILES]
+    files = [folder / name for folder in folders(pid, root) for name in _COUNTER_FILES]
     for file in (*files, root / "proc/vmstat"):
         if oom_kills(file) is not None:
             return file
@@ -42,16 +29,7 @@ def oom_kills(counter: Path | None) -> int | None:
         return None
 
 
-def _memory_of_the_machine() -> int:
-    try:
-        return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    except (AttributeError, ValueError, OSError):
-        import psutil
-
-        return psutil.virtual_memory().total
-
-
-def _folders(pid: int, root: Path) -> Iterator[Path]:
+def folders(pid: int, root: Path) -> Iterator[Path]:
     """Yield the folders of the process's memory cgroups, innermost first.
 
     In a container the path may be the host's, and then only the mount's own root exists.

@@ -8,7 +8,7 @@ import time
 
 import leaklab
 from leaklab.recording.records import Header, Mode
-from leaklab.system import cgroups, job_identity
+from leaklab.system import job_identity, limits
 
 # Only these are recorded: others may hold secrets.
 _ALLOCATOR_VARIABLES = (
@@ -26,14 +26,14 @@ _LIBRARIES = ("tensorflow", "keras", "tf_keras", "numpy")
 
 
 def new_header(mode: Mode, command: list[str], pid: int, limit: int | None = None) -> Header:
-    """Describe a run that starts now. Without a `limit`, it has that of its cgroup or machine."""
+    """Describe a run that starts now. Without a `limit`, it has the tightest of the system's."""
     header = Header(
         mode=mode,
         started=time.time(),
         pid=pid,
         host=_host(),
         command=command,
-        limit=limit or _limit_of_the_system(pid),
+        limit=limit or _limit_of_the_system(pid, mode),
         environment=platform_facts(),
     )
     if mode != "attach":  # There the job is another process, with variables of its own.
@@ -80,8 +80,11 @@ def _platform() -> str:
     return sys.platform
 
 
-def _limit_of_the_system(pid: int) -> int | None:
+def _limit_of_the_system(pid: int, mode: Mode) -> int | None:
+    variables = dict(os.environ)
+    if mode == "attach":
+        variables.clear()
     try:
-        return cgroups.memory_limit(pid)
+        return limits.tightest(limits.limits_of(pid, variables))
     except ImportError:  # Windows tells it only through psutil.
         return None

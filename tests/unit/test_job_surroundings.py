@@ -1,7 +1,5 @@
 """What the system and the launcher of a job tell about it."""
 
-import os
-
 import pytest
 
 from leaklab.system import cgroups
@@ -9,37 +7,31 @@ from leaklab.system.job_identity import worker_name
 
 
 @pytest.mark.parametrize(
-    ("files", "limit", "kills"),
+    ("files", "kills"),
     [
         (
             {
                 "proc/7/cgroup": "0::/slurm/job/step\n",
-                "sys/fs/cgroup/slurm/job/step/memory.max": "max\n",
                 "sys/fs/cgroup/slurm/job/step/memory.events": "low 0\noom_kill 2\n",
-                "sys/fs/cgroup/slurm/job/memory.max": "5000000\n",
             },
-            5_000_000,
             2,
         ),
         (
             {
                 "proc/7/cgroup": "5:cpu:/other\n4:memory:/docker/on-the-host\n",
-                "sys/fs/cgroup/memory/memory.limit_in_bytes": "7000000\n",
                 "sys/fs/cgroup/memory/memory.oom_control": "under_oom 0\noom_kill 3\n",
             },
-            7_000_000,
             3,
         ),
-        ({"proc/7/cgroup": "0::/\n", "proc/vmstat": "pgfault 1\noom_kill 9\n"}, None, 9),
-        ({}, None, None),
+        ({"proc/7/cgroup": "0::/\n", "proc/vmstat": "pgfault 1\noom_kill 9\n"}, 9),
+        ({}, None),
     ],
     ids=["cgroup 2", "cgroup 1 in a container", "no cgroup", "no /proc"],
 )
-def test_limits_and_counters_are_found(tmp_path, files, limit, kills):
+def test_the_counter_of_kills_is_found(tmp_path, files, kills):
     for name, text in files.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-    assert cgroups.memory_limit(7, tmp_path) == (limit or os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"))
     assert cgroups.oom_kills(cgroups.oom_counter(7, tmp_path)) == kills
 
 

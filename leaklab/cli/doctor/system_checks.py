@@ -8,7 +8,7 @@ import sys
 
 from leaklab.cli.doctor.ability import Ability, missing, present
 from leaklab.model.units import size
-from leaklab.system import cgroups, malloc, process_memory, switches
+from leaklab.system import cgroups, limits, malloc, process_memory, switches
 
 
 def of_the_process() -> list[Ability]:
@@ -27,7 +27,7 @@ def _resident_memory() -> Ability:
     if only_rises:
         consequence = "its peak so far stands in, and child processes are not seen."
         return missing(name, consequence, "Mount /proc.")
-    limit = size(cgroups.memory_limit(os.getpid()))
+    limit = size(limits.tightest(limits.limits_of(os.getpid(), os.environ)))
     return present(name, f"with forecasts against {limit}, unless --limit gives another size")
 
 

@@ -42,6 +42,7 @@ from leaklab.recording.records.memory import (
     Window,
     WindowLine,
 )
+from leaklab.recording.records.outlook import Limit, Limits, Loop, Progress
 from leaklab.recording.records.pipelines import InnerBuffer, Pipeline, Stage
 from leaklab.recording.records.run import FORMAT, VERSION, End, Environment, Header, Note, Source, Thinned, Worker
 from leaklab.recording.records.stalls import EndedThread, FailedChild, Resumed, Stall, StarvedFilter, ThreadState
@@ -53,6 +54,7 @@ from leaklab.recording.records.words import (
     ExperimentName,
     GroupKind,
     LeftoverKind,
+    LimitSource,
     Mode,
     OwnName,
     Phase,
@@ -98,7 +100,11 @@ __all__ = [
     "Leftover",
     "LeftoverKind",
     "Leftovers",
+    "Limit",
+    "LimitSource",
+    "Limits",
     "LiveTensor",
+    "Loop",
     "Mode",
     "Neighbour",
     "Note",
@@ -106,6 +112,7 @@ __all__ = [
     "Parts",
     "Phase",
     "Pipeline",
+    "Progress",
     "Record",
     "Resumed",
     "Role",

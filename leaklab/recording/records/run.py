@@ -26,6 +26,7 @@ class Header:
     command: list[str] = field(default_factory=list)
     worker: str | None = None  # The name from TF_CONFIG, or the scheduler's rank.
     limit: int | None = None  # The bytes that the job may use.
+    total_steps: int | None = optional(None)  # The length of the real job, as the user gave it.
     environment: dict[str, str] = field(default_factory=dict)  # Versions, platform and allocator variables.
     # The probes that were switched off. `attach` has no probes.
     without: list[str] = optional([], written_if=lambda header: header.mode != "attach")

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
     Mode = Literal["run", "watch", "lab", "attach", "mprof"]
     Ending = Literal["exit", "exception", "signal", "stopped", "running", "lost"]
+    LimitSource = Literal["given", "machine", "cgroup", "cgroup-high", "slurm", "address-space", "unknown"]
     ClockKind = Literal["marked", "keras", "function", "session", "gradient", "dataset", "loop", "checkpoint"]
     Phase = Literal["train", "eval", "predict", "checkpoint"]
     _SharedGroupKind = Literal[
@@ -71,6 +72,7 @@ if TYPE_CHECKING:
 else:
     Mode = str
     Ending = str
+    LimitSource = str
     ClockKind = str
     Phase = str
     GroupKind = str

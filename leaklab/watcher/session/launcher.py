@@ -50,6 +50,7 @@ class Settings:
     status: str
     stacks: str
     limit: int | None
+    total_steps: int | None
     steps: int | None  # Stop the program after this many.
     stall_after: float | None
     on_stall: str  # `stop`, or else the program is let be.
@@ -74,6 +75,7 @@ class Launcher:
         options = Options(
             mode="run",
             limit=settings.limit,
+            total_steps=settings.total_steps,
             stall_after=settings.stall_after,
             command=command,
             without=frozenset(settings.without),

@@ -21,6 +21,7 @@ def open_recording(path: str, options: Options, also_without: frozenset[str]) ->
     if not switches.python_is_known():
         without |= switches.UNSAFE
     header = new_header(options.mode, options.command, os.getpid(), options.limit)
+    header.total_steps = options.total_steps
     header.without = sorted(without)
     first_line = records.to_json(header)
     redactor = None

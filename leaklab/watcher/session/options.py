@@ -16,6 +16,7 @@ class Options:
 
     mode: records.Mode = "watch"
     limit: int | None = None  # The bytes that the job may use. None: ask the system.
+    total_steps: int | None = None  # The length of the real job. None: read it from the loops.
     stall_after: float | None = None  # Seconds without a step. None: judge by the run's pace.
     command: list[str] = field(default_factory=list)  # For the header.
     experiments_at_end: bool = False  # `run` has them anyway.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import threading
 import weakref
 from typing import Any, Callable, Mapping
@@ -13,6 +14,7 @@ from leaklab.watcher.core.recorder import Recorder
 from leaklab.watcher.heap.census import CensusTaker
 from leaklab.watcher.probes.all_probes import AllProbes
 from leaklab.watcher.probes.live_bytes import LiveBytes
+from leaklab.watcher.probes.memory_limits import MemoryLimits
 from leaklab.watcher.session import allocation_window
 from leaklab.watcher.session.censuses import Censuses
 from leaklab.watcher.session.escalation import Escalation
@@ -31,6 +33,7 @@ from leaklab.watcher.stalls.inspector import StallInspector
 from leaklab.watcher.steps.clocks import Clocks, LiveClock
 from leaklab.watcher.steps.hooks import StepHooks
 from leaklab.watcher.steps.plain_loops import PlainLoops
+from leaklab.watcher.steps.progress import ProgressReader
 
 
 class SessionParts:
@@ -79,6 +82,7 @@ class SessionParts:
         )
         self.probes = probes
         self.sampler = Sampler(recorder, probes, self.live_bytes, self.clocks)
+        self._limits = MemoryLimits(recorder, os.getpid(), os.environ, options.limit)
         self.pauses = LabPauses(recorder, self.live_bytes, self.sampler)
 
         # Steps, and their absence.
@@ -87,6 +91,7 @@ class SessionParts:
             recorder, self.clocks, probes.traces, self.patches, device_usage, self._saw_session, self._saw_iterator
         )
         self.loops = PlainLoops(recorder, self.clocks)
+        self._progress = ProgressReader(recorder)
         inspector = StallInspector(recorder, probes.threads, probes.datasets, probes.children)
         self.stalls = StallDetector(recorder, self.clocks, inspector, options.stall_after)
 
@@ -102,6 +107,7 @@ class SessionParts:
             stepless=self.stepless,
             threads=probes.threads,
             is_active=is_active,
+            poll_limits=lambda: self._limits.poll(probes.children.bytes),
         )
         self.background = BackgroundThread(recorder, probes.polls() + tasks.schedule(), self.clocks.last_hooked_step)
         self.step_follower = StepFollower(
@@ -114,8 +120,12 @@ class SessionParts:
             self.patches.after_import(module, self._imported_a_library)
         self.patches.after_import("tracemalloc", allocation_window.give_back)
 
+    def read_limits(self) -> None:
+        self.recorder.guard(MemoryLimits.name, self._limits.read, self.probes.children.bytes)
+
     def _stepped(self, clock: LiveClock) -> None:
         """Pass a step on to the follower, which needs the clocks and so is made after them."""
+        self.recorder.guard(ProgressReader.name, self._progress.stepped, clock)
         self.step_follower.stepped(clock)
 
     def _saw_session(self, session: Any) -> None:

@@ -11,6 +11,7 @@ from leaklab.recording.writer import Writer
 from leaklab.watcher.core.background_thread import PeriodicTask
 from leaklab.watcher.cpython import frames
 from leaklab.watcher.cpython.hidden_thread import HiddenThread
+from leaklab.watcher.probes.memory_limits import MemoryLimits
 from leaklab.watcher.probes.threads import Threads
 from leaklab.watcher.session.options import Options
 from leaklab.watcher.session.sampler import Sampler
@@ -40,6 +41,7 @@ class PeriodicTasks:
     stepless: SteplessCensuses
     threads: Threads
     is_active: Callable[[], bool]  # False while another session has taken over.
+    poll_limits: Callable[[], None]
 
     def schedule(self) -> list[PeriodicTask]:
         return [
@@ -48,6 +50,7 @@ class PeriodicTasks:
             PeriodicTask("stepless census", self._count_without_steps, every=0.25, share=0.005),
             PeriodicTask("sign of life", self._give_a_sign_of_life, every=_HEARTBEAT_SECONDS),
             PeriodicTask("stalls", self._look_for_a_stall, every=0.25),
+            PeriodicTask(MemoryLimits.name, self.poll_limits, every=2.0),
             PeriodicTask("thinning", lambda: self.writer.thin_if_large(HiddenThread), every=2.0),
         ]
 

@@ -6,7 +6,7 @@ import _tracemalloc
 import copy
 import gc
 import threading
-from time import perf_counter
+from time import perf_counter, process_time
 from typing import NamedTuple
 
 from leaklab.model.units import MB
@@ -67,6 +67,7 @@ class Sampler:
             sample = copy.copy(self._measured)
             self._add_resident_memory(sample)
             sample.clocks = self._clocks.counts()
+            sample.cpu = round(process_time(), 2)
             sample.stale = sample.stale or not measure
             if at is not None:
                 sample.at = at.id

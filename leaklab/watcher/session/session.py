@@ -59,6 +59,7 @@ class Session:
             is_stopped=lambda: self.stopped,
         )
         self._mark = self.parts.step_hooks.mark  # Looked up once, since it is called at every step.
+        self.parts.read_limits()
         self._switch_on()
         if self.options.mode != "run":
             recorder.guard("earlier iterators", self.parts.probes.datasets.follow_earlier_iterators)
@@ -111,6 +112,7 @@ class Session:
         self._switch_off()
         parts.windows.close()  # The background thread may have had one opened meanwhile.
         parts.live_bytes.is_paced = False
+        parts.read_limits()
         if parts.pauses.is_paused:  # A last look would see what has happened since the pause began.
             parts.pauses.stop_following_collections()
         else:

@@ -21,7 +21,8 @@ from leaklab.watcher.cpython.user_code import USER_FILES
 from leaklab.watcher.steps.clocks import MARKED_KEY, Call, Clocks, LiveClock
 from leaklab.watcher.steps.counted_calls import COUNTED_CALLS, CountedCall
 from leaklab.watcher.steps.input_shapes import input_shapes
-from leaklab.watcher.tensorflow import autograph, callbacks, graphs, targets
+from leaklab.watcher.tensorflow import autograph, graphs, targets
+from leaklab.watcher.tensorflow.keras_loops import BatchCounter
 
 if TYPE_CHECKING:
     from typing import Protocol
@@ -77,6 +78,7 @@ class StepHooks:
         self._devices = devices
         self._on_session = on_session
         self._on_iterator = on_iterator
+        self._batch_counters: dict[int, BatchCounter] = {}  # By id, for the clocks that Keras's own loops tick.
         for counted in COUNTED_CALLS:
             patches.wrap(counted.targets, self._counting(counted))
         patches.wrap(targets.GRADIENT, self._noting_gradients)
@@ -152,9 +154,12 @@ class StepHooks:
         clock = self._clock_for(counted, caller, call)
         if clock is None:
             return None
+        is_the_users_call = caller is None or USER_FILES[caller.f_code.co_filename]
+        if clock.kind == "keras" and not is_the_users_call and clock.id not in self._batch_counters:
+            self._batch_counters[clock.id] = BatchCounter()
         if self._is_metered(clock):
             self._recorder.guard("device memory", self._devices.begin, clock)
-        elif caller and clock.kind not in ("session", "keras") and USER_FILES[caller.f_code.co_filename]:
+        elif caller and clock.kind not in ("session", "keras") and is_the_users_call:
             clock.instruction = caller.f_lasti
             clock.code = caller.f_code
         return clock
@@ -167,8 +172,9 @@ class StepHooks:
                 return input_shapes(clock, call, _getframe())
 
             self._recorder.guard("device memory", self._devices.end, clock, shapes)
-        if clock.kind == "keras":
-            return self._recorder.guard("steps", callbacks.steps_per_call, _object_called(call)) or 1
+        if clock.id in self._batch_counters:
+            arguments, _ = call
+            return self._recorder.guard("steps", self._batch_counters[clock.id].batches_in, arguments) or 1
         return 1
 
     def _is_metered(self, clock: LiveClock) -> bool:

@@ -40,15 +40,6 @@ def caller_of(hook: FrameType) -> tuple[FrameType, Any]:
     return caller, outermost_hook.f_locals.get("self", hook.f_locals["self"])
 
 
-def steps_per_call(callback_list: Any) -> int:
-    """Return how many batches Keras runs between two calls of its callbacks."""
-    model = getattr(callback_list, "model", None)
-    steps = getattr(model, "__dict__", {}).get("steps_per_execution")
-    if type(steps) is int:
-        return steps
-    return 1
-
-
 def planned_steps(callback_list: Any) -> int | None:
     """Return the number of batches in all epochs, if Keras knows it."""
     settings = getattr(callback_list, "params", None) or {}

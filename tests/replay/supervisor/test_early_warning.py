@@ -9,7 +9,7 @@ from tests.support.recordings import stored
 
 MB = 10**6
 GB = 10**9
-LEAK = "python-container--leak--tensors-in-attribute"  # It reaches 20 GB in 150 s, and plans no end.
+LEAK = "python-container--leak--views-pin-their-base"  # It reaches 20 GB in 11 min, and plans no end.
 
 
 def diagnosis_of(name, limit=20 * GB):

@@ -1,8 +1,8 @@
-"""How many steps a job means to make, as read from its source."""
+"""How many steps a job means to make, as read from its source in a recording that has nothing better."""
 
 import pytest
 
-from leaklab.analysis.plan import planned_steps
+from leaklab.analysis.plan import plan_of
 from leaklab.analysis.series.timeline import Timeline
 from leaklab.model.site import Site
 from leaklab.recording import records
@@ -18,6 +18,8 @@ from tests.support import made_up
         ("for epoch in range(200):\n for batch in data:\n  step()", None, None),
         ("N = 200\ndef train(N):\n for n in range(N): step()", None, None),
         ("N = 200\nN *= 2\nfor n in range(N): step()", None, None),
+        ("def train():\n for n in range(500):\n  step()\nfor trial in trials: train()", None, None),
+        ("N = 900\nfor n in range(0, N, 3):\n step()", None, 300),
         ("while True:\n pass\n model.fit()", 500, None),
         ("def train():\n for n in range(50):\n  step()", None, None),
     ],
@@ -28,4 +30,5 @@ def test_the_plan_of_a_job_that_has_made_100_steps(source, keras_plan, planned):
         clock.kind = "keras"
         clock.planned = keras_plan
     recording = made_up.recording(records.Source("a.py", source), clock, made_up.sample(100))
-    assert planned_steps(recording, Timeline.of(recording)) == planned
+    plan = plan_of(recording, Timeline.of(recording))
+    assert (plan and plan.steps) == planned
