@@ -144,10 +144,12 @@ def _take_in(claim: Claim, holder: HolderHistory, evidence: Evidence) -> None:
         cause.remarks.append(SecondKeeper(holder.path))
         return
     cause.holder = holder.path
-    cause.keeper = Keeper(holder.path, containers.adding_line(holder, evidence))
-    if capacity := holder.record.capacity:
+    container = containers.examine(holder, evidence)
+    cause.keeper = Keeper(holder.path, container.filled_at)
+    if cap := container.cap:
         claim.finite = True
-        claim.ceiling = claim.held.at(holder.last_step) * capacity / (holder.record.length or 1)
+        if cap.capacity:
+            claim.ceiling = claim.held.at(holder.last_step) * cap.capacity / (cap.length or 1)
 
 
 def _joined_by_line(claims: list[Claim]) -> list[Claim]:

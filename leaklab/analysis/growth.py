@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from leaklab.analysis import live_growth, thresholds
+from leaklab.analysis.cause import Cause
 from leaklab.analysis.claim import Claim
 from leaklab.analysis.live_growth import Growth
 from leaklab.analysis.rules import Rules
-from leaklab.analysis.symptoms import collections, resident
+from leaklab.analysis.symptoms import collections, first_writes, mapped_files, resident
+from leaklab.analysis.symptoms.first_writes import FillingArrays
 from leaklab.analysis.symptoms.resident import ResidentGrowth
 
 
@@ -25,6 +27,9 @@ def judge(rules: Rules, claims: list[Claim], spike_bytes: float) -> Growth:
             companions.append(extra.cause)  # It comes with that growth, and ends with it.
         else:
             _add_resident_growth(growth, extra)
+    rules.guard("first writes", _add_first_writes, growth, rules)
+    if note := rules.guard("mapped files", mapped_files.note, rules.evidence):
+        growth.notes.append(note)
     growth.causes.sort(key=lambda cause: -cause.at_stake)
     growth.causes += companions
     if growth.causes and growth.resident_rate > thresholds.RESIDENT_RATE_WORTH_A_NOTE * growth.rate > 0:
@@ -50,6 +55,33 @@ def _add_collected_garbage(growth: Growth, rules: Rules) -> None:
         points = rules.evidence.points
         growth.to_come = max(point.rss for point in points) - points[-1].rss
         growth.matters = True
+
+
+def _add_first_writes(growth: Growth, rules: Rules) -> None:
+    """Add memory that was allocated ahead and is being written. It ends when all of it has been."""
+    found = first_writes.filling_arrays(rules.evidence)
+    for filling in found:
+        if cause := _cause_of_filling(filling, rules):
+            growth.causes.append(cause)
+            _add_finite_growth(growth, filling.rate * filling.goes_on, filling.to_come)
+    if not found and (unplaced := first_writes.unplaced(rules.evidence)):
+        growth.notes.append(first_writes.note_on(unplaced))
+        _add_finite_growth(growth, unplaced.rate, to_come=None)
+
+
+def _cause_of_filling(filling: FillingArrays, rules: Rules) -> Cause | None:
+    return rules.ask_in_turn(lambda kind: kind.explain_filling_arrays(filling))
+
+
+def _add_finite_growth(growth: Growth, rate: float, to_come: float | None) -> None:
+    """Add resident bytes that have an end, whether or not that is known."""
+    if to_come is None or not growth.matters:
+        growth.to_come = to_come
+    elif growth.to_come is not None:
+        growth.to_come += to_come
+    growth.rate += rate
+    growth.resident_rate += rate
+    growth.matters = True
 
 
 def _kept_memory(growth: Growth, spike_bytes: float, rules: Rules) -> ResidentGrowth | None:

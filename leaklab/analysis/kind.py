@@ -10,6 +10,7 @@ from leaklab.analysis.evidence import Evidence
 from leaklab.analysis.symptoms.collections import LargeCollection
 from leaklab.analysis.symptoms.containers import GrowingContainer
 from leaklab.analysis.symptoms.devices import DeviceGrowth, DeviceSpike
+from leaklab.analysis.symptoms.first_writes import FillingArrays
 from leaklab.analysis.symptoms.refusals import Refusal
 from leaklab.analysis.symptoms.resident import GrowthOutsideMalloc, KeptMemory, ResidentGrowth
 from leaklab.analysis.symptoms.spikes import Spike, UnplacedPeak
@@ -56,6 +57,10 @@ class Kind:
 
     def explain_outside_malloc(self, growth: GrowthOutsideMalloc) -> Cause | None:
         """Explain resident memory that grows and that no allocator knows of."""
+        return None
+
+    def explain_filling_arrays(self, filling: FillingArrays) -> Cause | None:
+        """Explain arrays that were allocated ahead, and take memory as they are written."""
         return None
 
     def explain_leftover(self, leftover: records.Leftover) -> Cause | None:

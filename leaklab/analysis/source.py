@@ -9,6 +9,7 @@ import warnings
 from collections.abc import Iterator
 from functools import cached_property
 
+from leaklab.analysis.caps.program import Program
 from leaklab.model.site import Site
 
 _ADDING = {"append", "appendleft", "extend", "extendleft", "add", "insert", "update", "setdefault", "put", "put_nowait"}
@@ -52,7 +53,7 @@ class Code:
 
     def adder(self, path: str, near: Site | None) -> Site | None:
         """Return the line that adds to the container at `path`, going by the last name in that path."""
-        name = _last_name(path)
+        name = container_name(path)
         keys = set(re.findall(r'\["([^"]*)"\]', path))
         candidates = []
         for file, node in self._nodes(near):
@@ -79,7 +80,7 @@ class Code:
             return False
         scope = self.function_around(filled_at) or self._trees[filled_at.file]
         asked = filter(None, map(_asked_by, ast.walk(scope)))
-        return _last_name(path) in map(_name_of, asked)
+        return container_name(path) in map(_name_of, asked)
 
     def class_line(self, name: str, near: Site | None) -> Site | None:
         """Return the line on which a class is defined."""
@@ -94,6 +95,10 @@ class Code:
                 if isinstance(node, ast.Assign) and _sets(node, attribute):
                     return Site(file, node.lineno)
         return None
+
+    @cached_property
+    def program(self) -> Program:
+        return Program(self._trees)
 
     @cached_property
     def _trees(self) -> dict[str, ast.AST]:
@@ -135,7 +140,7 @@ def _lines_below(start: Site | None, site: Site) -> float:
     return math.inf
 
 
-def _last_name(path: str) -> str:
+def container_name(path: str) -> str:
     """Return `history` for `trainer.history["val"]`."""
     without_keys = re.sub(r"\[[^\]]*\]", "", path)
     return without_keys.removesuffix(".queue").rpartition(".")[2]  # A Queue keeps its items in `.queue`.
@@ -162,6 +167,8 @@ def _grown_by(node: ast.Call | ast.AugAssign | ast.Assign, name: str) -> ast.AST
         return None
     if isinstance(node, ast.AugAssign):
         return node.target
+    if isinstance(node.value, ast.Subscript) and _name_of(node.value) == name:  # As in `items = items[-100:]`.
+        return None
     for target in node.targets:
         if isinstance(target, ast.Subscript) and _name_of(target) == name:
             return target

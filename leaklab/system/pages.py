@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import ctypes
+import functools
 import mmap
 import os
 import re
 import sys
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from leaklab.system.c_library import c_library, quick_function
 
@@ -48,21 +49,30 @@ def unwritten_bytes(address: int, size: int) -> int | None:
 
     The range itself is not touched. A page that is shared with a forked child counts as unwritten.
     """
-    library = c_library()
     pages = size // mmap.PAGESIZE
-    if library is None or not pages or sys.maxsize < 2**32:
+    if _pread() is None or not pages:
         return None
     try:
         descriptor = os.open("/proc/self/pagemap", os.O_RDONLY)
     except OSError:
         return None
     try:
-        written = _PageMap(library, descriptor, address // mmap.PAGESIZE).estimate(pages)
+        written = _PageMap(descriptor, address // mmap.PAGESIZE).estimate(pages)
     except OSError:
         return None
     finally:
         os.close(descriptor)
     return (pages - written) * mmap.PAGESIZE
+
+
+@functools.lru_cache(maxsize=1)
+def _pread() -> Any:
+    """Return C's `pread`, or None. `os.pread` would hand the GIL to a busy thread at each of the many probes."""
+    library = c_library()
+    if library is None or sys.maxsize < 2**32:
+        return None
+    takes = (ctypes.c_int, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int64)
+    return quick_function(library, "pread", ctypes.c_ssize_t, *takes)
 
 
 def _is_written(flags: int) -> bool:
@@ -74,10 +84,7 @@ class _PageMap:
 
     _WRITTEN = bytes(map(_is_written, range(256)))
 
-    def __init__(self, library: ctypes.CDLL, descriptor: int, first_page: int) -> None:
-        # `os.pread` would hand the GIL to a busy thread at each of the many probes.
-        takes = (ctypes.c_int, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int64)
-        self._pread = quick_function(library, "pread", ctypes.c_ssize_t, *takes)
+    def __init__(self, descriptor: int, first_page: int) -> None:
         self._descriptor = descriptor
         self._first_page = first_page
 
@@ -100,7 +107,7 @@ class _PageMap:
         # One type for all lengths: ctypes would keep a new one for each.
         target = ctypes.c_char.from_buffer(entries)
         offset = (self._first_page + start) * _ENTRY_BYTES
-        if self._pread(self._descriptor, ctypes.addressof(target), len(entries), offset) != len(entries):
+        if _pread()(self._descriptor, ctypes.addressof(target), len(entries), offset) != len(entries):
             raise OSError
         highest = 0
         if sys.byteorder == "little":

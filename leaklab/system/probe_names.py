@@ -65,6 +65,7 @@ if TYPE_CHECKING:
         "object types",
         "garbage and tensors",
         "library containers",
+        "capacities",
         "notebook",
         # Closer looks at growth.
         "investigation",

@@ -65,10 +65,10 @@ def filling(second):
     return (200 + 5 * second) * MB, 10 * second * MB
 
 
-def test_free_memory_that_grows_while_a_cache_is_written_has_a_ceiling(tmp_path):
+def test_free_memory_that_grows_while_a_cache_is_written_is_no_leak_and_is_promised_no_ceiling(tmp_path):
     result = diagnosed(tmp_path / "run.leaklab", filling, 5 * MB, capacity=720, unwritten=True)
     assert (result.verdict, result.findings[0].kind) == ("bounded", "fragmentation")
-    assert result.forecast.plateau_bytes == pytest.approx((1700 + 5 * 179) * MB, rel=0.01)
+    assert result.forecast.plateau_bytes is None
     assert result.bytes_per_step == 5 * MB
     assert "by step 180" in result.findings[0].evidence[0]
 

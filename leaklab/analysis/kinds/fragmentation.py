@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from leaklab.analysis import thresholds
 from leaklab.analysis.cause import Cause, Facts, PlainAction, Release
@@ -51,7 +51,7 @@ class KeptByTheAllocator(Facts):
     first: Point
     last: Point
     trimmed: Release | None
-    first_pass: FirstPass | None  # The growth is taken to end with it.
+    first_pass: FirstPass | None  # The growth may end with it.
 
     def summary(self) -> str:
         return f"{size(self.kept.bytes)} has been freed, and the allocator keeps it from the system."
@@ -62,8 +62,7 @@ class KeptByTheAllocator(Facts):
         if self.first_pass:
             sentences.append(
                 f"It still grows, while the first pass writes the cache at {place(*self.first_pass.site)}. "
-                f"The ceiling assumes that it ends with that pass, by step {self.first_pass.last_step:,}: "
-                "a longer run would tell."
+                f"It may end with that pass, by step {self.first_pass.last_step:,}: a longer run would tell."
             )
         sentences.append(
             f"Memory in use went from {size(self.first.live)} to {size(self.last.live)}, "
@@ -98,14 +97,10 @@ class Fragmentation(Kind):
         first_pass = None
         if kept.trend.growing and not kept.pinned_by:
             first_pass = self._first_pass()
-        cause = self._cause(kept, first_pass)
-        if first_pass is None:
-            is_leak = kept.trend.growing and kept.bytes >= thresholds.LEAST_KEPT_AS_A_LEAK
-            return ResidentGrowth(cause, kept.trend, is_leak)
         # The stages ahead of a cache, which decode and free large buffers on many threads, run in the first pass alone.
-        to_come = kept.trend.rate * (first_pass.last_step - self.evidence.end)
-        cause.ceiling_bytes = round(round(kept.bytes) + to_come)
-        return ResidentGrowth(cause, replace(kept.trend, shape="slowing", to_come=to_come), is_leak=False)
+        # So the growth is not called a leak during that pass. Nor was it seen to end, so it is given no ceiling.
+        is_leak = kept.trend.growing and kept.bytes >= thresholds.LEAST_KEPT_AS_A_LEAK and first_pass is None
+        return ResidentGrowth(self._cause(kept, first_pass), kept.trend, is_leak)
 
     def explain_refusal(self, refusal: Refusal) -> Cause | None:
         if refusal.reason is Reason.NO_ROOM_IN_ONE_PIECE:

@@ -8,8 +8,9 @@ from leaklab.analysis import thresholds
 from leaklab.analysis.cause import Cause, Facts, PlainAction
 from leaklab.analysis.claim import Claim
 from leaklab.analysis.kind import Kind
-from leaklab.analysis.symptoms import unclaimed
+from leaklab.analysis.symptoms import preallocated, unclaimed
 from leaklab.analysis.symptoms.containers import GrowingContainer
+from leaklab.analysis.symptoms.first_writes import FillingArrays
 from leaklab.analysis.symptoms.leftovers import KeptOutputs
 from leaklab.analysis.symptoms.unclaimed import UnclaimedGrowth
 from leaklab.model.units import counted, size
@@ -89,6 +90,9 @@ class PythonContainer(Kind):
         if not growth.is_in_python:
             return None
         return growth.guess(unclaimed.nameless_cause(self.name, growth, self.evidence))
+
+    def explain_filling_arrays(self, filling: FillingArrays) -> Cause | None:
+        return preallocated.cause_of(self.name, filling, self.evidence)
 
     def explain_leftover(self, leftover: records.Leftover) -> Cause | None:
         if leftover.what == "outputs":

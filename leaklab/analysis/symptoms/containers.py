@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass
 
 from leaklab.analysis import origins, thresholds
+from leaklab.analysis.caps.cap import Cap, LowerTheLimit, cap_of
 from leaklab.analysis.cause import Action, Cause, Facts
 from leaklab.analysis.claim import Basis, Claim
 from leaklab.analysis.evidence import Evidence
@@ -32,23 +33,33 @@ class ContainerFacts(Facts):
     first: Sighting
     last: Sighting
     filled_from: Site | None  # If that is not the finding's own line.
+    cap: Cap | None
 
     def summary(self) -> str:
-        record = self.last.record
         if not self.length:
             text = f"{self.name} keeps growing"
-        elif self.length == record.length:
+        elif self.length == self._counted_length:
             text = f"{self.name} keeps {counted(self.length, self.item, self.items)}"
         else:
             text = f"{self.name} keeps about {counted(self.length, self.item, self.items)}"
-        if record.capacity:
-            text += f", of at most {record.capacity:,}"
+        if self.cap and self.cap.capacity:
+            text += f", of at most {self.cap.capacity:,}"
         return f"{text}."
 
     def details(self) -> list[str]:
+        sentences = [self._sizes()]
+        if self.cap:
+            sentences += self.cap.sentences()
         if self.filled_from:
-            return [self._sizes(), f"It is filled from {place(*self.filled_from)}."]
-        return [self._sizes()]
+            sentences.append(f"It is filled from {place(*self.filled_from)}.")
+        return sentences
+
+    @property
+    def _counted_length(self) -> int | None:
+        """The items at the last census, without empty slots."""
+        if self.cap:
+            return self.cap.length
+        return self.last.record.length
 
     def _sizes(self) -> str:
         record = self.last.record
@@ -57,20 +68,14 @@ class ContainerFacts(Facts):
             article = "an"
         text = f"It is {article} {record.type} that held {size(self.first.record.bytes)} at step {self.first.step:,}"
         text += f" and {size(record.bytes)} at step {self.last.step:,}"
-        if record.length:
+        if self.cap and self.cap.item_bytes:
+            text += f", {size(self.cap.item_bytes)} an item"
+        elif record.length:
             text += f", {size(record.bytes / record.length)} an item"
         parts = {"arrays": record.parts.arrays, "tensors": record.parts.tensors}
         if named := [f"{size(count)} in {name}" for name, count in parts.items() if count]:
             text += f" ({', '.join(named)})"
         return f"{text}."
-
-
-@dataclass(frozen=True)
-class LowerTheLimit:
-    capacity: int
-
-    def advice(self) -> str:
-        return f"If that is more than you can afford, lower its limit of {self.capacity:,} or keep smaller items."
 
 
 @dataclass(frozen=True)
@@ -83,6 +88,7 @@ class GrowingContainer:
     length: int | None  # At the last step.
     filled_at: Site | None
     site: Site | None  # The line to show.
+    cap: Cap | None
 
     @property
     def is_a_dict(self) -> bool:
@@ -97,27 +103,30 @@ class GrowingContainer:
         filled_from = None
         if self.filled_at != self.site:
             filled_from = self.filled_at
-        if holder.record.capacity:
-            action = LowerTheLimit(holder.record.capacity)
-        facts = ContainerFacts(name, self.length, item, items, holder.sightings[0], holder.sightings[-1], filled_from)
+        if self.cap:
+            action = LowerTheLimit(self.cap.capacity, self.cap.name, holder.record.dtype)
+        first, last = holder.sightings[0], holder.sightings[-1]
+        facts = ContainerFacts(name, self.length, item, items, first, last, filled_from, self.cap)
         return Cause(kind, self.site, name, facts, action)
 
 
 def examine(holder: HolderHistory, evidence: Evidence) -> GrowingContainer:
     record = holder.record
+    filled_at = adding_line(holder, evidence)
+    cap = cap_of(holder, filled_at, evidence)
     ceiling = None
-    if record.length and record.capacity:
-        ceiling = record.bytes / record.length * record.capacity
+    if cap:
+        ceiling = cap.ceiling(record)
     held = bytes_of(holder, evidence, ceiling)
     length = record.length
-    if length and record.bytes and holder.last_step < evidence.end:
+    if cap:
+        length = cap.length_after(held.last - record.bytes)
+    elif length and record.bytes and holder.last_step < evidence.end:
         length = round(length * held.last / record.bytes)
-        length = min(length, record.capacity or length)
-    filled_at = adding_line(holder, evidence)
     site = filled_at or _allocating_line(evidence) or record.owner or record.scope
     if record.role == "memo":
         site = record.site or site
-    return GrowingContainer(holder, held, ceiling, length, filled_at, site)
+    return GrowingContainer(holder, held, ceiling, length, filled_at, site, cap)
 
 
 def bytes_of(holder: HolderHistory, evidence: Evidence, ceiling: float | None = None) -> Series:
@@ -153,7 +162,7 @@ def claim(container: GrowingContainer, cause: Cause, evidence: Evidence) -> Clai
         lines=[container.filled_at, *origins.of_values_on(container.filled_at, evidence.code)],
         may_hold_more=may_hold_more,
         release=evidence.release("release", holder.path) or evidence.release("weigh", holder.path),
-        finite=bool(record.capacity),
+        finite=container.cap is not None,
         ceiling=container.ceiling,
         is_bookkeeping=payload < thresholds.BOOKKEEPING_PAYLOAD_SHARE * record.bytes and not may_hold_more,
     )

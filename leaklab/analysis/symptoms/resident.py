@@ -12,6 +12,7 @@ from leaklab.analysis.evidence import Evidence, GroupHistory
 from leaklab.analysis.series import trend
 from leaklab.analysis.series.timeline import Point
 from leaklab.analysis.series.trend import Trend
+from leaklab.analysis.symptoms import mapped_files
 
 
 @dataclass(frozen=True)
@@ -117,7 +118,8 @@ def outside_malloc(evidence: Evidence) -> GrowthOutsideMalloc | None:
     points = evidence.points
     if not points or not points[0].knows_malloc:
         return None
-    resident = [(point.step, point.sample.rss - _in_allocators(point)) for point in points]
+    of_files = mapped_files.bytes_of_files(evidence, unless_known=0)
+    resident = [(point.step, point.sample.rss - of_files.at(point.step) - _in_allocators(point)) for point in points]
     mapped = [(point.step, (point.sample.mapped or 0) - _in_allocators(point)) for point in points]
     fitted = trend.fit(resident, thresholds.LEAST_MAPPED_RISE)
     address_space = trend.fit(mapped, thresholds.LEAST_MAPPED_RISE)

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 from collections import OrderedDict, defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from threading import Thread
 from types import GeneratorType
 from typing import Any
@@ -11,9 +12,10 @@ from typing import Any
 from leaklab.recording import records
 from leaklab.watcher.core.recorder import Recorder
 from leaklab.watcher.cpython.collector import collector_paused, program_stands_still
-from leaklab.watcher.heap import beyond_reach, cycles, gc_scan, holders, object_types, roots
-from leaklab.watcher.heap.holders import LiveHolder
+from leaklab.watcher.heap import beyond_reach, cycles, gc_scan, holders, object_types, room, roots
+from leaklab.watcher.heap.holders import LiveHolder, Root
 from leaklab.watcher.heap.libraries import LibraryContainers
+from leaklab.watcher.heap.settings import Settings
 from leaklab.watcher.heap.sizing import Sizer
 from leaklab.watcher.heap.unnamed_roots import UnnamedRoots
 from leaklab.watcher.tensorflow import devices, objects
@@ -47,6 +49,7 @@ class CensusTaker:
         self._thread_groups = thread_groups
         self._given_roots = given_roots
         self._unnamed = UnnamedRoots()
+        self._settings = Settings()
 
     def take(self, stepping_thread: int, deep: bool) -> records.Census:
         """Walk the heap and return the record, unwritten.
@@ -65,7 +68,7 @@ class CensusTaker:
         with collector_paused():
             sizer = Sizer(_WALK_SECONDS)
             # No variable keeps the holders, so that they are gone before the collector is back.
-            return _values_at(paths, self._survey(stepping_thread, sizer))
+            return _values_at(paths, holders.survey(self._tiers(stepping_thread), sizer))
 
     def heap_is_small(self) -> bool:
         """Whether all objects can be listed in a short pause. If not, the recording gets a note."""
@@ -78,17 +81,18 @@ class CensusTaker:
             return False
         return True
 
-    def _survey(self, stepping_thread: int, sizer: Sizer) -> list[LiveHolder]:
+    def _tiers(self, stepping_thread: int) -> Iterator[list[Root]]:
         found_earlier = self._unnamed.roots() + self.libraries.roots()
-        tiers = roots.tiers(stepping_thread, self._given_roots, self._thread_groups, found_earlier)
-        return holders.survey(tiers, sizer)
+        return iter(roots.tiers(stepping_thread, self._given_roots, self._thread_groups, found_earlier))
 
     def _census_of_holders(self, stepping_thread: int, sizer: Sizer) -> records.Census:
         """Walk from the roots.
 
         It is a call of its own so that no holder is left when references are counted.
         """
-        found = self._survey(stepping_thread, sizer)
+        tiers = self._tiers(stepping_thread)
+        named = next(tiers)
+        found = holders.survey(itertools.chain([named], tiers), sizer)
         recorded = _worth_recording(found)
         census = records.Census(
             holders=[self._record_of(holder) for holder in recorded],
@@ -98,6 +102,8 @@ class CensusTaker:
             libraries_scanned=self.libraries.were_scanned,
         )
         beyond_reach.note_in(census)
+        self._recorder.guard("capacities", self._settings.add_to, census, recorded, named)
+        self._recorder.guard("capacities", room.add_to, census, found)
         return census
 
     def _add_what_has_no_name(self, census: records.Census, reached: set[int]) -> None:

@@ -13,12 +13,11 @@ from typing import Any
 from leaklab.model.units import MB
 from leaklab.recording import records
 from leaklab.system import pages
-from leaklab.watcher.heap import object_types
+from leaklab.watcher.heap import object_types, slots
 from leaklab.watcher.heap.holders import LiveHolder
+from leaklab.watcher.heap.slots import is_array, plain
 from leaklab.watcher.tensorflow.object_kinds import CONTAINER, INSTANCE
 
-_MOST_SLOTS_READ = 30_000  # A longer list is read at a stride.
-_FEWEST_SLOTS = 13  # A shorter list is a record with fields, and no store.
 _LEAST_ARRAY = 8 * MB  # A smaller one may lie in pages that were written for something else.
 _MOST_ARRAYS = 12  # The largest. Each takes up to a millisecond.
 _OBJECTS_IN_AN_ITEM = 40  # So many are searched for its largest array.
@@ -31,10 +30,10 @@ def add_to(census: records.Census, found: list[LiveHolder]) -> None:
         record = by_path.get(holder.path)
         if record is None:
             continue
-        record.slots, record.filled = slots(holder.value) or (None, None)
-        if record.parts.arrays and (record.length or _is_array(holder.value)):
+        record.slots, record.filled = slots.count(holder.value) or (None, None)
+        if record.parts.arrays and (record.length or is_array(holder.value)):
             record.dtype = dtype_of(holder.value)
-    arrays = [holder for holder in found if holder.tally.array_bytes >= _LEAST_ARRAY and _is_array(holder.value)]
+    arrays = [holder for holder in found if holder.tally.array_bytes >= _LEAST_ARRAY and is_array(holder.value)]
     for array in heapq.nlargest(_MOST_ARRAYS, arrays, key=lambda holder: holder.tally.array_bytes):
         record = _nearest_record(array, by_path)
         unwritten = unwritten_bytes(array.value)
@@ -52,52 +51,16 @@ def _nearest_record(holder: LiveHolder | None, by_path: dict[str, records.Holder
     return None
 
 
-def some_slots(store: Any) -> tuple[list[Any], int]:
-    """Return evenly spaced members of a list or an array of objects, and their stride. Anything else has none."""
-    if issubclass(type(store), list):
-        stride = list.__len__(store) // _MOST_SLOTS_READ | 1
-        return list.__getitem__(store, slice(None, None, stride)), stride
-    if _is_array(store) and _plain(store).dtype.kind == "O":
-        elements = _plain(store).flat
-        stride = len(elements) // _MOST_SLOTS_READ | 1
-        return elements[::stride].tolist(), stride
-    return [], 1
-
-
-def slots(store: Any) -> tuple[int, int] | None:
-    """Return the numbers of all slots and of the filled ones, if a store ends in placeholders as `[None] * n` does."""
-    if not ends_in_placeholders(store):
-        return None
-    members, stride = some_slots(store)
-    if not members:  # Another thread has emptied it.
-        return None
-    filled = sum(map(operator.is_not, members, itertools.repeat(members[-1])))
-    if _is_array(store):
-        return _plain(store).size, filled * stride
-    return list.__len__(store), filled * stride
-
-
-def ends_in_placeholders(store: Any) -> bool:
-    """Whether its last slots all hold one and the same object."""
-    if issubclass(type(store), list):
-        last = list.__getitem__(store, slice(-_FEWEST_SLOTS, None))
-    elif _is_array(store) and _plain(store).dtype.kind == "O":
-        last = _plain(store).flat[-_FEWEST_SLOTS:].tolist()
-    else:
-        return False
-    return len(last) == _FEWEST_SLOTS and len(set(map(id, last))) == 1
-
-
 def unwritten_bytes(array: Any) -> int | None:
     """Return how much of a large array, or of the one that it is a view of, takes no memory yet."""
-    if not _is_array(array):
+    if not is_array(array):
         return None
     ndarray = sys.modules["numpy"].ndarray
-    while _is_array(ndarray.base.__get__(array)):
+    while is_array(ndarray.base.__get__(array)):
         array = ndarray.base.__get__(array)
     if ndarray.base.__get__(array) is not None:  # A file, or memory that something else owns.
         return None
-    whole = _plain(array)
+    whole = plain(array)
     if whole.nbytes < _LEAST_ARRAY:
         return None
     return pages.unwritten_bytes(whole.__array_interface__["data"][0], whole.nbytes)
@@ -108,13 +71,13 @@ def dtype_of(holder: Any) -> str | None:
     reached = [holder]
     if issubclass(type(holder), object_types.CONTAINERS):
         reached = _first_item(holder)
-    elif _is_array(holder) and _plain(holder).dtype.kind == "O":
-        reached = _plain(holder).flat[:1].tolist()
+    elif is_array(holder) and plain(holder).dtype.kind == "O":
+        reached = plain(holder).flat[:1].tolist()
     kinds = object_types.KindCache()
     for thing in itertools.islice(reached, _OBJECTS_IN_AN_ITEM):
         if kinds[type(thing)] in (CONTAINER, INSTANCE):
             reached += gc.get_referents(thing)[:_OBJECTS_IN_AN_ITEM]
-    largest = max(map(_plain, filter(_is_array, reached)), key=operator.attrgetter("nbytes"), default=None)
+    largest = max(map(plain, filter(is_array, reached)), key=operator.attrgetter("nbytes"), default=None)
     if largest is None or largest.dtype.kind not in "fiu":
         return None
     return str(largest.dtype.name)
@@ -127,14 +90,3 @@ def _first_item(container: Any) -> list[Any]:
     if base in (list, deque):
         return list(itertools.islice(base.__iter__(container), 1))
     return []
-
-
-def _is_array(thing: Any) -> bool:
-    ndarray = getattr(sys.modules.get("numpy"), "ndarray", None)
-    return ndarray is not None and issubclass(type(thing), ndarray)
-
-
-def _plain(array: Any) -> Any:
-    """Return a view that is no subclass, since that may do anything in its properties."""
-    ndarray = sys.modules["numpy"].ndarray
-    return ndarray.view(array, ndarray)

@@ -6,6 +6,7 @@ import itertools
 from collections.abc import Iterable, Iterator
 from typing import Any
 
+from leaklab.recording import records
 from leaklab.watcher.cpython import interrupts
 from leaklab.watcher.heap import object_types
 from leaklab.watcher.heap.holders import LiveHolder, Root
@@ -18,7 +19,21 @@ _MOST_OBJECTS_OPENED = 60
 _ENDLESS = 10**12  # As `math.inf` and `sys.maxsize` are. Such a limit is recorded as 0, which means none too.
 
 
-def near(containers: list[LiveHolder], named: list[Root]) -> dict[str, int]:
+class Settings:
+    """Reads them only when a container has grown longer, so that a steady job's recording has none."""
+
+    def __init__(self) -> None:
+        self._lengths: dict[str, int] = {}  # At the last census, by path.
+
+    def add_to(self, census: records.Census, recorded: list[LiveHolder], named: list[Root]) -> None:
+        before = self._lengths
+        self._lengths = {holder.path: holder.length or 0 for holder in recorded}
+        longer = [holder for holder in recorded if self._lengths[holder.path] > before.get(holder.path, 0)]
+        if before and longer:
+            census.numbers = _near(longer, named)
+
+
+def _near(containers: list[LiveHolder], named: list[Root]) -> dict[str, int]:
     """Return numbers by their paths: the attributes of the containers' owners, variables, and what settings hold."""
     owners = {holder.parent.path: holder.parent.value for holder in containers if holder.parent is not None}
     reader = _Reader()
@@ -68,9 +83,9 @@ class _Reader:
         if is_a_class and object_types.class_site(thing) is None:
             return {}
         self._opened += 1
-        hops: dict[str, Any] = {}
         if is_a_class:
             return dict(hops_from(thing, kind) or ())
+        hops: dict[str, Any] = {}
         for base in reversed(cls.__mro__):
             if object_types.class_site(base) is not None:
                 hops.update(hops_from(base, kinds.OPAQUE) or ())

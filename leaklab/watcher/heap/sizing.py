@@ -8,14 +8,13 @@ from __future__ import annotations
 import gc
 import io
 import itertools
-import operator
 import sys
 from time import thread_time
 from types import ModuleType
 from typing import Any
 
 from leaklab.watcher.cpython import interrupts
-from leaklab.watcher.heap import object_types, shared_values
+from leaklab.watcher.heap import object_types, shared_values, slots
 from leaklab.watcher.heap.tally import Tally
 from leaklab.watcher.tensorflow import objects
 from leaklab.watcher.tensorflow.object_kinds import (
@@ -241,7 +240,10 @@ class Sizer:
             self.seen.update(by_id)
             return members, len(members)
 
-        if base in (list, tuple):
+        filled = slots.filled(container)
+        if filled is not None:
+            some, length = filled
+        elif base in (list, tuple):
             # An odd one, in case two kinds of member take turns.
             stride = length // _MOST_SAMPLES | 1
             some = list(base.__getitem__(container, slice(None, None, stride)))
@@ -265,16 +267,11 @@ def _first_members(container: Any, base: Any, most: int | None) -> list[Any]:
 
 
 def _filled_members(container: Any) -> tuple[list[Any], int]:
-    """Return the first members that are not None, and how many there are in all. A ring's list starts as all None."""
-    listed = shared_values.first_members(container, _MOST_LISTED)
-    members = [member for member in listed if member is not None]
-    base = object_types.container_base(container)
-    unlisted = base.__len__(container) - len(listed)
-    if base not in (list, tuple):
-        return members, len(members) + unlisted
-    stride = unlisted // _MOST_LISTED | 1
-    later = base.__getitem__(container, slice(len(listed), None, stride))
-    return members, len(members) + stride * sum(map(operator.is_not, later, itertools.repeat(None)))
+    """Return the first members, and how many there are in all. A ring's list starts full of placeholders."""
+    filled = slots.filled(container)
+    if filled is not None:
+        return filled
+    return shared_values.first_members(container, _MOST_LISTED), object_types.length_of(container)
 
 
 def _is_to_be_sampled(container: Any, depth: int) -> bool:
