@@ -12,6 +12,7 @@ from leaklab.system.budget import Budget
 from leaklab.watcher.core.recorder import Recorder
 from leaklab.watcher.session.censuses import Censuses
 from leaklab.watcher.session.escalation_schedule import Look, looks_after, may_exceed_the_allowance
+from leaklab.watcher.session.slow_growth import SlowGrowth
 from leaklab.watcher.session.windows import Windows
 from leaklab.watcher.steps.clocks import LiveClock
 
@@ -30,6 +31,7 @@ _EXPLAINED_SHARE = 0.7  # Of a rise, which known holders must account for.
 # Shallow censuses.
 _FIRST_CENSUS_STEP = 3
 _GAP_WHILE_STEADY = 2.5  # Times the step of the last census.
+_GAP_BESIDE_A_SUSPECT = 1.5
 _GAP_ONCE_GROWN = 1.3
 _EARLY_SHARE = 0.015  # Of the time, in the first seconds.
 _LASTING_SHARE = 0.001  # Of the time, in the long run.
@@ -60,6 +62,7 @@ class Escalation:
         self.windows = windows
         self._cpu_time = cpu_time
         self._census_budget = Budget(_EARLY_SHARE, _LASTING_SHARE, now=now, cpu_time=cpu_time)
+        self._slow_growth = SlowGrowth()
 
         self._recent_levels: deque[int] = deque(maxlen=_SAMPLES_IN_A_LEVEL)
         self._first_unknown_bytes = 0
@@ -116,10 +119,12 @@ class Escalation:
         has_doubled = has_risen and rise > self._growth
         if not (has_doubled or self._can_afford_a_census(has_risen)):
             return
-        self._schedule_the_next_census(clock.count)
         lengths_before = self._lengths
+        began = self._cpu_time()
         with self._census_budget:
             holders = self._take_census(clock, deep=False)
+        self._slow_growth.notice(holders, clock.count, self._cpu_time() - began)
+        self._schedule_the_next_census(clock.count)
         explained = self._explained_bytes(holders, sample)
         if self._explained is None:
             self._explained = explained
@@ -156,12 +161,14 @@ class Escalation:
     def _can_afford_a_census(self, has_risen: bool) -> bool:
         if has_risen or self.grew:
             return self._census_budget.allows(_GENEROSITY_WITH_GROWTH)
-        return self._census_budget.allows()
+        return self._slow_growth.affords_a_census or self._census_budget.allows()
 
     def _schedule_the_next_census(self, step: int) -> None:
         gap = _GAP_WHILE_STEADY
         if self.grew:
             gap = _GAP_ONCE_GROWN
+        elif self._slow_growth.is_suspected:
+            gap = _GAP_BESIDE_A_SUSPECT
         self._last_census_step = step
         self._next_census_step = int(step * gap) + 1
 

@@ -93,7 +93,7 @@ def test_the_leftovers_of_a_step_or_two_are_no_rise():
 def test_one_jump_gets_a_census_at_once_and_is_not_yet_growth():
     job = Job().run(70).run(1, leak=50 * MB).run(60)
 
-    assert job.census_steps == [3, 8, 21, 53, 73]
+    assert job.census_steps == [3, 8, 21, 53, 73, 110]  # The last shows that its holder has stopped.
     assert not job.escalation.grew
 
 
@@ -164,3 +164,14 @@ def test_the_schedule(large, unexplained, looks):
 
 def test_the_rises_that_may_exceed_the_allowance():
     assert list(filter(may_exceed_the_allowance, range(1, 40))) == [1, 2, 4, 8, 16, 32]
+
+
+def test_a_container_that_gains_too_little_for_a_rise_is_followed_to_the_end():
+    job = Job(census_seconds=0.04).run(120, leak=5_000)
+
+    assert job.census_steps == [3, 8, 13, 20, 31, 47, 71, 107]
+    assert (job.looks, job.escalation.grew) == ([], False)
+
+
+def test_a_list_of_numbers_gets_no_more_censuses():
+    assert Job().run(1000, leak=40).census_steps == Job().run(1000).census_steps
