@@ -18,7 +18,7 @@ FREED_BY_AN_ENDING_SHARE = 0.25
 
 _RELEASED_BY = {
     "collect": "A garbage collection gave back",
-    "weigh-garbage": "By reference counts taken among the steps, a collection would free",
+    "weigh-garbage": "The collector is off. By their reference counts, a collection would free",
     "release": "Emptying it in a copy gave back",
     "weigh": "By their reference counts, nothing else keeps its items: emptying it would free",
     "drop-traces": "Dropping its traces gave back",
@@ -78,10 +78,9 @@ def release(
     if name == "trim":
         # It cannot return a page of which a part is in use, so it clears nothing.
         return Release(name, freed, _freed_by_endings(run, timeline) <= FREED_BY_AN_ENDING_SHARE * freed)
-    if name in ("collect", "weigh-garbage"):
+    if name == "collect":
         # Once a script has returned, all that it held in cycles is garbage. A Lab and `assert_no_leak` keep the step.
-        is_among_the_steps = timeline.step_at(run.t) < timeline.steps
-        return Release(name, freed, can_confirm=is_among_the_steps or recording.header.mode != "run")
+        return Release(name, freed, can_confirm=recording.header.mode != "run")
     # A container that would free little may share its items with another, or they may hold memory in C.
     return Release(name, freed)
 

@@ -15,9 +15,9 @@ from leaklab.watcher.cpython.collector import collector_paused
 from leaklab.watcher.heap import gc_scan, unreachable, weighing
 
 _FIRST_STEP = 3  # The steps before it build what all later ones use.
-_LEAST_GROWTH = 3 * MB  # Once memory is known to grow.
+_LEAST_GROWTH = 2 * MB  # Once memory is known to grow. It is less than a trend needs.
 _LEAST_TOOTH = 32 * MB  # Without that. Collections may bring the level down again and again.
-_NOTABLE_SHARE = 0.1  # Of the growth. Much of a dropped graph is in C, where no weighing sees it.
+_NOTABLE_SHARE = 0.05  # Of the growth. Much of a dropped graph is in C, where no weighing sees it.
 # Times the growth at the last weighing, at which the next is due.
 _GAP_AFTER_GARBAGE = 2
 _GAP_AFTER_NONE = 4
