@@ -115,10 +115,6 @@ class Evidence:
         """Return the most that an experiment gave back, or None if it was not run."""
         return experiments.release(self.recording, self.timeline, experiment, target)
 
-    def garbage_release(self) -> Release | None:
-        """Return what a collection gave back, or would have where the program had switched it off."""
-        return self.release("collect") or self.release("weigh-garbage")
-
     @cached_property
     def windows(self) -> list[records.Window]:
         """The windows from the time of the growth, or all if there are none."""

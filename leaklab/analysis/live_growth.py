@@ -9,6 +9,7 @@ from leaklab.analysis.cause import Cause
 from leaklab.analysis.claim import Basis, Claim
 from leaklab.analysis.doubts import Doubt
 from leaklab.analysis.evidence import Evidence
+from leaklab.analysis.symptoms import garbage
 from leaklab.model.units import size
 
 
@@ -149,16 +150,9 @@ def _why_it_is_harmless(evidence: Evidence, grown: list[Claim], spike_bytes: flo
 
 def _note_on_garbage(evidence: Evidence, grown: list[Claim]) -> str | None:
     """Throw-away functions, datasets and models are cycles, and go with the next full collection."""
-    rise = evidence.growth.rise
-    release = evidence.release("collect")
-    if release is None or rise > thresholds.USUAL_GARBAGE or any(map(_is_the_programs_doing, grown)):
+    if any(map(_is_the_programs_doing, grown)):
         return None
-    if release.bytes < thresholds.GARBAGE_SHARE * evidence.gain:
-        return None
-    return (
-        f"Memory rose by {size(rise)} of garbage that waited for a full collection, "
-        f"which gave back {size(release.bytes)}."
-    )
+    return garbage.note_if_harmless(evidence)
 
 
 def _is_the_programs_doing(claim: Claim) -> bool:

@@ -7,13 +7,16 @@ from dataclasses import dataclass
 from leaklab.analysis import thresholds
 from leaklab.analysis.cause import Cause, Facts, PlainAction
 from leaklab.analysis.claim import Basis, Claim
+from leaklab.analysis.experiments import Release
 from leaklab.analysis.kind import Kind
+from leaklab.analysis.kinds.python_container import PythonContainer
 from leaklab.analysis.series.curve import Series
-from leaklab.analysis.symptoms import unclaimed
+from leaklab.analysis.symptoms import garbage, unclaimed, window_lines
 from leaklab.analysis.symptoms.collections import LargeCollection
+from leaklab.analysis.symptoms.garbage import GarbageAmongTheSteps
 from leaklab.analysis.symptoms.unclaimed import UnclaimedGrowth
 from leaklab.analysis.symptoms.window_lines import BlamedLine
-from leaklab.model.units import counted
+from leaklab.model.units import counted, size
 from leaklab.recording import records
 
 
@@ -41,15 +44,57 @@ class OwnCycles(Facts):
 
 @dataclass(frozen=True)
 class OtherCycles(Facts):
-    """Garbage that a collection freed, and whose class is not known."""
+    """Garbage whose class is not known."""
 
+    weighed: GarbageAmongTheSteps | None
     line: BlamedLine | None
 
     def summary(self) -> str:
         return "Dropped objects wait for the garbage collector, since they refer to each other."
 
     def details(self) -> list[str]:
-        return unclaimed.sentences_on(self.line)
+        sentences = unclaimed.sentences_on(self.line)
+        if self.weighed:
+            sentences.insert(0, self.weighed.highest.sentence())
+        if self.line is None:
+            sentences.append("The line that makes them was not found.")
+        return sentences
+
+
+@dataclass(frozen=True)
+class WentAtTheEnd(Facts):
+    """Growth that a collection freed after the steps, and that nothing weighed among them."""
+
+    release: Release
+    line: BlamedLine | None
+
+    def summary(self) -> str:
+        return "Python objects hold it: garbage in cycles, or something that the program kept until it returned."
+
+    def details(self) -> list[str]:
+        after = f"After the steps, {size(self.release.bytes)} was garbage, which either would be by then."
+        return [after, *unclaimed.sentences_on(self.line)]
+
+
+@dataclass(frozen=True)
+class HeldUntilTheEnd(Facts):
+    """Growth that a collection freed after the steps, and that was no garbage among them."""
+
+    release: Release
+    weighed: GarbageAmongTheSteps
+    line: BlamedLine | None
+
+    def summary(self) -> str:
+        return "Something that the program kept until it returned seems to hold it, and its name was not found."
+
+    def details(self) -> list[str]:
+        weighing = self.weighed.highest
+        refutation = (
+            f"It does not wait for the garbage collector: at step {weighing.step:,}, memory had grown by "
+            f"{size(weighing.gained)}, and reference counts showed {size(weighing.bytes)} of garbage."
+        )
+        after = f"After the steps, {size(self.release.bytes)} was garbage, so Python objects lead to it."
+        return [refutation, after, *unclaimed.sentences_on(self.line)]
 
 
 @dataclass(frozen=True)
@@ -63,6 +108,11 @@ class UseAWeakReference:
 
 class CycleAction(PlainAction):
     BREAK_OR_COLLECT = "Break the cycle, or call gc.collect() now and then."
+    SETTLE_IT = "Call gc.collect() every few steps: garbage goes, and what the program holds stays."
+    LOOK_AT_WHAT_LIVES_LONG = (
+        "Look at what lives as long as the loop, and leave out each in turn: "
+        "the generator or iterator that feeds it, its callbacks, and the model's own attributes."
+    )
 
 
 class GcCycle(Kind):
@@ -74,31 +124,65 @@ class GcCycle(Kind):
         return [self._claim(cycle, searches) for cycle in latest_by_class.values()]
 
     def explain_unclaimed(self, growth: UnclaimedGrowth) -> Claim | None:
-        release = self.evidence.garbage_release()
-        if release is None or release.bytes <= thresholds.GARBAGE_SHARE * growth.held.last:
+        found = garbage.among_the_steps(self.evidence)
+        release = garbage.last_release(self.evidence)
+        rest = self.evidence.gain_of(growth.held)
+        was_weighed = found is not None and found.share * self.evidence.gain > thresholds.GARBAGE_SHARE * rest
+        came_back = release is not None and release.bytes > thresholds.GARBAGE_SHARE * growth.held.last
+        if was_weighed or (came_back and release is not None and release.can_confirm):
+            claim = growth.claim(self._of_unknown_class(found, growth.line), "garbage")
+            claim.release = release
+            return claim
+        if not came_back or release is None:
             return None
-        cause = Cause(self.name, growth.site, None, OtherCycles(growth.line), CycleAction.BREAK_OR_COLLECT)
-        return Claim(cause=cause, owner="garbage", held=growth.held, release=release)
+        # It is Python's, then. Whether it was garbage or was held until the program returned, only a weighing tells.
+        site = growth.site or self.evidence.step_site
+        if found is None:
+            return growth.guess(Cause(self.name, site, None, WentAtTheEnd(release, growth.line), CycleAction.SETTLE_IT))
+        facts = HeldUntilTheEnd(release, found, growth.line)
+        return growth.guess(Cause(PythonContainer.name, site, None, facts, CycleAction.LOOK_AT_WHAT_LIVES_LONG))
 
     def explain_collection(self, collection: LargeCollection) -> Cause | None:
         cycles = [cycle for _, found in self._searches() for cycle in found]
         largest = max(cycles, key=lambda cycle: cycle.bytes, default=None)
-        if largest is None or collection.freed < thresholds.USUAL_GARBAGE:
+        if collection.freed < thresholds.USUAL_GARBAGE:
             return None
-        if largest.bytes <= thresholds.OWN_CYCLES_SHARE * collection.freed:
+        if largest and largest.bytes > thresholds.OWN_CYCLES_SHARE * collection.freed:
+            return self._cause(largest, collection.freed)
+        found = garbage.among_the_steps(self.evidence)
+        if found is None or not found.is_the_growth or collection.freed < thresholds.LARGE_LIBRARY_GARBAGE:
             return None
-        return self._cause(largest, collection.freed)
+        return self._of_unknown_class(found, self._line_that_fills_a_tooth())
+
+    def _line_that_fills_a_tooth(self) -> BlamedLine | None:
+        """The run as a whole gains nothing, so the line is sought at the rate of the windows themselves."""
+        windows = self.evidence.growing_windows
+        if not windows:
+            return None
+        rate = sum(window.growth for window in windows) / max(sum(window.steps for window in windows), 1)
+        return window_lines.blamed(self.evidence, rate * self.evidence.span, taken=set())
 
     def _searches(self) -> list[tuple[int, list[records.Garbage]]]:
         """Return what each search for garbage found, with its step.
 
-        When a program has ended, all that its functions held in cycles is garbage, so earlier searches count more.
+        When a program has returned, all that its functions held in cycles is garbage. So a search after the steps
+        counts only if the program was halted among them, or to name garbage that was weighed among them.
         """
-        searches = [(step, census.garbage) for step, census in self.evidence.censuses if census.garbage is not None]
-        during = [(step, found) for step, found in searches if step < self.evidence.timeline.steps]
-        if len(during) >= 2 or any(found for _, found in during):
+        evidence = self.evidence
+        searches = [(step, census.garbage) for step, census in evidence.censuses if census.garbage is not None]
+        during = [(step, found) for step, found in searches if step < evidence.timeline.steps]
+        if any(found for _, found in during):
             return during
-        return searches
+        weighed = garbage.among_the_steps(evidence)
+        if garbage.last_census_is_among_the_steps(evidence) or (weighed and weighed.is_the_growth):
+            return searches
+        return during
+
+    def _of_unknown_class(self, found: GarbageAmongTheSteps | None, line: BlamedLine | None) -> Cause:
+        site = None
+        if line and not line.only_waits:
+            site = line.site
+        return Cause(self.name, site, None, OtherCycles(found, line), CycleAction.BREAK_OR_COLLECT)
 
     def _claim(self, cycle: records.Garbage, searches: list[tuple[int, list[records.Garbage]]]) -> Claim:
         readings = [(0, 0)]
@@ -110,7 +194,7 @@ class GcCycle(Kind):
             owner="garbage",
             held=held,
             basis=Basis.METERED,
-            release=self.evidence.garbage_release(),
+            release=garbage.last_release(self.evidence, found_earlier=held.last),
         )
 
     def _cause(self, cycle: records.Garbage, held: float) -> Cause:

@@ -2,29 +2,37 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
+from itertools import pairwise
 
 from leaklab.analysis import thresholds
 from leaklab.analysis.cause import Facts, PlainAction
 from leaklab.analysis.evidence import Evidence
+from leaklab.analysis.symptoms import garbage
 from leaklab.model.units import size
 from leaklab.recording import records
 
 
 @dataclass(frozen=True)
 class LargeCollection:
-    """The full collection that freed most."""
+    """The collection among the steps that freed most of what they had made."""
 
     freed: int
+    since: int = 0  # The last step that was sampled before it.
+    until: int = 0  # The first after it.
 
     def sentence(self) -> str:
         return f"One of the program's own collections gave back {size(self.freed)}."
 
     def group_that_it_freed(self, kind: records.GroupKind, evidence: Evidence) -> records.Group | None:
-        """Return a group of that kind whose objects are made in the loop, if the collection was large enough."""
+        """Return a group of that kind whose objects are made in the loop and went with it, if it was large enough."""
         if self.freed < thresholds.LARGE_LIBRARY_GARBAGE:
             return None
-        return next((group.record for group in evidence.groups(kind) if evidence.multiplies(group.made)), None)
+        for group in evidence.groups(kind):
+            if evidence.multiplies(group.made) and group.alive.at(self.until) < group.alive.at(self.since):
+                return group.record
+        return None
 
 
 @dataclass(frozen=True)
@@ -42,4 +50,19 @@ class CollectionAction(PlainAction):
 
 
 def largest(evidence: Evidence) -> LargeCollection:
-    return LargeCollection(max((collection.freed for collection in evidence.recording.collections), default=0))
+    """Return the largest fall that a collection made among the steps.
+
+    Only full collections are recorded. Where the growth was weighed and is garbage, any fall is a collection's.
+    """
+    weighed = garbage.among_the_steps(evidence)
+    is_garbage = weighed is not None and weighed.is_the_growth
+    falls = [LargeCollection(0)]
+    lowest = math.inf
+    for before, after in pairwise(evidence.points):
+        lowest = min(lowest, before.live)
+        freed = [found.freed for found in evidence.recording.collections if before.t < found.t <= after.t]
+        if is_garbage:
+            freed.append(before.live - after.live)
+        # What it freed beyond the steps' own gain was older than they are.
+        falls.append(LargeCollection(round(min(max(freed, default=0), before.live - lowest)), before.step, after.step))
+    return max(falls, key=lambda fall: fall.freed)

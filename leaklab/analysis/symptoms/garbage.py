@@ -82,6 +82,14 @@ def last_release(evidence: Evidence, found_earlier: float = 0) -> Release | None
     return replace(release, can_confirm=found_earlier >= thresholds.GARBAGE_SHARE * release.bytes)
 
 
+def last_census_is_among_the_steps(evidence: Evidence) -> bool:
+    """Whether the program still held all that its steps did: in a Lab, in `assert_no_leak`, or halted by `--steps`."""
+    recording = evidence.recording
+    if recording.header.mode == "run":
+        return any(end.how == "stopped" for end in recording.ends)
+    return recording.header.mode == "lab" or evidence.release("collect") is not None
+
+
 def note_if_harmless(evidence: Evidence) -> str | None:
     """Return the note for a small rise of dropped functions, datasets or models, which a full collection ends."""
     rise = evidence.growth.rise

@@ -111,7 +111,7 @@ def blamed(evidence: Evidence, gain: float, taken: set[Site]) -> BlamedLine | No
     keeps_the_rate = bool(candidates)
     if not candidates:  # Failing that, it is the one with this share of the windows' growth.
         gains = _without_temporaries(lines, growth)
-        due = gain / evidence.gain * growth
+        due = gain / max(evidence.gain, gain) * growth
         candidates = [site for site, kept in gains.items() if kept >= thresholds.LEAST_LINE_SHARE * due]
     if not candidates:
         return None
