@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from leaklab.analysis import holders, thresholds
+from leaklab.analysis import holders, origins, thresholds
 from leaklab.analysis.claim import Claim
 from leaklab.analysis.evidence import Evidence
 from leaklab.analysis.holders import HolderHistory
@@ -146,6 +146,7 @@ def _take_in(claim: Claim, holder: HolderHistory, evidence: Evidence) -> None:
     cause.holder = holder.path
     container = containers.examine(holder, evidence)
     cause.keeper = Keeper(holder.path, container.filled_at)
+    claim.lines += origins.of_values_on(container.filled_at, evidence.code)
     if cap := container.cap:
         claim.finite = True
         if cap.capacity:

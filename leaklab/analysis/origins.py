@@ -9,16 +9,21 @@ from leaklab.model.site import Site
 
 
 def of_values_on(site: Site | None, code: Code) -> set[Site]:
-    """Return the earlier lines of the same function that compute the values which a line reads."""
+    """Return the earlier lines of the same function that compute or fill the values which a line reads."""
     if site is None:
         return set()
     scope = code.function_around(site) or code.tree_of(site)
     statements = [node for node in ast.walk(scope) if isinstance(node, ast.stmt) and not hasattr(node, "body")]
     wanted: set[str] = set()
+    kept: set[str] = set()  # What the line itself reads.
     found = set()
     for statement in sorted(statements, key=lambda statement: -statement.lineno):
         lines = _lines_of(statement)
         bound = _names(statement, ast.Store)
+        if site.line in lines:
+            kept = _names(statement, ast.Load)
+        if statement.lineno < site.line and _object_of_a_call(statement) in kept & wanted:
+            found |= {Site(site.file, line) for line in lines}
         if site.line in lines or (statement.lineno < site.line and bound & wanted):
             wanted = (wanted - bound) | _names(statement, ast.Load)
             found |= {Site(site.file, line) for line in lines}
@@ -31,6 +36,14 @@ def block_under(site: Site | None, code: Code) -> set[Site]:
         return set()
     blocks = [node for node in ast.walk(code.tree_of(site)) if isinstance(node, ast.With) and node.lineno == site.line]
     return {Site(site.file, line) for block in blocks for line in _lines_of(block)}
+
+
+def _object_of_a_call(statement: ast.stmt) -> str | None:
+    """Return `figure` for the statement `figure.add_subplot()`."""
+    match statement:
+        case ast.Expr(ast.Call(ast.Attribute(ast.Name(name)))) if name != "self":
+            return name
+    return None
 
 
 def _lines_of(statement: ast.stmt) -> range:

@@ -198,9 +198,11 @@ class Escalation:
             unexplained = self._unexplained_rises
             # Whatever is left of the allowance: without this, the time for a scan was spent in vain.
             self._censuses.compare_libraries()
+        looks = looks_after(self._large_rises, unexplained)
         if self._allowance_is_used_up() and not may_exceed_the_allowance(self._rises):
-            return
-        for look in looks_after(self._large_rises, unexplained):
+            # Only tracemalloc tells unexplained Python objects from C's memory, and it is used just once.
+            looks = [look for look in looks if look is Look.ALLOCATION_WINDOW and self._unexplained_rises]
+        for look in looks:
             if look is not Look.LINE_WINDOW or self.windows.line_windows_tried < _MOST_LINE_WINDOWS:
                 self._planned.append(look)
 

@@ -14,6 +14,7 @@ CODE = Code(
     with tape:
         image = decode(
             raw)
+    image.load()
     kept.append(image)
     image = later()
 """
@@ -22,7 +23,7 @@ CODE = Code(
 
 
 def test_a_kept_value_leads_back_through_the_assignments_that_made_it():
-    assert {site.line for site in origins.of_values_on(Site("train.py", 9), CODE)} == {3, 7, 8, 9}
+    assert {site.line for site in origins.of_values_on(Site("train.py", 10), CODE)} == {3, 7, 8, 9, 10}
 
 
 def test_a_with_statement_has_the_lines_of_its_block():
