@@ -65,6 +65,7 @@ class Cause:
     ceiling_bytes: int | None = None
     unexplained_bytes: int = 0  # The growth that a possible cause may be behind.
     certainty: Certainty = "measured"
+    only_its_line_is_guessed: bool = False  # It is possible, and its bytes were measured all the same.
     amount: Remark | None = None  # How much of the growth it is. That ends the summary.
     keeper: Remark | None = None  # The container that keeps its objects. That leads the evidence.
     release: Release | None = None  # The experiment that confirmed it.
@@ -103,7 +104,8 @@ class Cause:
             confirmed=self.certainty == "confirmed",
             certainty=self.certainty,
         )
-        if self.certainty == "possible" and self.bytes_per_step is not None:  # A suspicion has no share of the growth.
+        is_a_suspicion = self.certainty == "possible" and not self.only_its_line_is_guessed
+        if is_a_suspicion and self.bytes_per_step is not None:  # A suspicion has no share of the growth.
             finding.bytes = None
             finding.bytes_per_step = None
         if self.site:

@@ -70,7 +70,8 @@ def test_free_memory_that_grows_while_a_cache_is_written_is_no_leak_and_is_promi
     assert (result.verdict, result.findings[0].kind) == ("bounded", "fragmentation")
     assert result.forecast.plateau_bytes is None
     assert result.bytes_per_step == 5 * MB
-    assert "by step 180" in result.findings[0].evidence[0]
+    assert "by step 180" in result.findings[0].evidence[1]
+    assert (result.findings[0].certainty, result.findings[0].bytes_per_step) == ("possible", 5 * MB)
 
 
 @pytest.mark.parametrize(

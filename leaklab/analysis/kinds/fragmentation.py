@@ -6,7 +6,8 @@ import math
 from dataclasses import dataclass
 
 from leaklab.analysis import thresholds
-from leaklab.analysis.cause import Cause, Facts, PlainAction, Release
+from leaklab.analysis.cause import Cause, Facts, PlainAction
+from leaklab.analysis.experiments import Release
 from leaklab.analysis.kind import Kind
 from leaklab.analysis.series.timeline import Point
 from leaklab.analysis.symptoms import stages
@@ -59,6 +60,8 @@ class KeptByTheAllocator(Facts):
     def details(self) -> list[str]:
         kept = self.kept
         sentences = []
+        if not kept.pinned_by:
+            sentences.append("The bytes are measured. The line is a guess at where most memory comes and goes.")
         if self.first_pass:
             sentences.append(
                 f"It still grows, while the first pass writes the cache at {place(*self.first_pass.site)}. "
@@ -76,7 +79,6 @@ class KeptByTheAllocator(Facts):
             sentences.append(f"Small objects that stay between the freed ones pin them: {kept.pinned_by.holder}.")
         if self.trimmed:
             sentences.append(self.trimmed.sentence())
-        sentences.append("The line shown is where most memory comes and goes; no line holds these bytes.")
         return sentences
 
 
@@ -120,9 +122,14 @@ class Fragmentation(Kind):
             holder = "malloc"
             action = _action_for_malloc(evidence.recording.environment)
         trimmed = evidence.release("trim")
+        if trimmed and not trimmed.can_confirm:
+            trimmed = None
         facts = KeptByTheAllocator(kept, first, last, trimmed, first_pass)
         cause = Cause(self.name, self._busiest_line(kept), holder, facts, action, bytes=round(kept.bytes))
-        if trimmed is not None and trimmed.bytes > thresholds.CONFIRMING_SHARE * kept.bytes:
+        if not kept.pinned_by:  # Nothing then shows what leaves the holes.
+            cause.certainty = "possible"
+            cause.only_its_line_is_guessed = True
+        elif trimmed is not None and trimmed.bytes > thresholds.CONFIRMING_SHARE * kept.bytes:
             cause.certainty = "confirmed"
         if kept.trend.growing:
             cause.bytes_per_step = round(kept.trend.rate)

@@ -23,7 +23,7 @@ _GAP_AFTER_GARBAGE = 2
 _GAP_AFTER_NONE = 4
 # As many objects are looked at as the heap has gained, and so many more for those that only replaced others.
 _SPARE_OBJECTS = 5_000
-_MOST_OBJECTS = 100_000  # They take half a second, and 40 MB for that time.
+_MOST_OBJECTS = 100_000  # They take up to 0.7 s, and 40 MB for that time.
 
 
 class GarbageWatch:
