@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from leaklab.analysis import attribution, device_trouble, doubts, growth, thresholds
+from leaklab.analysis import attribution, device_trouble, doubts, flat_tail, growth, thresholds
 from leaklab.analysis.cause import Cause
 from leaklab.analysis.claim import Claim
 from leaklab.analysis.device_trouble import DeviceTrouble
@@ -71,6 +71,9 @@ def find(rules: Rules, ending: Ending) -> Trouble:
     doubted: list[Doubt] = []
     if is_too_short or is_unfinished:
         doubted.append(doubts.on_a_short_run(evidence))
+    elif on_the_tail := rules.guard("the flat tail", flat_tail.doubt_on, evidence, host_growth, claims):
+        doubted.append(on_the_tail)
+        host_growth = replace(host_growth, matters=False, to_come=None, rate=0.0, resident_rate=0.0)
     stall = stalls.current(evidence.recording)
     return Trouble(
         stall=stall,

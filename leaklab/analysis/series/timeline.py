@@ -8,6 +8,8 @@ from functools import cached_property
 
 from leaklab.analysis import thresholds
 from leaklab.analysis.series import step_clocks, trend
+from leaklab.analysis.series.envelope import lower_envelope
+from leaklab.analysis.series.release import readings_before_release
 from leaklab.analysis.series.samples import before_teardown, in_order
 from leaklab.analysis.series.step_clocks import Ticks
 from leaklab.model.result import place
@@ -130,7 +132,8 @@ class Timeline:
         first_of_step: dict[int, Point] = {}
         for point in usable:
             first_of_step.setdefault(point.step, point)
-        return _before_release(list(first_of_step.values()))
+        points = list(first_of_step.values())
+        return points[: readings_before_release([(point.step, point.live) for point in points])]
 
     @cached_property
     def growth(self) -> trend.Trend:
@@ -138,7 +141,7 @@ class Timeline:
         readings = [(point.step, point.live + point.sample.children) for point in self.stepped]
         if self.clocks and self.clocks[0].kind != "loop":
             return trend.fit(readings)
-        return trend.fit(trend.lower_envelope(readings))  # These samples fall anywhere in a step.
+        return trend.fit(lower_envelope(readings))  # These samples fall anywhere in a step.
 
     @cached_property
     def _times(self) -> list[float]:
@@ -179,27 +182,6 @@ def _later_loop_that_grows_more(
     if other.growth.growing and other.growth.rise > rise_to_beat:
         return other
     return None
-
-
-def _before_release(points: list[Point]) -> list[Point]:
-    """Drop the last points if memory collapses in them.
-
-    A pipeline reads ahead of the loop, so it can run out and free what it held while the last steps still run.
-    """
-    if len(points) < 2 * thresholds.FEW_TICKS:
-        return points
-    earlier = [point for point in points if point.step < thresholds.READ_AHEAD_BEGINS * points[-1].step]
-    if not earlier:
-        return points
-    gained = earlier[-1].live - earlier[0].live
-    highest = max(point.live for point in earlier)
-    if earlier[-1].live < highest - thresholds.AT_ITS_HIGHEST_SHARE * gained:
-        return points  # It was not at its highest, so a fall is nothing new.
-    halfway = (earlier[0].live + earlier[-1].live) / 2
-    kept = len(points)
-    while kept > len(earlier) and points[kept - 1].live < halfway - thresholds.SMALLEST_RISE:
-        kept -= 1
-    return points[:kept]
 
 
 def _stepped(samples: list[records.Sample], every: list[Ticks], chosen: list[Ticks]) -> Timeline:

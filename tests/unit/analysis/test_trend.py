@@ -4,21 +4,11 @@ import numpy as np
 import pytest
 
 from leaklab.analysis.series import trend
+from leaklab.analysis.series.envelope import lower_envelope
+from tests.support.curves import fit, sampled_steps
 
 MB = 10**6
 SEEDS = range(60)
-
-
-def sampled_steps(random):
-    """Every step at first and then ever fewer, as the recorder takes them."""
-    last, steps = int(random.integers(200, 20_000)), [1]
-    while steps[-1] < last:
-        steps.append(steps[-1] + min(steps[-1] // 40 + 1, last // 60 + 1))
-    return np.array(steps, dtype=float)
-
-
-def fit(steps, curve, random, noise=0.5 * MB):
-    return trend.fit(list(zip(steps, 250 * MB + curve + random.normal(0, noise, len(steps)), strict=True)))
 
 
 def warm_up(steps, random):
@@ -117,7 +107,7 @@ def test_a_few_points_say_nothing(count):
 
 
 def through_the_envelope(steps, curve):
-    return trend.fit(trend.lower_envelope(list(zip(steps, 250 * MB + curve, strict=True))))
+    return trend.fit(lower_envelope(list(zip(steps, 250 * MB + curve, strict=True))))
 
 
 @pytest.mark.parametrize("caught", [0.3, 0.7, 0.85])
