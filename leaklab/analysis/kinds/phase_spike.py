@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from leaklab.analysis import thresholds
 from leaklab.analysis.cause import Cause, Facts, PlainAction
 from leaklab.analysis.kind import Kind
 from leaklab.analysis.symptoms import spikes
@@ -125,7 +126,8 @@ class PhaseSpike(Kind):
             return "eval"  # Keras told of an evaluation, and this is a call that it makes.
         if phase in _PHASES:
             return phase
-        if clock and clock.phase == "train" and spike.is_regular:
+        is_a_new_call = spike.calls_before <= thresholds.WARM_UP_STEPS < spike.step - spike.calls_before
+        if clock and clock.phase == "train" and (spike.is_regular or is_a_new_call):
             return "later-stage"
         return None
 
