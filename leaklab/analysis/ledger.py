@@ -21,6 +21,7 @@ class Ledger:
 
     over_time: dict[str, Array]  # At every point of the timeline.
     totals: dict[str, int]  # At the last step. These are read off `over_time`.
+    since: int = 0  # The step from which they count.
 
 
 def ledger_of(evidence: Evidence, claims: list[Claim]) -> Ledger:
@@ -35,7 +36,7 @@ def ledger_of(evidence: Evidence, claims: list[Claim]) -> Ledger:
     rounded = {owner: round(values[last]) for owner, values in rows.items() if owner != "unexplained"}
     totals = {owner: count for owner, count in rounded.items() if count}
     totals["unexplained"] = points[last].rss - base.rss - sum(totals.values())
-    return Ledger(rows, totals)
+    return Ledger(rows, totals, base.step)
 
 
 def _baseline(evidence: Evidence, claims: list[Claim]) -> Point:

@@ -23,7 +23,7 @@ def run_text(run: Diagnosis) -> str:
     findings = [finding_lines(finding, source) for finding in result.findings[:_MOST_FINDINGS]]
     if left_out := result.findings[_MOST_FINDINGS:]:
         findings.append([f"{counted(len(left_out), 'more finding')} can be read in the HTML or JSON report."])
-    closing = [_ledger_line(result), _extent_line(run), wording.ending_sentence(result.ending)]
+    closing = [_ledger_line(run), _extent_line(run), wording.ending_sentence(result.ending)]
     closing += [f"Note: {note}" for note in result.notes]
     return paragraphs([[result.summary], *findings, unseen_lines(result), closing])
 
@@ -55,12 +55,15 @@ def unseen_lines(result: Result) -> list[str]:
     return [f"Not seen: {gap}" for gap in wording.unseen_in_brief(result)]
 
 
-def _ledger_line(result: Result) -> str:
+def _ledger_line(run: Diagnosis) -> str:
+    result = run.result
     rows = wording.ledger_rows(result)
     if not rows:
         return ""
     total = wording.signed_size(sum(result.ledger.values()))
     parts = [f"{wording.owner_name(owner)} {wording.signed_size(count)}" for owner, count in rows]
+    if run.ledger.since > 1:  # What a holder had by then is in its finding, and not here.
+        total += f" since {run.timeline.unit} {run.ledger.since:,}"
     return f"Resident memory {total}: {', '.join(parts)}."
 
 

@@ -11,7 +11,7 @@ from leaklab.analysis.claim import Basis, Claim
 from leaklab.analysis.evidence import Evidence, GroupHistory
 from leaklab.analysis.kind import Kind
 from leaklab.analysis.series.curve import Series
-from leaklab.model.result import place
+from leaklab.model.result import Json, place
 from leaklab.model.site import Site
 from leaklab.model.units import counted, size
 from leaklab.recording import records
@@ -43,6 +43,9 @@ class ChildrenStay(Facts):
     def details(self) -> list[str]:
         return [f"Each has {size(self.bytes_each)} of its own, without the pages that it shares."]
 
+    def data(self) -> Json:
+        return {"processes": self.count}
+
 
 @dataclass(frozen=True)
 class ContainerInAChild(Facts):
@@ -59,6 +62,9 @@ class ContainerInAChild(Facts):
         if self.started_at:
             sentences.append(f"It was started at {place(*self.started_at)}.")
         return sentences
+
+    def data(self) -> Json:
+        return {"pid": self.pid}
 
 
 @dataclass(frozen=True)

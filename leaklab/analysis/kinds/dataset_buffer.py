@@ -13,6 +13,7 @@ from leaklab.analysis.kind import Kind
 from leaklab.analysis.series.curve import Series
 from leaklab.analysis.symptoms import stages
 from leaklab.analysis.symptoms.stages import StageHistory
+from leaklab.model.result import Json
 from leaklab.model.units import counted, size
 
 
@@ -62,6 +63,14 @@ class BufferFacts(Facts):
         if not self.was_sized:
             sentences.append("TensorFlow gives no bytes for this pipeline, so its size is estimated.")
         return sentences
+
+    def data(self) -> Json:
+        return {
+            "op": self.op,
+            "elements": self.elements,
+            "capacity": self.capacity,
+            "element_bytes": self.element_bytes,
+        }
 
 
 class DatasetBuffer(Kind):

@@ -12,7 +12,7 @@ from leaklab.analysis.kind import Kind
 from leaklab.analysis.series.curve import Series
 from leaklab.analysis.symptoms import stages
 from leaklab.analysis.symptoms.stages import ENDLESS, StageHistory
-from leaklab.model.result import place
+from leaklab.model.result import Json, place
 from leaklab.model.units import counted, size
 
 
@@ -54,6 +54,19 @@ class CacheFacts(Facts):
         if self.is_filling and self.capacity is None:
             sentences.append("The length of its input is not known, so neither is its ceiling.")
         return sentences
+
+    def data(self) -> Json:
+        capacity = self.capacity
+        if capacity == ENDLESS:
+            capacity = None
+        return {
+            "op": "cache",
+            "elements": self.elements,
+            "capacity": capacity,
+            "element_bytes": self.element_bytes,
+            "endless": self.capacity == ENDLESS,
+            "filling": self.is_filling,
+        }
 
     def _extent(self) -> str:
         if not self.is_filling:

@@ -12,6 +12,7 @@ from leaklab.analysis.kind import Kind
 from leaklab.analysis.series.curve import Series
 from leaklab.analysis.symptoms import traces
 from leaklab.analysis.symptoms.collections import CollectionAction, LargeCollection, MadeAndDropped
+from leaklab.model.result import Json
 from leaklab.model.units import counted
 
 
@@ -41,6 +42,9 @@ class FunctionsRemade(Facts):
         if self.is_compiled:
             return ["XLA keeps what it compiled after the function has gone."]
         return [f"{counted(self.alive, 'graph')} still alive."]
+
+    def data(self) -> Json:
+        return {"function": self.function, "made": self.made, "alive": self.alive}
 
 
 class FunctionChurn(Kind):

@@ -11,6 +11,7 @@ from leaklab.analysis.evidence import GroupHistory
 from leaklab.analysis.kind import Kind
 from leaklab.analysis.series.curve import Series
 from leaklab.analysis.symptoms import window_lines
+from leaklab.model.result import Json
 from leaklab.model.units import counted, size
 
 
@@ -37,6 +38,9 @@ class OpsAdded(Facts):
             sentences.append(f"Their constants take {size(self.constant_bytes)}, and the session copies them.")
         return sentences
 
+    def data(self) -> Json:
+        return {"ops": self.count, "ops_of_this_line": self.by_this_line, "constant_bytes": self.constant_bytes}
+
 
 @dataclass(frozen=True)
 class GraphsStay(Facts):
@@ -44,6 +48,9 @@ class GraphsStay(Facts):
 
     def summary(self) -> str:
         return f"{counted(self.count, 'graph')} that this line ran are still alive."
+
+    def data(self) -> Json:
+        return {"graphs": self.count}
 
 
 class GraphGrowth(Kind):

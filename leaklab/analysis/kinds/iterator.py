@@ -11,6 +11,7 @@ from leaklab.analysis.evidence import GroupHistory
 from leaklab.analysis.kind import Kind
 from leaklab.analysis.symptoms import stages, window_lines
 from leaklab.analysis.symptoms.containers import GrowingContainer
+from leaklab.model.result import Json
 from leaklab.model.site import Site
 from leaklab.model.units import counted, size
 from leaklab.recording import records
@@ -47,6 +48,9 @@ class IteratorsStay(Facts):
         if buffer is None or not buffer.bytes:
             return []
         return [f"The largest buffer of each is {buffer.op}(){at(buffer.site)}, with {size(buffer.bytes)}."]
+
+    def data(self) -> Json:
+        return {"iterators": self.count}
 
 
 class Iterator(Kind):

@@ -16,6 +16,7 @@ from leaklab.analysis.suspicions import TryAndCompare
 from leaklab.analysis.symptoms import traces, unclaimed, window_lines
 from leaklab.analysis.symptoms.unclaimed import UnclaimedGrowth
 from leaklab.analysis.symptoms.window_lines import BlamedLine
+from leaklab.model.result import Json
 from leaklab.model.site import Site
 from leaklab.recording import records
 
@@ -42,6 +43,9 @@ class EagerKernels(Facts):
             why = "After tf.random.set_seed, each eager random op gets a new seed, and TensorFlow keeps a kernel for it"
         return f"{why}: {self.count:,.0f} so far."
 
+    def data(self) -> Json:
+        return {"compiler": "tensorflow", "kernels": self.count, "for_seeds": self.are_for_seeds}
+
 
 @dataclass(frozen=True)
 class OneDnnKernels(Facts):
@@ -59,6 +63,9 @@ class OneDnnKernels(Facts):
         )
         return sentences
 
+    def data(self) -> Json:
+        return {"compiler": "onednn"}
+
 
 @dataclass(frozen=True)
 class XlaPrograms(Facts):
@@ -73,6 +80,9 @@ class XlaPrograms(Facts):
         first, second, *others = self.shapes
         calls = f"It was called with {first}, {second} and {len(others)} or more other shapes."
         return [calls, *unclaimed.sentences_on(self.line)]
+
+    def data(self) -> Json:
+        return {"compiler": "xla", "function": self.function}
 
 
 class KernelCache(Kind):

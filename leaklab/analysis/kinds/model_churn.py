@@ -11,6 +11,7 @@ from leaklab.analysis.kind import Kind
 from leaklab.analysis.series.curve import Series
 from leaklab.analysis.symptoms.collections import CollectionAction, LargeCollection, MadeAndDropped
 from leaklab.analysis.symptoms.leftovers import KeptOutputs
+from leaklab.model.result import Json
 from leaklab.model.site import Site
 from leaklab.model.units import counted, size
 from leaklab.recording import records
@@ -38,6 +39,9 @@ class VariablesStay(Facts):
             sentences.append(f"More are made at {places(self.other_lines[:_MOST_OTHER_LINES])}.")
         return sentences
 
+    def data(self) -> Json:
+        return {"variables": self.count, "value_bytes": self.value_bytes}
+
 
 @dataclass(frozen=True)
 class ModelsOfEarlierRuns(Facts):
@@ -57,6 +61,9 @@ class ModelsOfEarlierRuns(Facts):
         return [
             "No variable of yours refers to them. A model is a reference cycle, and goes only with a full collection."
         ]
+
+    def data(self) -> Json:
+        return {"models": self.count}
 
 
 class ModelChurn(Kind):

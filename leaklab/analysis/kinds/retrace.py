@@ -12,7 +12,7 @@ from leaklab.analysis.claim import Basis, Claim
 from leaklab.analysis.evidence import GroupHistory
 from leaklab.analysis.kind import Kind
 from leaklab.analysis.symptoms import traces
-from leaklab.model.result import place
+from leaklab.model.result import Json, place
 from leaklab.model.site import Site
 from leaklab.model.units import size
 from leaklab.recording import records
@@ -53,6 +53,20 @@ class Retraced(Facts):
             sentences.append(f"New signatures keep coming: {counts}.")
         sentences.append(f"A trace and its first call took {size(self.bytes_each)} on average.")
         return sentences
+
+    def data(self) -> Json:
+        argument = None
+        change = None
+        if self.change:
+            argument = self.change.argument
+            change = self.change.how
+        return {
+            "function": self.function,
+            "traces": self.traces,
+            "argument": argument,
+            "change": change,
+            "axes": self.axes,
+        }
 
     def _what_is_new(self, change: records.Change) -> str:
         argument = f"`{change.argument}`"

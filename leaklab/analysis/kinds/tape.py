@@ -11,6 +11,7 @@ from leaklab.analysis.evidence import GroupHistory
 from leaklab.analysis.kind import Kind
 from leaklab.analysis.series.curve import Series
 from leaklab.analysis.symptoms import tensors
+from leaklab.model.result import Json
 from leaklab.model.units import counted, size
 
 
@@ -34,6 +35,9 @@ class TapeFacts(Facts):
         if self.unnamed_tensor_bytes > 0:
             return [f"{size(self.unnamed_tensor_bytes)} of live tensors had no name in your code."]
         return []
+
+    def data(self) -> Json:
+        return {"tapes": self.alive, "stays_open": self.is_one_for_all_steps}
 
 
 class Tape(Kind):

@@ -10,7 +10,7 @@ from leaklab.analysis.claim import Claim
 from leaklab.analysis.evidence import GroupHistory
 from leaklab.analysis.kind import Kind
 from leaklab.analysis.symptoms.resident import GrowthOutsideMalloc
-from leaklab.model.result import place
+from leaklab.model.result import Json, place
 from leaklab.model.site import Site
 from leaklab.model.units import counted, size
 
@@ -38,6 +38,9 @@ class ThreadsStay(Facts):
             sentences.append(f"The variables of each hold {size(self.variable_bytes)}.")
         return sentences
 
+    def data(self) -> Json:
+        return {"threads": self.count, "function": self.function}
+
 
 @dataclass(frozen=True)
 class StacksStay(Facts):
@@ -45,6 +48,9 @@ class StacksStay(Facts):
 
     def summary(self) -> str:
         return f"{self.count:,.0f} threads started here never ended, and each keeps its stack."
+
+    def data(self) -> Json:
+        return {"threads": self.count}
 
 
 class Thread(Kind):
