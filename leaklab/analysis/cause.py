@@ -7,7 +7,8 @@ from enum import Enum
 from typing import Literal, Protocol
 
 from leaklab.analysis.experiments import Release
-from leaklab.model.result import Finding, place
+from leaklab.analysis.plain_data import plain
+from leaklab.model.result import Finding, Json, place
 from leaklab.model.site import Site
 
 _EXPERIMENT_PLACE = 3  # Its sentence must be among the first four, which are all that the terminal shows.
@@ -29,6 +30,10 @@ class Facts:
     def details(self) -> list[str]:
         """Give the evidence, a sentence each, the most telling first."""
         return []
+
+    def data(self) -> Json:
+        """Give what a script may rely on. Each name is a promise, and has a row in docs/facts.md."""
+        return {}
 
 
 class Remark(Protocol):
@@ -103,6 +108,7 @@ class Cause:
             ceiling_bytes=self.ceiling_bytes,
             confirmed=self.certainty == "confirmed",
             certainty=self.certainty,
+            facts=plain(self.facts.data()),
         )
         is_a_suspicion = self.certainty == "possible" and not self.only_its_line_is_guessed
         if is_a_suspicion and self.bytes_per_step is not None:  # A suspicion has no share of the growth.

@@ -13,7 +13,7 @@ from leaklab.analysis.series.timeline import Point
 from leaklab.analysis.symptoms import stages
 from leaklab.analysis.symptoms.refusals import Reason, Refusal, RefusalFacts
 from leaklab.analysis.symptoms.resident import KeptMemory, ResidentGrowth
-from leaklab.model.result import place
+from leaklab.model.result import Json, place
 from leaklab.model.site import Site
 from leaklab.model.units import size
 from leaklab.recording import records
@@ -80,6 +80,12 @@ class KeptByTheAllocator(Facts):
         if self.trimmed:
             sentences.append(self.trimmed.sentence())
         return sentences
+
+    def data(self) -> Json:
+        trimmed = None
+        if self.trimmed:
+            trimmed = self.trimmed.bytes
+        return {"trimmed_bytes": trimmed}
 
 
 @dataclass(frozen=True)

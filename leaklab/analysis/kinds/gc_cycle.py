@@ -16,6 +16,7 @@ from leaklab.analysis.symptoms.collections import LargeCollection
 from leaklab.analysis.symptoms.garbage import GarbageAmongTheSteps
 from leaklab.analysis.symptoms.unclaimed import UnclaimedGrowth
 from leaklab.analysis.symptoms.window_lines import BlamedLine
+from leaklab.model.result import Json
 from leaklab.model.units import counted, size
 from leaklab.recording import records
 
@@ -40,6 +41,9 @@ class OwnCycles(Facts):
         if not self.any_was_collected:
             sentences.append("No full collection freed anything during the steps.")
         return sentences
+
+    def data(self) -> Json:
+        return {"type": self.class_name, "objects": self.count, "back_reference": self.back_reference}
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from leaklab.analysis.symptoms.devices import DeviceGrowth
 from leaklab.analysis.symptoms.resident import GrowthOutsideMalloc
 from leaklab.analysis.symptoms.unclaimed import UnclaimedGrowth
 from leaklab.analysis.symptoms.window_lines import BlamedLine
+from leaklab.model.result import Json
 from leaklab.model.site import Site
 from leaklab.recording import records
 
@@ -93,6 +94,9 @@ class OnADevice(Facts):
 
     def summary(self) -> str:
         return f"Tensors on {self.device_name} pile up, and no Python container that grows was found to hold them."
+
+    def data(self) -> Json:
+        return {"device": self.device_name}
 
 
 class Native(Kind):

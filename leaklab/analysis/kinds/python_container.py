@@ -13,6 +13,7 @@ from leaklab.analysis.symptoms.containers import GrowingContainer
 from leaklab.analysis.symptoms.first_writes import FillingArrays
 from leaklab.analysis.symptoms.leftovers import KeptOutputs
 from leaklab.analysis.symptoms.unclaimed import UnclaimedGrowth
+from leaklab.model.result import Json
 from leaklab.model.units import counted, size
 from leaklab.recording import records
 
@@ -62,6 +63,9 @@ class KeptTraceback(Facts):
         if self.models:
             return [f"They include {counted(self.models, 'model')}."]
         return []
+
+    def data(self) -> Json:
+        return {"models": self.models}
 
 
 class PythonContainer(Kind):

@@ -11,7 +11,7 @@ from leaklab.analysis.cause import Cause, Facts
 from leaklab.analysis.evidence import Evidence
 from leaklab.analysis.source import container_name
 from leaklab.analysis.symptoms.first_writes import FillingArrays
-from leaklab.model.result import place
+from leaklab.model.result import Json, place
 from leaklab.model.site import Site
 from leaklab.model.units import size
 from leaklab.recording import records
@@ -46,6 +46,9 @@ class BeingWritten(Facts):
         if not self.goes_on and self.written_bytes < self.allocated_bytes / 2:
             sentences.append("No more of it was written in the last steps. The rest would take memory if it were.")
         return sentences
+
+    def data(self) -> Json:
+        return {"allocated_bytes": self.allocated_bytes, "written_bytes": self.written_bytes}
 
 
 @dataclass(frozen=True)

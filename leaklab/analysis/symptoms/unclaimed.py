@@ -12,6 +12,7 @@ from leaklab.analysis.evidence import Evidence
 from leaklab.analysis.series.curve import Series
 from leaklab.analysis.symptoms import tensors, window_lines
 from leaklab.analysis.symptoms.window_lines import BlamedLine
+from leaklab.model.result import Json
 from leaklab.model.site import Site
 from leaklab.recording import records
 
@@ -70,6 +71,9 @@ class Nameless(Facts):
             types = ", ".join(f"{name} +{count:,}" for name, count in self.multiplied_types.items())
             sentences.append(f"Types that multiplied: {types}.")
         return sentences + sentences_on(self.line)
+
+    def data(self) -> Json:
+        return {"multiplied_types": self.multiplied_types}
 
 
 class NamelessAction(PlainAction):
