@@ -11,7 +11,7 @@ from leaklab.analysis.doubts import Doubt
 from leaklab.analysis.evidence import Evidence
 from leaklab.analysis.live_growth import Growth
 from leaklab.analysis.series import limits
-from leaklab.analysis.series.timeline import Timeline
+from leaklab.analysis.series.timeline import Point, Timeline
 from leaklab.model.units import counted, duration, size
 
 
@@ -71,6 +71,20 @@ class ShortPlateau:
 
 
 @dataclass(frozen=True)
+class IdlePlateau:
+    """Memory stopped rising when the job stopped working, as it would with a leak too."""
+
+    bytes: float
+    flat_seconds: float
+
+    def sentence(self) -> str:
+        return (
+            f"memory rose by {size(self.bytes)} while the job worked, and was flat for the last "
+            f"{duration(self.flat_seconds)}, in which the job fell idle. Watch it while it has work."
+        )
+
+
+@dataclass(frozen=True)
 class StillClimbing:
     """All that is known to fill is full, and yet memory grows."""
 
@@ -105,8 +119,8 @@ def doubt_on(evidence: Evidence, growth: Growth, claims: list[Claim]) -> Doubt |
     is_filling = growth.rate > 0 and growth.to_come != 0
     if growth.is_leak or (is_filling and _share_of([claim for claim in claims if claim.finite], evidence) > 0):
         return None
-    if undecided := _undecided_rise(evidence):
-        return undecided
+    if doubt := _idle_plateau(evidence) or _undecided_rise(evidence):
+        return doubt
     if is_filling:
         return None
     return _still_climbing(evidence, growth) or _short_plateau(evidence, claims) or _high_floor(evidence, growth)
@@ -125,6 +139,31 @@ def _undecided_rise(evidence: Evidence) -> UndecidedRise | None:
     if climb is None:
         return None
     return UndecidedRise(climb.bytes, Length.of(evidence.end - climb.start, evidence.timeline), _longer_run(evidence))
+
+
+def _idle_plateau(evidence: Evidence) -> IdlePlateau | None:
+    """Slices of time go on without any work, and so do the turns of a loop that waits for it."""
+    fitted = evidence.growth
+    counts_work = any(clock.kind != "loop" or not clock.estimated for clock in evidence.timeline.clocks)
+    if counts_work or fitted.growing or fitted.rise < thresholds.LARGE_GROWTH_IF_ONGOING:
+        return None
+    points = [point for point in evidence.points if point.sample.cpu is not None]
+    if not points or points[-1].sample.children >= thresholds.SMALLEST_RISE:  # Their work is not counted.
+        return None
+    level = points[-1].live - thresholds.SMALLEST_RISE
+    risen = next(point for point in points if point.live >= level)
+    # The rise's own last moments lie in the first half of what follows it.
+    resting = next(point for point in points if point.t >= (risen.t + points[-1].t) / 2)
+    if risen is points[0] or resting is points[-1]:
+        return None
+    most = min(limits.RESTING_SHARE_OF_A_CORE, limits.RESTING_SHARE_OF_ITS_WORK * _busy_share(points[0], risen))
+    if _busy_share(resting, points[-1]) >= most:
+        return None
+    return IdlePlateau(fitted.rise, points[-1].t - risen.t)
+
+
+def _busy_share(first: Point, last: Point) -> float:
+    return ((last.sample.cpu or 0) - (first.sample.cpu or 0)) / (last.t - first.t)
 
 
 def _still_climbing(evidence: Evidence, growth: Growth) -> StillClimbing | None:

@@ -88,7 +88,8 @@ class ExternalSampler:
                 self._measure_children()
         self.resident = rss + self.children_bytes
         peak = self._take_peak()
-        self._writer.add(records.Sample(rss, anon, mapped, peak, children=self.children_bytes))
+        cpu = round(activity_of(self._process).cpu, 2)
+        self._writer.add(records.Sample(rss, anon, mapped, peak, children=self.children_bytes, cpu=cpu))
 
     def _take_peak(self) -> int:
         """Return the peak since the last sample. The kernel's mark catches one between two readings."""

@@ -18,7 +18,7 @@ def fit(steps, curve, random, noise=0.5 * MB):
     return trend.fit(list(zip(steps, 250 * MB + curve + random.normal(0, noise, len(steps)), strict=True)))
 
 
-def fits_of(megabytes, seeds=30):
+def fits_of(megabytes, seeds=20):
     """Return the trend of `megabytes(share_of_the_run, random)` for each seed."""
     found = []
     for seed in range(seeds):

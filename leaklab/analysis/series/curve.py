@@ -50,6 +50,19 @@ class Series:
             return self.at(end) - self.at(start)
         return trend.slope(list(zip(self.steps[inside], self.values[inside], strict=True))) * (end - start)
 
+    def gain_from_a_knee(self, start: float, end: float) -> float:
+        """Return what it gained in a rise that began at `start`.
+
+        A line from a reading long before puts much of that gain too early, so the readings inside give the pace.
+        """
+        inside = self.steps[self.steps >= start]
+        earlier = self.values[self.steps < start]
+        if not 2 <= len(inside) < thresholds.FEWEST_POINTS_FOR_A_SLOPE or not len(earlier):
+            return self.gain(start, end)
+        pace = (self.at(inside[-1]) - self.at(inside[0])) / (inside[-1] - inside[0])
+        before_the_first = min(pace * (inside[0] - start), self.at(inside[0]) - earlier[-1])
+        return max(float(self.at(end) - self.at(inside[0]) + before_the_first), self.gain(start, end))
+
     def rises(self, start: float) -> int:
         """Count the readings from `start` on that are higher than all before them."""
         highest = np.maximum.accumulate(self.values)

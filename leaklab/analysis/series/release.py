@@ -21,7 +21,7 @@ def readings_before_release(readings: robust.Readings) -> int:
     end = int(np.searchsorted(x, x[-1] - limits.SHORT_TAIL_SHARE * span, side="right"))
     top = end - 1 + int(np.argmax(y[end - 1 :]))
     started_up = int(np.searchsorted(x, x[0] + thresholds.START_UP_SHARE * span))
-    if top - started_up < limits.FEWEST_POINTS_FOR_SHAPES:
+    if end - started_up < limits.FEWEST_POINTS_FOR_SHAPES:
         return len(readings)
 
     usual_fall = robust.largest_fall(robust.without_outliers(y[started_up : top + 1]))

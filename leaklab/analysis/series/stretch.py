@@ -15,7 +15,6 @@ class Stretch:
         inside = x >= min(start, x[-2])
         x, y = x[inside], y[inside]
         self.start = float(x[0])
-        self.readings = len(x)
         self.span = max(float(x[-1] - x[0]), 1.0)
         self.rate = slope_of(x, y)
         self.rise = min(self.rate * self.span, float(np.ptp(y)))

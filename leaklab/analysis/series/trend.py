@@ -78,7 +78,7 @@ class _Judge:
         self._span = float(x[-1] - x[0])
         self._smallest_rise = smallest_rise
         self._large_rise = max(smallest_rise, thresholds.LARGE_GROWTH_IF_ONGOING)
-        self._started_up = x >= min(x[0] + thresholds.START_UP_SHARE * self._span, x[-2])
+        self._started_up = x >= min(x[0] + thresholds.START_UP_SHARE * self._span, x[-limits.FEWEST_POINTS_FOR_SHAPES])
         self._tooth = robust.largest_tooth(self._smooth[self._started_up])
 
         warmed_up = min(x[0] + limits.UNFITTED_SHARE * self._span, x[-limits.FEWEST_POINTS_FOR_SHAPES])
@@ -113,7 +113,7 @@ class _Judge:
             if not self._rises(stretch):
                 continue
             is_clear = rising.cost < resting.cost - limits.NARROW_MARGIN
-            if is_clear and self._is_enough_to_judge(stretch):
+            if is_clear and self._is_enough_to_judge(stretch, onset):
                 return self._growing(stretch, onset)
             if stretch.rise >= self._large_rise or (is_clear and not stretch.is_two_jumps()):
                 undecided = undecided or Climb(stretch.start, self._x[-1], stretch.rise)
@@ -146,8 +146,15 @@ class _Judge:
             if not after / times < before < after * times:
                 start = max(bends)
             if before < after / times**2:
-                onset = start
+                onset = self._foot_of_the_rise(start, after)
         return Stretch(self._x, y, start, least), onset
+
+    def _foot_of_the_rise(self, knee: float, rate: float) -> float:
+        """Return the step at which a rise began. The knee lies at a reading, on either side of that."""
+        before = np.flatnonzero(self._x < knee)[-1]
+        after = np.flatnonzero(self._x > knee)[0]
+        risen = self._smooth[after] - self._smooth[before]
+        return float(np.clip(self._x[after] - risen / max(rate, 1.0), self._x[before], self._x[after]))
 
     def _rises(self, stretch: Stretch) -> bool:
         """Whether a stretch rises by more than noise, and is not just the last tooth of a saw."""
@@ -155,9 +162,10 @@ class _Judge:
         is_no_tooth = stretch.rise >= thresholds.TIMES_A_TOOTH * self._tooth or (is_whole and stretch.is_straight())
         return stretch.rises() and is_no_tooth
 
-    def _is_enough_to_judge(self, stretch: Stretch) -> bool:
+    def _is_enough_to_judge(self, stretch: Stretch, onset: float) -> bool:
         """Whether a rise is more than a late warm-up, or the refilling of what had been emptied, could make."""
-        if stretch.readings < limits.FEWEST_RISING_POINTS or stretch.is_two_jumps():
+        on_the_slope = np.count_nonzero(self._x > (onset or stretch.start))
+        if on_the_slope < limits.FEWEST_RISING_POINTS or stretch.is_two_jumps():
             return False
         if stretch.span < min(thresholds.FEWEST_STEPS, thresholds.WARM_UP_SHARE * self._span):
             return False

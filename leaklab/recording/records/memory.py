@@ -61,7 +61,7 @@ class Sample(Record):
     stale: bool = optional(False)  # The allocator was not asked, so its figures are old or estimated.
     children: int = optional(0)  # The private memory of all child processes.
     busy: int = optional(0)  # The highest live bytes seen inside the steps since the last sample.
-    cpu: float | None = optional(None)  # The seconds of processor time that the process has had.
+    cpu: float | None = optional(None)  # The process's seconds of processor time, without the watcher's thread.
     merged: int = optional(1)  # How many samples this one stands for, in a thinned recording.
     t: float = 0.0
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from dataclasses import dataclass
-from time import perf_counter
+from time import perf_counter, thread_time
 from typing import Callable
 
 from leaklab.recording.writer import Writer
@@ -73,6 +73,7 @@ class PeriodicTasks:
 
     def _sample_if_overdue(self) -> None:
         """Write a sample if none has come for a while. Amid steps it measures nothing: it would see one half done."""
+        self.sampler.watching_seconds = thread_time()
         now = perf_counter()
         longest_gap = _HEARTBEAT_SECONDS
         if self.clocks.leader is None:

@@ -39,6 +39,7 @@ class Sampler:
         self._clocks = clocks
         self.budget = Budget(_EARLY_SHARE, _LASTING_SHARE)
         self.own_bytes = 0  # Live bytes that are not the program's, such as those of a Lab's drawing.
+        self.watching_seconds = 0.0  # The processor time of the watcher's own thread, which is no work of the job's.
         self.written_at = 0.0
         self.measured_at = 0.0
         self._lock = threading.RLock()
@@ -67,7 +68,7 @@ class Sampler:
             sample = copy.copy(self._measured)
             self._add_resident_memory(sample)
             sample.clocks = self._clocks.counts()
-            sample.cpu = round(process_time(), 2)
+            sample.cpu = round(process_time() - self.watching_seconds, 2)
             sample.stale = sample.stale or not measure
             if at is not None:
                 sample.at = at.id

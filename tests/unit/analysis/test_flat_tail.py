@@ -83,3 +83,25 @@ def test_many_steps_with_few_samples_are_not_called_few_steps():
     result = result_of(lambda step: 0, steps=20_000, every=4000)
     assert result.verdict == "inconclusive"
     assert "measured only 5 times in 20,000 steps" in result.summary
+
+
+def server_without_steps(rises_for, busy_after):
+    """It gains 10 MB a second on a tenth of a core, and then takes `busy_after` of a core until a minute is over."""
+    samples = []
+    for seconds in np.arange(0.5, 60, 0.5).tolist():
+        rising = min(seconds, rises_for)
+        cpu = 0.1 * rising + busy_after * (seconds - rising)
+        samples.append(made_up.sample(0, round(rising * 10 * MB), at=None, t=seconds, cpu=cpu))
+    return made_up.result_of(*samples)
+
+
+@pytest.mark.parametrize("rises_for", [5, 30])
+def test_time_without_work_is_no_plateau(rises_for):
+    result = server_without_steps(rises_for, busy_after=0.001)
+    assert result.verdict == "inconclusive"
+    assert "the job fell idle" in result.summary
+
+
+@pytest.mark.parametrize("busy_after", [0.01, 0.1])
+def test_memory_that_is_flat_while_the_job_works_has_levelled_off(busy_after):
+    assert server_without_steps(30, busy_after).verdict == "bounded"

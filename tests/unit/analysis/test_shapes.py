@@ -114,9 +114,11 @@ def test_a_harmless_shape_that_ends_rising_is_no_growth(curve):
     assert not any(found.growing for found in fits_of(curve))
 
 
-def test_the_envelope_keeps_a_rise_in_the_last_readings():
-    readings = [(step, max(step - 1900, 0) * 2 * MB) for step in range(10, 2000, 20)]
-    found = trend.fit(lower_envelope(readings))
-    assert found.growing
-    assert found.rate == pytest.approx(2 * MB, rel=0.05)
-    assert found.onset == pytest.approx(1900, abs=20)
+@pytest.mark.parametrize("gap", [10, 20, 24])
+def test_a_leak_in_the_last_twentieth_is_found_through_the_envelope_wherever_the_samples_fall(gap):
+    for first in range(1, gap + 1, 2):
+        readings = [(step, max(step - 1900, 0) * 2 * MB) for step in range(first, 2001, gap)]
+        found = trend.fit(lower_envelope(readings))
+        assert found.growing, first
+        assert found.rate == pytest.approx(2 * MB, rel=0.05)
+        assert found.onset == pytest.approx(1900, abs=gap)
