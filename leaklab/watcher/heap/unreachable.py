@@ -69,10 +69,11 @@ def _snapshot(most: int) -> _Snapshot:
 def _list_the_newest(newest: list[Any], most: int) -> Iterator[Any]:
     """Return an action for `at_once` that fills a list with the objects that the collector came to know last."""
     generations: Iterator[list[Any]] = map(gc.get_objects, (2, 1, 0))
-    if sys.version_info < (3, 8):  # It lists only all generations at once, the youngest first.
+    older = slice(None, -most)
+    if sys.version_info < (3, 8):  # It lists only all generations at once: the youngest first, each from its oldest.
         generations = result_of(gc.get_objects)
-        return chain(filter(None, map(newest.extend, generations)), effect_of(newest.__delitem__, slice(most, None)))
-    return chain(filter(None, map(newest.extend, generations)), effect_of(newest.__delitem__, slice(None, -most)))
+        older = slice(most, -most)
+    return chain(filter(None, map(newest.extend, generations)), effect_of(newest.__delitem__, older))
 
 
 def _dead_addresses(snapshot: _Snapshot) -> set[int]:

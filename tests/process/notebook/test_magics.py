@@ -30,6 +30,13 @@ def test_a_statement_is_repeated_as_it_was_typed(kernel):
     assert kernel.value("run.result.steps, list(kept)[-1]") == (60, "59$x")
 
 
+def test_garbage_of_an_earlier_cell_does_not_hide_a_leak(kernel):
+    kernel.run("import gc\nkept, old = [], [np.ones(200_000_000, 'uint8')]\nold.append(old)\ngc.collect()\ndel old")
+    kernel.run("%leaklab -n 60 --as run kept.append(np.ones(500_000, 'uint8')); len(kept) == 30 and gc.collect()")
+    assert kernel.value("run.result.verdict") == "leak"
+    assert kernel.value("run.result.bytes_per_step") == pytest.approx(500_000, rel=0.1)
+
+
 def test_the_lab_flag_opens_the_widget(kernel):
     kernel.run("kept = []\n%leaklab --lab kept.append(np.ones(1_000_000, 'uint8'))")
     kernel.click("Run")
