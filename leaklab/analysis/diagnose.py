@@ -95,9 +95,11 @@ def _course(evidence: Evidence, growth: Growth, verdict: Verdict, ending: Ending
 
 
 def _headroom(evidence: Evidence, growth: Growth) -> float:
-    """Return what a step needs on top of the growth."""
+    """Return what the job needs now and then on top of the growth."""
     if not growth.matters:
         return 0
+    if growth.is_leak:  # A validation in each epoch meets the limit before the steps do.
+        return max(spikes.working_set(evidence), forecast.recurring_peak(evidence))
     return max(spikes.working_set(evidence), 0)
 
 

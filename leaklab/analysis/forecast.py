@@ -35,6 +35,18 @@ def resident_rate(evidence: Evidence, live_rate: float) -> float:
     return live_rate
 
 
+def recurring_peak(evidence: Evidence) -> float:
+    """Return by how much resident memory went above its level at the steps, in each half of the run after warm-up."""
+    level = evidence.series(lambda point: point.rss)
+    began = evidence.first + (evidence.end - evidence.first) * thresholds.WARM_UP_SHARE
+    halves = [0.0, 0.0]
+    for point in evidence.timeline.points:
+        if began < point.step < evidence.end:
+            half = int(point.step > (began + evidence.end) / 2)
+            halves[half] = max(halves[half], point.peak - level.at(point.step + 1))
+    return min(halves)
+
+
 @dataclass(frozen=True)
 class Given:
     """What the user says of the job, in place of what the recording tells."""
@@ -54,6 +66,7 @@ class Outlook:
     pace: Pace
     plan: Plan | None
     steps_made: int
+    peak: int
     has_ended: bool  # It ran to its end, and no longer run was asked about.
     need_is_a_bound: bool  # The job may well need less than `bytes_at_end`.
 
@@ -72,6 +85,11 @@ class Outlook:
         if self.room is None or self.steps_to_go is None or not self.room.left:
             return False
         return self.steps_to_go <= self.room.steps_left
+
+    @property
+    def has_been_above_the_limit(self) -> bool:
+        """Whether the peak so far would not have fitted, as on a larger machine than the one that was asked about."""
+        return self.room is not None and not self.room.is_address_space and self.peak > self.room.limit.bytes
 
     @property
     def is_over_the_limit(self) -> bool:
@@ -114,7 +132,18 @@ def outlook_of(evidence: Evidence, course: Course, ending: Ending, given: Given)
 
     has_an_unknown_ceiling = course.rate > 0 and not course.is_leak and course.to_come is None
     is_a_bound = has_an_unknown_ceiling or (plan is not None and plan.may_end_early)
-    return Outlook(result, given, tightest, course.rate, pace, plan, timeline.steps, has_ended, is_a_bound)
+    return Outlook(
+        forecast=result,
+        given=given,
+        room=tightest,
+        rate=course.rate,
+        pace=pace,
+        plan=plan,
+        steps_made=timeline.steps,
+        peak=timeline.peak,
+        has_ended=has_ended,
+        need_is_a_bound=is_a_bound,
+    )
 
 
 def notes_on(outlook: Outlook, evidence: Evidence) -> list[str]:

@@ -10,6 +10,7 @@ from leaklab.analysis.rules import Rules
 from leaklab.analysis.symptoms import collections, first_writes, mapped_files, resident
 from leaklab.analysis.symptoms.first_writes import FillingArrays
 from leaklab.analysis.symptoms.resident import ResidentGrowth
+from leaklab.model.units import size
 
 
 def judge(rules: Rules, claims: list[Claim], spike_bytes: float) -> Growth:
@@ -33,9 +34,10 @@ def judge(rules: Rules, claims: list[Claim], spike_bytes: float) -> Growth:
     growth.causes.sort(key=lambda cause: -cause.at_stake)
     growth.causes += companions
     if growth.causes and growth.resident_rate > thresholds.RESIDENT_RATE_WORTH_A_NOTE * growth.rate > 0:
-        times = growth.resident_rate / growth.rate
-        note = f"Resident memory grows {times:.1f} times as fast as live memory, and the forecast follows it."
-        growth.notes.append(note)
+        growth.notes.append(
+            f"Resident memory grows by {size(growth.resident_rate)} a {rules.evidence.timeline.unit}, and live memory "
+            f"by {size(growth.rate)}. The headline and the forecast follow the first, and findings the second."
+        )
     return growth
 
 

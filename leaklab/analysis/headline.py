@@ -136,7 +136,10 @@ class Headline:
             extra = f"{size(trouble.spikes[0].bytes or 0)} more than usual"
         else:
             extra = f"{size(trouble.devices.spikes[0].bytes or 0)} more GPU memory than usual"
-        return [f"Spike: no leak was seen, but one part of the run needs {extra}{self._ahead.need()}."]
+        return [
+            f"Spike: no leak was seen, but one part of the run needs {extra}{self._ahead.need()}.",
+            *self._ahead.limit(),
+        ]
 
     def _steady(self) -> str:
         timeline = self.evidence.timeline
@@ -146,8 +149,9 @@ class Headline:
             floor = f"{size(least)} a {timeline.unit}"
         else:
             floor = f"{size(least / pace * 3600)} an hour"
+        ahead = self._ahead.hidden_below(least) + self._ahead.limit()
         shown = f"After warm-up, memory grows by less than {floor}, the least this run could show."
-        return " ".join([f"Steady: no leak{self._ahead.need()}.", shown, *self._ahead.hidden_below(least)])
+        return " ".join([f"Steady: no leak{self._ahead.need()}.", shown, *ahead])
 
 
 def _out_of_memory(refusal: Refusal) -> str:

@@ -48,11 +48,15 @@ class OutlookWording:
         outlook = self.outlook
         room = outlook.room
         steps_left = outlook.forecast.steps_to_limit
-        if room is None or steps_left is None:
+        if room is None:
             return []
         limit = f"the {size(room.limit.bytes)} limit"
-        if not steps_left:
+        if steps_left == 0:
             return [f"The job is already at {limit}.", *self.origin()]
+        if outlook.has_been_above_the_limit:
+            return [f"Its peak of {size(outlook.peak)} is above {limit}.", *self.origin()]
+        if steps_left is None:
+            return []
         if outlook.has_ended:
             return [f"A longer run would reach {limit} {self._after(steps_left)}.", *self._room(room), *self._advice()]
         if outlook.ends_first:

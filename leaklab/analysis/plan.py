@@ -86,8 +86,8 @@ def _by_progress(looks: list[records.Progress]) -> Plan | None:
     if moved < thresholds.FEWEST_TURNS_FOR_AN_ESTIMATE:
         return None
     left = max(turns - done - 0.5, 0)  # The present turn is taken for half done.
-    passed = moved
-    if ticks > moved and first.count == 1:
+    passed = float(moved)
+    if ticks > moved and first.count == 1:  # The first look came as a long turn began.
         passed += 0.5
     steps = last.count + round(left * ticks / passed)
     return Plan(steps, "estimated", any(loop.may_end_early for loop in last.loops[:depth]))

@@ -335,7 +335,7 @@ RESIDENT_SCATTER = 0.05
 # Times the rate of live bytes. Faster resident growth is not the leak's overhead.
 MOST_RESIDENT_OVERHEAD = 2.2
 # Times the rate of live bytes, and times the plateau. From here on the reader would wonder at the difference.
-RESIDENT_RATE_WORTH_A_NOTE = 1.15
+RESIDENT_RATE_WORTH_A_NOTE = 1.08
 PEAK_WORTH_A_MENTION = 1.15
 # Seconds. Types are counted, and libraries scanned, in the steps just before a census.
 SECONDS_BEFORE_A_CENSUS = 0.1

@@ -56,6 +56,7 @@ if TYPE_CHECKING:
         "dataset steps",
         "input shapes",
         "hot loops",
+        "loop lengths",
         "loop tracing",
         # The heap.
         "census",

@@ -46,7 +46,7 @@ SWITCHES = {
     "out-of-memory": Switch(("out-of-memory errors",)),
     "threads": Switch(("threads",)),
     "children": Switch(("child processes", "workers")),
-    "loops": Switch(("hot loops", "loop tracing")),
+    "loops": Switch(("hot loops", "loop tracing", "loop lengths")),
     "spikes": Switch(("surges", "working set")),
     "stalls": Switch(("stalls",)),
 }

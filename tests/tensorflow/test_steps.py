@@ -6,6 +6,7 @@ LOOPS = """
     import json
     import keras, numpy as np, tensorflow as tf, tf_keras
     import leaklab
+    from leaklab.api.diagnosable import current_diagnosis
 
     x, y = np.ones((120, 4), "float32"), np.ones((120, 1), "float32")
     weight = tf.Variable(1.0)
@@ -22,7 +23,10 @@ LOOPS = """
         fit(tf_keras)
 
     def fit_several_steps_a_call():
-        fit(steps_per_execution=5)
+        fit(steps_per_execution=8)  # An epoch's last call has fewer.
+
+    def fit_several_steps_in_keras_2():
+        fit(tf_keras, steps_per_execution=8)
 
     def evaluate():
         model_of(keras).evaluate(x, y, batch_size=4, verbose=0)
@@ -70,11 +74,16 @@ LOOPS = """
             leaklab.step()
 
     seen = {}
-    for loop in (fit, fit_keras_2, fit_several_steps_a_call, evaluate, predict, dataset, eager_training, functions,
-                 session, marked):
+
+    def watch(loop):
         with leaklab.watch() as run:
             loop()
-        seen[loop.__name__] = [run.result.steps, run.result.phases]
+        plan = current_diagnosis(run).outlook.plan
+        seen[loop.__name__] = [run.result.steps, run.result.phases, plan and plan.steps]
+
+    # A `for` around them would be part of each one's plan.
+    list(map(watch, [fit, fit_keras_2, fit_several_steps_a_call, fit_several_steps_in_keras_2, evaluate, predict,
+                     dataset, eager_training, functions, session, marked]))
     print(json.dumps(seen))
 """
 
@@ -82,6 +91,7 @@ EXPECTED = {
     "fit": (60, {"train": 60, "eval": 10}),
     "fit_keras_2": (60, {"train": 60, "eval": 10}),
     "fit_several_steps_a_call": (60, {"train": 60}),
+    "fit_several_steps_in_keras_2": (60, {"train": 60}),
     "evaluate": (30, {"eval": 30}),
     "predict": (30, {"predict": 30}),
     "dataset": (40, {}),
@@ -94,5 +104,7 @@ EXPECTED = {
 
 def test_each_kind_of_loop_has_its_steps_and_phases(preloaded, tmp_path):
     seen = json.loads(preloaded.printed_by(tmp_path, LOOPS))
-    found = {name: (steps, {p: phases.get(p) for p in EXPECTED[name][1]}) for name, (steps, phases) in seen.items()}
+    found = {name: (steps, {p: phases.get(p) for p in EXPECTED[name][1]}) for name, (steps, phases, _) in seen.items()}
     assert found == EXPECTED
+    planned = {name: plan for name, (_, _, plan) in seen.items() if name != "dataset"}  # Its length has no name.
+    assert planned == {name: EXPECTED[name][0] for name in planned}

@@ -53,3 +53,10 @@ def test_of_a_lab(call, cause):
 def test_of_the_keras_callback(settings, message):
     with pytest.raises(leaklab.LeaklabError, match=message):
         leaklab.keras_callback(**settings)
+
+
+def test_of_the_total_of_steps(tmp_path):
+    with pytest.raises(leaklab.LeaklabError, match="0 is not a total of steps"):
+        leaklab.load(tmp_path / "run.leaklab", total_steps=0)
+    with pytest.raises(leaklab.LeaklabError, match="'all' is not a total of steps"), leaklab.watch(total_steps="all"):
+        pass

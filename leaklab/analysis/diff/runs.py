@@ -89,10 +89,12 @@ def _head_start(before: Diagnosis, after: Diagnosis) -> int:
 
 
 def _lowered(result: Result, count: int) -> Result:
-    """Return the result with its peak and its plateau so many bytes lower."""
+    """Return the result with its peak, its plateau and its need so many bytes lower."""
     forecast = result.forecast
     if forecast.plateau_bytes:
         forecast = replace(forecast, plateau_bytes=forecast.plateau_bytes - count)
+    if forecast.bytes_at_end:
+        forecast = replace(forecast, bytes_at_end=forecast.bytes_at_end - count)
     return replace(result, peak_bytes=result.peak_bytes - count, forecast=forecast)
 
 

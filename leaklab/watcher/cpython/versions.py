@@ -28,6 +28,9 @@ F_LOCALS_IS_A_PROXY = _VERSION >= (3, 13)
 # A thread under settrace spins for ever on a pending call that is requested while it serves another.
 NESTED_PENDING_CALLS_HANG = _VERSION[:2] == (3, 11)
 
+# The code of `except` and of a failed `with` stands at a function's end, and jumps back from there.
+HANDLERS_STAND_AT_THE_END = _VERSION >= (3, 12)
+
 # `os.fork` warns if the process has a second thread.
 FORK_WARNS_OF_THREADS = _VERSION >= (3, 12)
 

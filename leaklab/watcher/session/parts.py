@@ -125,7 +125,7 @@ class SessionParts:
 
     def _stepped(self, clock: LiveClock) -> None:
         """Pass a step on to the follower, which needs the clocks and so is made after them."""
-        self.recorder.guard(ProgressReader.name, self._progress.stepped, clock)
+        self.recorder.guard("loop lengths", self._progress.stepped, clock)
         self.step_follower.stepped(clock)
 
     def _saw_session(self, session: Any) -> None:

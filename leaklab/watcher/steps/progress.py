@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import dis
-import functools
+import itertools
 from collections.abc import Iterator
 from types import CodeType
 
@@ -21,19 +21,17 @@ _COUNT_DIVISOR = 2  # The next look comes when the count has risen by a half.
 _MOST_LINES = 200  # Of those whose loops are remembered.
 _MOST_LOOPS = 12  # Around one step. It keeps the record small.
 _JUMPS = frozenset(dis.hasjrel + dis.hasjabs)
-# It makes no steps, but on some Pythons it jumps back when a `with` or `except` ends.
-_RUNS_ONCE = ("<frozen", "runpy.py", "traceback_utils.py", "absl/app.py")
+_FIRST_OF_A_HANDLER = ("PUSH_EXC_INFO", "CLEANUP_THROW")
 
 
 class ProgressReader:
     """Is told of the leading clock's steps, from any thread."""
 
-    name = records.OwnName("loop lengths")
-
     def __init__(self, recorder: Recorder) -> None:
         self._recorder = recorder
         self._due_counts: dict[int, int] = {}  # By clock.
         self._statements: dict[tuple[CodeType, int], list[ast.For | ast.While]] = {}  # The loops around a line.
+        self._stretches: dict[CodeType, list[range]] = {}  # The offsets that each of its loops spans.
 
     def stepped(self, clock: LiveClock) -> None:
         if clock.count < self._due_counts.get(clock.id, 0):
@@ -48,11 +46,11 @@ class ProgressReader:
         loops: list[records.Loop] = []
         for frame in _from_the_users_outermost(frames.stack_of(clock.thread)):
             if not user_code.USER_FILES[frame.f_code.co_filename]:
-                loops += _of_a_library(frame)
+                loops += self._without_source(frame)
                 continue
             statements = self._statements_around(frame)
             if not statements:  # It may be a comprehension.
-                loops += _of_a_library(frame)
+                loops += self._without_source(frame)
             for statement in statements:
                 loops.append(_of_the_user(statement, frame))
                 if clock.kind == "loop" and _is_the_clock(clock, frame, statement):
@@ -60,6 +58,20 @@ class ProgressReader:
         if clock.kind == "loop":
             return None
         return loops
+
+    def _without_source(self, frame: Frame) -> list[records.Loop]:
+        """Return Keras's loops, or one of unknown length if the frame is in any, as that of a tuner is."""
+        of_keras = keras_loops.loops_of(frame)
+        if of_keras:
+            return of_keras
+        code = frame.f_code
+        if code not in self._stretches:
+            if len(self._stretches) >= _MOST_LINES:
+                self._stretches.clear()
+            self._stretches[code] = _repeated_stretches(code)
+        if any(frame.f_lasti in stretch for stretch in self._stretches[code]):
+            return [records.Loop()]
+        return []
 
     def _statements_around(self, frame: Frame) -> list[ast.For | ast.While]:
         line = (frame.f_code, frame.f_lineno)
@@ -100,21 +112,10 @@ def _of_the_user(statement: ast.For | ast.While, frame: Frame) -> records.Loop:
     return loop
 
 
-def _of_a_library(frame: Frame) -> list[records.Loop]:
-    """Return Keras's loops, or one of unknown length if the frame is in any, as that of a tuner is."""
-    code = frame.f_code
-    of_keras = keras_loops.loops_of(frame)
-    if of_keras:
-        return of_keras
-    if any(name in code.co_filename for name in _RUNS_ONCE):
-        return []
-    if any(first <= frame.f_lasti <= last for first, last in _repeated_stretches(code)):
-        return [records.Loop()]
-    return []
-
-
-@functools.lru_cache(maxsize=_MOST_LINES)
-def _repeated_stretches(code: CodeType) -> list[tuple[int, int]]:
+def _repeated_stretches(code: CodeType) -> list[range]:
     """Return the offsets that each backward jump spans."""
-    jumps = [instruction for instruction in dis.get_instructions(code) if instruction.opcode in _JUMPS]
-    return [(jump.argval, jump.offset) for jump in jumps if jump.argval <= jump.offset]
+    instructions: Iterator[dis.Instruction] = dis.get_instructions(code)
+    if versions.HANDLERS_STAND_AT_THE_END:
+        instructions = itertools.takewhile(lambda found: found.opname not in _FIRST_OF_A_HANDLER, instructions)
+    jumps = [instruction for instruction in instructions if instruction.opcode in _JUMPS]
+    return [range(jump.argval, jump.offset + 1) for jump in jumps if jump.argval <= jump.offset]

@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+import leaklab
 from tests.support.jobs import LEAKING, STEADY, command, has_ended, leaklab_with, report, until
 from tests.support.recordings import steps_in
 from tests.support.running import LEAKLAB, run_program, write_program
@@ -39,6 +40,15 @@ def test_run_fails_on_a_leak(tmp_path):
     outcome = run_program(tmp_path, GROWS, "--fail-on", "leak")
     assert (outcome.process.returncode, outcome.result["verdict"]) == (3, "leak")
     assert outcome.result["ending"]["code"] == 0
+
+
+def test_the_total_of_steps_is_stored_and_a_report_can_give_another(tmp_path):
+    outcome = run_program(tmp_path, FILLS, "--total-steps", "1e3")
+    assert "by its last step, 1,000." in outcome.result["summary"]
+    stored, longer = (leaklab.load(outcome.recording, total_steps=total).result for total in (None, 10**6))
+    assert stored.forecast.bytes_at_end == outcome.result["forecast"]["bytes_at_end"]
+    assert stored.peak_bytes < stored.forecast.bytes_at_end < longer.forecast.bytes_at_end
+    assert longer.forecast.bytes_at_end == longer.forecast.plateau_bytes
 
 
 def test_over_limit_compares_the_ceiling(tmp_path):

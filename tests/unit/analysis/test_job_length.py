@@ -12,6 +12,7 @@ from leaklab.watcher.steps.progress import ProgressReader
 from tests.support import made_up
 
 STEPS_WATCHED = 120
+TRAIN = "def train():\n for n in range(500): step()\n"
 SET_UP = """
 import argparse, collections, itertools, math, sys, types
 import numpy as np
@@ -70,6 +71,7 @@ def plan_after_a_while(tmp_path, source):
         ("for e in range(args.start, args.epochs):\n for batch in batches: step()", 1000),
         ("for rate in (0.1, 0.01):\n for e in range(3):\n  for i, b in enumerate(batches, 1): step()", 300),
         ("def epoch(data):\n for b in data: step()\ndef main(n):\n for e in range(n): epoch(batches)\nmain(7)", 350),
+        ("def main():\n with memoryview(b''): pass\n train()\n pass\n" + TRAIN + "main()", 500),
         ("n = 0\nwhile n < args.steps:\n step()\n n += 1", 5000),
         ("n = 4000\nwhile args.steps > n:\n step()\n n += 1", 1000),
         ("for n in itertools.count():\n if n >= args.steps: break\n step()", 5000),
@@ -125,7 +127,7 @@ def test_where_the_source_would_mislead_the_turns_so_far_tell(tmp_path, source, 
         "loss = 1.0\nwhile loss < 500: step()",
         "errors = 0\nwhile errors < 500: step()",
         "bad = 0\nwhile bad < 5:\n for n in range(500): step()\n bad = 0",
-        "def train():\n for n in range(500): step()\n[train() for trial in range(9)]",
+        TRAIN + "[train() for trial in range(9)]",
         "def train(_):\n for n in range(50): step()\nlist(map(train, range(9)))",
     ],
 )

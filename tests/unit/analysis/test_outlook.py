@@ -77,6 +77,21 @@ def test_the_need_is_never_below_the_peak():
     assert diagnose(leaking(*loop_of(300), samples=samples)).result.forecast.bytes_at_end == 5 * GB
 
 
+def test_a_peak_that_comes_in_each_epoch_stands_on_top_of_the_leak():
+    def sample(step):
+        return made_up.sample(step, step * MB, peak=(step % 40 == 0) * (2300 + step) * MB)
+
+    result = diagnose(leaking(*loop_of(10_000), samples=list(map(sample, range(1, STEPS + 1))))).result
+    assert result.forecast.bytes_at_end == pytest.approx(12_300 * MB, rel=0.001)
+
+
+def test_a_job_whose_peak_did_not_fit_is_not_said_to_end_first():
+    samples = [made_up.sample(step, step * MB, peak=(step == 2) * 5 * GB) for step in range(1, STEPS + 1)]
+    summary = diagnose(leaking(*loop_of(300), samples=samples), limit=4 * GB).result.summary
+    assert "Its peak of 5.0 GB is above the 4.0 GB limit." in summary
+    assert "ends before" not in summary
+
+
 @pytest.mark.parametrize(
     ("other", "limit", "steps_left", "words"),
     [
