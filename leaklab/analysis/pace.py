@@ -11,6 +11,7 @@ import numpy as np
 
 from leaklab.analysis import thresholds
 from leaklab.analysis.evidence import Evidence
+from leaklab.analysis.series.suspensions import did_not_compute, was_suspended
 from leaklab.analysis.series.timeline import Point, Timeline
 from leaklab.model.units import duration
 
@@ -57,7 +58,7 @@ def pace_of(evidence: Evidence) -> Pace:
 
 def pauses_in(timeline: Timeline) -> list[Pause]:
     """Return the pauses between the first step and the last. Waits that come again and again are the job's own way."""
-    if not timeline.clocks or len(timeline.stepped) < 2:  # Slices of time go on through any pause.
+    if len(timeline.stepped) < 2:
         return []
     points = [point for point in timeline.points if timeline.stepped[0].t <= point.t <= timeline.stepped[-1].t]
     suspensions = list(_suspensions(points))
@@ -83,14 +84,12 @@ def notes_on_pauses(timeline: Timeline) -> list[str]:
         states.append(f"stood idle for {duration(idle)}")
     if not states:
         return []
-    return [f"The job {' and '.join(states)} between steps. Rates by the hour and the forecast leave that time out."]
+    return [f"The job {' and '.join(states)}. Rates by the hour and the forecast leave that time out."]
 
 
 def _suspensions(points: list[Point]) -> Iterator[Pause]:
-    """Yield the gaps in which no sample came. A long call that holds the GIL leaves one too, but it computes."""
     for before, after in itertools.pairwise(points):
-        longest = thresholds.SHORTEST_PAUSE + after.sample.merged * thresholds.LONGEST_GAP_BETWEEN_SAMPLES
-        if after.t - before.t > longest and _did_not_compute(before, after):
+        if was_suspended(before.sample, after.sample):
             yield Pause(before.t, after.t, was_suspended=True)
 
 
@@ -100,15 +99,9 @@ def _waits(points: list[Point], step_seconds: float) -> Iterator[Pause]:
     for before, after in itertools.pairwise(ticked):
         expected = step_seconds * max(after.step - before.step, 1)
         is_long = after.t - before.t > max(thresholds.SHORTEST_PAUSE, thresholds.PAUSE_IN_STEPS * expected)
-        if is_long and _did_not_compute(before, after) and not (before.sample.children or after.sample.children):
+        has_children = before.sample.children or after.sample.children
+        if is_long and did_not_compute(before.sample, after.sample) and not has_children:
             yield Pause(before.t, after.t, was_suspended=False)
-
-
-def _did_not_compute(before: Point, after: Point) -> bool:
-    """Whether the process is known to have had next to no processor time."""
-    if before.sample.cpu is None or after.sample.cpu is None:
-        return False
-    return after.sample.cpu - before.sample.cpu < thresholds.IDLE_SHARE_OF_A_CORE * (after.t - before.t)
 
 
 def _usual_step_seconds(timeline: Timeline) -> float:

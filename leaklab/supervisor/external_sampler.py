@@ -77,8 +77,10 @@ class ExternalSampler:
         is_dying = memory.rss == 0
         if is_dying or now - self._sampled_at <= _gap_at(now):
             return
+        is_first = self._sampled_at < 0
         self._sampled_at = now
-        self._sample(memory.rss, anon=memory.rss - getattr(memory, "shared", 0), mapped=memory.vms)
+        if is_first or not is_paused:  # The gap tells the analysis that the process did not run.
+            self._sample(memory.rss, anon=memory.rss - getattr(memory, "shared", 0), mapped=memory.vms)
         self._remember(now, is_paused)
         self._look_for_idleness()
 

@@ -12,6 +12,7 @@ from leaklab.analysis.series.envelope import lower_envelope
 from leaklab.analysis.series.release import readings_before_release
 from leaklab.analysis.series.samples import before_teardown, in_order
 from leaklab.analysis.series.step_clocks import Ticks
+from leaklab.analysis.series.suspensions import running_times
 from leaklab.model.result import place
 from leaklab.recording import records
 from leaklab.recording.contents import Recording
@@ -104,7 +105,8 @@ class Timeline:
         """What a step is, in words."""
         if not self.clocks:
             began = max((point.t for point in self.points if not point.step), default=0)
-            width = (self.seconds - began) / max(self.steps, 1)
+            ran = max(running_times([point.sample for point in self.points], began), default=0)
+            width = ran / max(self.steps, 1)
             return f"slices of {width:.2g} s, since no steps were found"
         clock = self.clocks[0]
         text = clock.name
@@ -205,12 +207,13 @@ def _stepped(samples: list[records.Sample], every: list[Ticks], chosen: list[Tic
 
 def _sliced(samples: list[records.Sample], start: float, every: list[Ticks]) -> Timeline:
     """Build a timeline whose steps are seconds from `start` on, or shorter slices in a short run."""
+    times = list(running_times(samples, start))
     width = 1.0
-    if samples and samples[-1].t > start:
-        width = min(width, (samples[-1].t - start) / thresholds.FEWEST_SLICES)
+    if times and times[-1] > 0:
+        width = min(width, times[-1] / thresholds.FEWEST_SLICES)
     points = []
-    for sample in samples:
-        step = max(int((sample.t - start) / width), 0)
+    for sample, seconds in zip(samples, times, strict=True):
+        step = max(int(seconds / width), 0)
         points.append(_point(sample, step, between_steps=False, phases=()))
     return Timeline(points, [], {}, {ticks.clock.id: ticks.count for ticks in every})
 

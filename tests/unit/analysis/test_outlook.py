@@ -168,3 +168,14 @@ def test_work_and_habits_count(samples):
     result = diagnose(leaking(samples=samples)).result
     assert result.forecast.seconds_to_limit > 5 * 775
     assert "leave that time out" not in " ".join(result.notes)
+
+
+def test_slices_of_time_stand_still_while_the_job_is_suspended():
+    def sample(second):
+        suspended = 600 * (second > 120)
+        return made_up.sample(second, second * MB, clocks={}, at=None, t=second + suspended, cpu=second)
+
+    result = diagnose(leaking(samples=list(map(sample, range(1, STEPS + 1))))).result
+    assert result.verdict == "leak"
+    assert result.forecast.seconds_to_limit == pytest.approx(15_500, rel=0.02)
+    assert "was suspended for 10 min" in " ".join(result.notes)
