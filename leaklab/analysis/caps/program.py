@@ -55,7 +55,7 @@ class Program:
             yield node
 
     def lies_in(self, node: ast.AST, outer: ast.AST | None) -> bool:
-        return outer in self.outward(node)
+        return any(each is outer for each in self.outward(node))
 
     def site(self, node: ast.AST) -> Site:
         *_, module = self.outward(node)
@@ -93,7 +93,7 @@ class Program:
 
     def conditions(self, node: ast.AST) -> list[Condition]:
         """Return what must hold for a node to run, within its function. The innermost comes first."""
-        found = []
+        found: list[Condition] = []
         for inner in self.outward(node):
             if isinstance(inner, Function | ast.Module):
                 break

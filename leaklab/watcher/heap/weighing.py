@@ -14,7 +14,7 @@ from itertools import chain, islice
 from typing import Any
 
 from leaklab.watcher.cpython import interrupts
-from leaklab.watcher.heap import object_types
+from leaklab.watcher.heap import object_types, slots
 from leaklab.watcher.heap.sizing import Sizer, shallow_size
 from leaklab.watcher.tensorflow.object_kinds import ARRAY, ATOM, OPAQUE, TENSOR
 
@@ -58,6 +58,10 @@ def _referents(thing: Any) -> tuple[list[Any], float]:
     is_container = issubclass(type(thing), object_types.CONTAINERS)
     if not is_container or object_types.length_of(thing) <= _MOST_MEMBERS:
         return gc.get_referents(thing), 1
+    filled = slots.filled(thing)
+    if filled is not None:  # Its empty slots stand for nothing.
+        first, number = filled
+        return first[:_MOST_MEMBERS], number / max(len(first[:_MOST_MEMBERS]), 1)
     base = object_types.container_base(thing)
     if base is dict:
         some = list(chain.from_iterable(islice(dict.items(thing), _MOST_MEMBERS)))
