@@ -63,6 +63,13 @@ def test_the_need_at_the_end_is_among_the_figures():
     assert '<b>47 GB</b> <span class="muted">needed by the last step' in html.run_page(run)
 
 
+def test_objects_that_were_only_counted_are_not_given_no_bytes():
+    counts = {5: records.GroupCounts(made=12, alive=12, bytes=0)}
+    run = run_with(records.Group(5, "iterators", "iterator"), made_up.sample(61, 61 * MB, groups=counts))
+
+    assert "not sized" in lab.panes(run, (1, 61))
+
+
 def test_no_pane_clears_what_a_finding_blames_or_what_was_not_watched():
     censuses = [records.Census(t=step / made_up.STEPS_A_SECOND) for step in (10, STEPS)]
     watched = run_with(*censuses)
