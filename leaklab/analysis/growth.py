@@ -28,9 +28,12 @@ def judge(rules: Rules, claims: list[Claim], spike_bytes: float) -> Growth:
             companions.append(extra.cause)  # It comes with that growth, and ends with it.
         else:
             _add_resident_growth(growth, extra)
-    rules.guard("first writes", _add_first_writes, growth, rules)
-    if note := rules.guard("mapped files", mapped_files.note, rules.evidence):
-        growth.notes.append(note)
+    rules.guard("mapped files", _set_mapped_files_apart, growth, rules)
+    being_written = rules.guard("first writes", _add_first_writes, growth, rules) or []
+    if growth.is_leak:
+        companions += being_written  # However large they are, the leak is what the verdict is about.
+    else:
+        growth.causes += being_written
     growth.causes.sort(key=lambda cause: -cause.at_stake)
     growth.causes += companions
     if growth.causes and growth.resident_rate > thresholds.RESIDENT_RATE_WORTH_A_NOTE * growth.rate > 0:
@@ -59,16 +62,22 @@ def _add_collected_garbage(growth: Growth, rules: Rules) -> None:
         growth.matters = True
 
 
-def _add_first_writes(growth: Growth, rules: Rules) -> None:
-    """Add memory that was allocated ahead and is being written. It ends when all of it has been."""
+def _set_mapped_files_apart(growth: Growth, rules: Rules) -> None:
+    evidence = rules.evidence
+    if note := mapped_files.note(evidence):
+        growth.notes.append(note)
+        _discount(growth, evidence.gain_of(mapped_files.bytes_of_files(evidence, unless_known=0)) / evidence.span)
+
+
+def _add_first_writes(growth: Growth, rules: Rules) -> list[Cause]:
+    """Add memory that was allocated ahead and is being written, and return its causes."""
     found = first_writes.filling_arrays(rules.evidence)
     for filling in found:
-        if cause := _cause_of_filling(filling, rules):
-            growth.causes.append(cause)
-            _add_finite_growth(growth, filling.rate * filling.goes_on, filling.to_come)
+        _add_finite_growth(growth, filling.rate * filling.goes_on, filling.to_come)
     if not found and (unplaced := first_writes.unplaced(rules.evidence)):
         growth.notes.append(first_writes.note_on(unplaced))
         _add_finite_growth(growth, unplaced.rate, to_come=None)
+    return list(filter(None, [_cause_of_filling(filling, rules) for filling in found]))
 
 
 def _cause_of_filling(filling: FillingArrays, rules: Rules) -> Cause | None:
@@ -77,6 +86,7 @@ def _cause_of_filling(filling: FillingArrays, rules: Rules) -> Cause | None:
 
 def _add_finite_growth(growth: Growth, rate: float, to_come: float | None) -> None:
     """Add resident bytes that have an end, whether or not that is known."""
+    _discount(growth, rate)
     if to_come is None or not growth.matters:
         growth.to_come = to_come
     elif growth.to_come is not None:
@@ -84,6 +94,16 @@ def _add_finite_growth(growth: Growth, rate: float, to_come: float | None) -> No
     growth.rate += rate
     growth.resident_rate += rate
     growth.matters = True
+
+
+def _discount(growth: Growth, rate: float) -> None:
+    """Take resident growth of another origin out of what was put down to the overhead of live bytes."""
+    mistaken = min(rate, growth.resident_rate - growth.rate)
+    if mistaken <= 0:
+        return
+    if growth.to_come:
+        growth.to_come *= 1 - mistaken / growth.resident_rate
+    growth.resident_rate -= mistaken
 
 
 def _kept_memory(growth: Growth, spike_bytes: float, rules: Rules) -> ResidentGrowth | None:

@@ -6,7 +6,7 @@ import ast
 from dataclasses import dataclass, replace
 
 from leaklab.analysis.caps.changes import Changes, changes_of
-from leaklab.analysis.caps.program import Condition, Function, Program, Setting, last_name
+from leaklab.analysis.caps.program import Condition, Function, Program, Setting, is_self, last_name
 
 _DEEPEST = 4  # Names that stand for one another.
 _MIRRORED: dict[type, type] = {ast.Lt: ast.Gt, ast.LtE: ast.GtE, ast.Gt: ast.Lt, ast.GtE: ast.LtE}
@@ -27,10 +27,11 @@ class Bound:
 
 
 class Bounds:
-    """Reads tests on the length of the container that one statement adds to."""
+    """Reads tests on the length of a container. `added_at` is where it is added to, or a call that leads there."""
 
-    def __init__(self, added_to: ast.expr, changes: Changes, program: Program) -> None:
-        self._container = added_to
+    def __init__(self, container: ast.expr, added_at: ast.expr, changes: Changes, program: Program) -> None:
+        self._container = container
+        self._added_at = added_at
         self._changes = changes
         self._program = program
 
@@ -142,16 +143,26 @@ class Bounds:
         measured = _measured_by(node)
         if measured is not None and (program.same(measured, self._container) or self._keeps_step(measured)):
             return True
-        if meaning := program.stands_for(node):
+        meaning = program.stands_for(node)
+        if measured is not None and self._is_the_owner(measured):
+            meaning = program.returned_by("__len__", near=self._container)
+        if meaning:
             return self._length_in(meaning, depth + 1)
         if isinstance(node, ast.Name | ast.Attribute):
             return self._as_a_counter(node, depth)
         return None
 
+    def _is_the_owner(self, thing: ast.expr) -> bool:
+        """Whether it is the object whose method adds to the container."""
+        call = self._added_at
+        if isinstance(call, ast.Call) and isinstance(call.func, ast.Attribute):
+            return self._program.same(thing, call.func.value)
+        return is_self(thing)
+
     def _keeps_step(self, other: ast.expr) -> bool:
         """Whether another container gains and loses items when this one does, as a list of rewards beside frames."""
         changes = changes_of(other, self._program)
-        gains = any(self._runs_with(added.use, self._container) for added in changes.additions if added.is_single)
+        gains = any(self._runs_with(added.use, self._added_at) for added in changes.additions if added.is_single)
         return gains and self._outlasts(other) and all(self._is_in_step(gone.use) for gone in changes.removals)
 
     def _as_a_counter(self, counter: ast.Name | ast.Attribute, depth: int) -> bool | None:
@@ -163,7 +174,7 @@ class Bounds:
         for setting in program.settings(counter):
             statement = setting.statement
             if isinstance(statement, ast.For):
-                if program.loop(self._container) is not statement or program.loop(statement):
+                if program.loop(self._added_at) is not statement or program.loop(statement):
                     return None
                 if not ast.unparse(statement.iter).startswith(("range(", "itertools.count(", "count(")):
                     return None
@@ -171,7 +182,7 @@ class Bounds:
             elif setting.value is not None and _is_the_length(setting.value, self._container, program):
                 counts_items = True
             elif self._raises(counter, setting):
-                if self._runs_with(statement, self._container):
+                if self._runs_with(statement, self._added_at):
                     counts_items = _is_by_one(setting)
             elif not self._is_in_step(statement):
                 return None

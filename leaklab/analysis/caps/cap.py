@@ -105,8 +105,13 @@ def _in_the_code(holder: HolderHistory, filled: ast.expr, filled_at: Site, evide
     if bound is None:
         return None
     readings = [census.numbers for _, census in evidence.censuses]
+    own_path = None
+    if program.share_a_class(bound.limit, filled):
+        own_path = _path_of_self(holder, filled)
+    elif record.parent and "." in record.parent:  # The limit stands in the class that has the container's owner.
+        own_path = record.parent.rpartition(".")[0]
     try:
-        value = Values(program, readings, _path_of_self(holder, filled)).of(bound.limit)
+        value = Values(program, readings, own_path).of(bound.limit)
     except NoLimit:
         return None
     if value is None and bound.is_optional:

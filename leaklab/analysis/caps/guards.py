@@ -45,7 +45,7 @@ class Guards:
         additions = additions or [added for added in self._additions if added.use is self._filled]
         additions = [added for added in additions if not self._only_replaces(added)]
         additions.sort(key=lambda added: added.use is not self._filled)
-        bounds = [self._bound_on(added) for added in additions]
+        bounds = [self._bound_on(added, added.use) or self._bound_in_callers(added) for added in additions]
         if not all(bounds):
             return None
         return next(iter(bounds), None)
@@ -77,8 +77,23 @@ class Guards:
         loops = [outer for outer in program.outward(later) if isinstance(outer, ast.For | ast.While)]
         return not any(program.lies_in(use, loop) for loop in loops) and not self._is_among_the_steps(use)
 
-    def _bound_on(self, added: Change) -> Bound | None:
-        bounds = Bounds(added.use, self._changes, self._program)
+    def _bound_in_callers(self, added: Change) -> Bound | None:
+        """Return the bound that all calls of the adding function are held to."""
+        program = self._program
+        scope = program.scope(added.use)
+        if not isinstance(scope, Function):
+            return None
+        beside = [other for other in self._additions if program.scope(other.use) is scope]
+        is_single = added.is_single and len(beside) == 1 and program.loop(added.use) is None
+        calls = program.calls(scope)
+        is_single = is_single and len({(program.scope(call), program.loop(call)) for call in calls}) == len(calls)
+        bounds = [self._bound_on(Change(call, is_single), added.use) for call in calls]
+        if not all(bounds):
+            return None
+        return next(iter(bounds), None)
+
+    def _bound_on(self, added: Change, container: ast.expr) -> Bound | None:
+        bounds = Bounds(container, added.use, self._changes, self._program)
         if added.key is not None and (ring := bounds.of_ring(added.key)):
             return ring
         found = self._guard(added, bounds) or self._overwritten(added, bounds)

@@ -127,7 +127,7 @@ class Program:
     def same(self, one: ast.AST, other: ast.AST) -> bool:
         """Whether two expressions name the same thing, as far as their names tell."""
         if is_self(one) and is_self(other):
-            return self._are_related(self.class_around(one), self.class_around(other))
+            return self.share_a_class(one, other)
         if isinstance(one, ast.Name) and isinstance(other, ast.Name):
             return one.id == other.id and self.home(one) is self.home(other)
         if isinstance(one, ast.Subscript) and isinstance(other, ast.Subscript):
@@ -193,13 +193,14 @@ class Program:
             if is_fresh and isinstance(settings[0].statement, ast.Assign) and self.arguments(node) is None:
                 return settings[0].value
             return None
-        name = last_name(node)
         if isinstance(node, ast.Call):
-            name = last_name(node.func)
-            if name == "len" and node.args and is_self(node.args[0]):
-                name = "__len__"
+            return self.returned_by(last_name(node.func), near=node)
+        return self.returned_by(last_name(node), near=node)
+
+    def returned_by(self, name: str, near: ast.AST) -> ast.expr | None:
+        """Return the expression that is all of a function's body. One in the class around `near` is preferred."""
         functions = [each for each in self._definitions.get(name, []) if isinstance(each, Function)]
-        own = [each for each in functions if self._are_related(self.class_around(each), self.class_around(node))]
+        own = [each for each in functions if self.share_a_class(each, near)]
         if len(own or functions) != 1:
             return None
         function = (own or functions)[0]
@@ -208,10 +209,13 @@ class Program:
             return last.value
         return None
 
-    def class_around(self, node: ast.AST) -> ast.ClassDef | None:
+    def _class_around(self, node: ast.AST) -> ast.ClassDef | None:
         return next((outer for outer in self.outward(node) if isinstance(outer, ast.ClassDef)), None)
 
-    def _are_related(self, one: ast.ClassDef | None, other: ast.ClassDef | None) -> bool:
+    def share_a_class(self, node: ast.AST, other_node: ast.AST) -> bool:
+        """Whether two nodes lie in one class, in a class and its base, or both in none."""
+        one = self._class_around(node)
+        other = self._class_around(other_node)
         if one is None or other is None:
             return one is other
         return one in self._lineage(other) or other in self._lineage(one)

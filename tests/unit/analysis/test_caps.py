@@ -74,9 +74,20 @@ def cap_in(source, **more):
 APPEND = "self.items.append(item)"
 TURN = "self.at = (self.at + 1) % self.capacity"
 STORE = "self.items[self.at] = item"
+GUARDED = in_a_class(f"if len(self.items) < self.capacity:\n    {APPEND}")
+SIZED = "def __len__(self):\n    return len(self.items)\ndef drop(self):\n    self.items.pop(0)"
+
+
+def called_so(lines):
+    """Return a program whose `Memory.add` only appends, and whose loop has this body."""
+    return in_a_class(APPEND, SIZED).replace("    memory.add(observe())", textwrap.indent(lines, " " * 4))
+
 
 CAPPED = [
-    in_a_class(f"if len(self.items) < self.capacity:\n    {APPEND}"),
+    called_so("if len(memory) < N:\n    memory.add(0)"),
+    called_so("if len(memory) >= memory.capacity:\n    memory.drop()\nmemory.add(0)"),
+    called_so("memory.add(0)\nif len(memory.items) > N:\n    memory.items.pop(0)"),
+    GUARDED,
     in_a_class(f"if self.capacity > len(self.items):\n    {APPEND}"),
     in_a_class(f"if len(self.items) + 1 <= self.capacity and item.is_good:\n    {APPEND}"),
     in_a_class(f"if len(self.items) >= self.capacity:\n    {STORE}\nelse:\n    {APPEND}"),
@@ -135,6 +146,9 @@ CAPPED_DICTS = [
 ]
 
 NOT_CAPPED = [
+    called_so("if len(others) < N:\n    memory.add(0)"),
+    called_so("if len(memory) < N:\n    memory.add(0)\nmemory.add(1)"),
+    called_so("if len(memory) >= N:\n    memory.drop()\nmemory.add(0)\nmemory.add(1)"),
     in_a_class(APPEND),
     in_a_class(f"{APPEND}\nif len(self.items) > self.warm_up:\n    self.train()"),
     in_a_class(f"{APPEND}\nif len(self.items) < self.warm_up:\n    return\nself.train()"),
@@ -213,21 +227,21 @@ def test_the_jobs_own_value_beats_that_of_the_source():
 
 
 def test_a_capacity_is_followed_through_the_constructor():
-    source = CAPPED[0].replace("options.size", "capacity=SIZE") + "SIZE = 900"
+    source = GUARDED.replace("options.size", "capacity=SIZE") + "SIZE = 900"
 
     assert cap_in(source, numbers=lambda step: {}).capacity == 900
 
 
 def test_a_limit_that_rises_with_the_steps_is_no_cap():
-    assert cap_in(CAPPED[0], numbers=lambda step: {"memory.capacity": 1000 + step}) is None
+    assert cap_in(GUARDED, numbers=lambda step: {"memory.capacity": 1000 + step}) is None
 
 
 def test_a_cap_on_the_number_of_items_does_not_end_the_growth_of_each():
-    assert cap_in(CAPPED[0], length=lambda step: min(step, 50)) is None
+    assert cap_in(GUARDED, length=lambda step: min(step, 50)) is None
 
 
 def test_a_capped_buffer_is_bounded_and_its_finding_says_what_to_lower():
-    result = made_up.result_of(*run(CAPPED[0], dtype=lambda step: "float64"))
+    result = made_up.result_of(*run(GUARDED, dtype=lambda step: "float64"))
     (finding,) = result.findings
 
     assert result.verdict == "bounded"
@@ -238,7 +252,7 @@ def test_a_capped_buffer_is_bounded_and_its_finding_says_what_to_lower():
 
 
 def test_a_cap_of_unknown_value_is_no_leak_and_promises_no_ceiling():
-    result = made_up.result_of(*run(CAPPED[0], numbers=lambda step: {}))
+    result = made_up.result_of(*run(GUARDED, numbers=lambda step: {}))
 
     assert result.verdict == "bounded"
     assert result.forecast.plateau_bytes is None

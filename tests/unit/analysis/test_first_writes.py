@@ -63,6 +63,33 @@ def test_arrays_that_are_being_written_end_at_their_whole_size():
     assert "uint8" in finding.fix
 
 
+def result_beside_a_list(**fields):
+    """Diagnose an array that is written beside a list, which gains live bytes a little more slowly."""
+    item = RATE - 50 * KB
+    steps = list(samples(private=lambda step: step * (RATE + item)))
+    for sample in steps:
+        sample.malloc_used += sample.clocks[1] * item
+        sample.mapped += sample.clocks[1] * item
+    censuses = []
+    for step in (*CENSUS_STEPS, STEPS - 3):
+        kept = records.Holder("kept", None, "deque", step * item, step, parts=records.Parts(step * item), **fields)
+        censuses.append(census(step, holders=[kept, array("frames", step * RATE)]))
+    return made_up.result_of(*steps, *censuses), item
+
+
+def test_written_pages_are_not_also_counted_as_the_overhead_of_a_list():
+    result, item = result_beside_a_list(capacity=10_000)
+
+    assert result.forecast.plateau_bytes == pytest.approx(300 * MB + 2 * GB + 10_000 * item, rel=0.02)
+
+
+def test_a_leak_is_listed_before_a_larger_array():
+    result, _ = result_beside_a_list()
+
+    assert result.verdict == "leak"
+    assert [finding.holder for finding in result.findings] == ["kept", "replay.frames"]
+
+
 def test_writing_that_stopped_after_the_last_census_is_not_carried_on():
     result = result_of_writing(lambda step: min(step, 350) * RATE)
 
