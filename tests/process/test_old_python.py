@@ -67,6 +67,7 @@ def test_a_leak_that_is_recorded_there_is_diagnosed_here(redact, tmp_path):
         "stacks": os.devnull,
         "limit": None,
         "steps": None,
+        "total_steps": None,
         "stall_after": None,
         "on_stall": "report",
         "without": [],
