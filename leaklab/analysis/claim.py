@@ -50,6 +50,7 @@ class Claim:
 
     # When it is worth a finding.
     is_bookkeeping: bool = False  # A few numbers for each step, such as a list of losses.
+    keeps_for_good: bool = False  # No collection frees it, so a steady gain is a leak however small it is.
     is_incidental: bool = False  # Other faults bring a little of it along, so a small share is no finding.
     is_open_ended: bool = False  # However little it holds so far, its input may be of any length.
     warm_up_note: str = ""  # If it may be mere warm-up, the note to give then. `{size}` stands for its bytes.

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Protocol
 
-from leaklab.analysis import thresholds
+from leaklab.analysis import thresholds, unseen
 from leaklab.analysis.evidence import Evidence
 from leaklab.analysis.symptoms import spikes
 from leaklab.model.units import counted, duration
@@ -59,6 +59,22 @@ class TooLittleTime:
         if self.can_mark_steps:
             advice += ", or call leaklab.step() after each step"
         return f"{duration(self.seconds)} with no steps is too little to tell growth from warm-up. {advice}."
+
+
+@dataclass(frozen=True)
+class WorkersNotMeasured:
+    def sentence(self) -> str:
+        return (
+            "worker processes were seen to grow, and their memory was measured too seldom to tell how far. "
+            "Run it without workers, or install psutil where the job runs if it is missing."
+        )
+
+
+def on_workers(evidence: Evidence) -> list[Doubt]:
+    """Doubt a run whose workers told of their growth, while the job's figures lack them."""
+    if unseen.ChildrenSeldomMeasured() in unseen.gaps(evidence):
+        return [WorkersNotMeasured()]
+    return []
 
 
 def on_a_short_run(evidence: Evidence) -> Doubt:

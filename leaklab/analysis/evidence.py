@@ -44,8 +44,6 @@ class Evidence:
         self.growth = timeline.growth
         if levelled:
             self.growth = replace(self.growth, shape="levelled", onset=0.0)
-        elif self.growth.shape in ("flat", "levelled"):
-            self.growth = holders.trend_below_the_noise(self.censuses, self.growth, self.end) or self.growth
         self.ongoing = self.growth.shape in ("growing", "slowing")
 
     @property

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from leaklab.analysis import live_growth, thresholds
+from leaklab.analysis import live_growth, small_leaks, thresholds
 from leaklab.analysis.cause import Cause
 from leaklab.analysis.claim import Claim
 from leaklab.analysis.live_growth import Growth
 from leaklab.analysis.rules import Rules
-from leaklab.analysis.symptoms import collections, first_writes, mapped_files, resident
+from leaklab.analysis.symptoms import collections, first_writes, mapped_files, resident, restarted_children
 from leaklab.analysis.symptoms.first_writes import FillingArrays
 from leaklab.analysis.symptoms.resident import ResidentGrowth
 from leaklab.model.units import size
@@ -34,6 +34,10 @@ def judge(rules: Rules, claims: list[Claim], spike_bytes: float) -> Growth:
         companions += being_written  # However large they are, the leak is what the verdict is about.
     else:
         growth.causes += being_written
+    if not growth.is_leak:
+        rules.guard("restarted workers", _add_restarted_children, growth, rules)
+    if not live_growth.hides_an_earlier_rise(rules.evidence, growth):  # If it does, the run is judged once more.
+        rules.guard("small leaks", small_leaks.add_to, growth, claims, rules.evidence)
     growth.causes.sort(key=lambda cause: -cause.at_stake)
     growth.causes += companions
     if growth.causes and growth.resident_rate > thresholds.RESIDENT_RATE_WORTH_A_NOTE * growth.rate > 0:
@@ -78,6 +82,18 @@ def _add_first_writes(growth: Growth, rules: Rules) -> list[Cause]:
         growth.notes.append(first_writes.note_on(unplaced))
         _add_finite_growth(growth, unplaced.rate, to_come=None)
     return list(filter(None, [_cause_of_filling(filling, rules) for filling in found]))
+
+
+def _add_restarted_children(growth: Growth, rules: Rules) -> None:
+    """Add what workers gain before they are replaced. Each new set will gain it again."""
+    found = restarted_children.find(rules.evidence)
+    if found is None:
+        return
+    cause = rules.ask_in_turn(lambda kind: kind.explain_restarted_children(found))
+    if cause is None or any(other.kind == cause.kind for other in growth.causes):
+        return
+    growth.causes.append(cause)
+    _add_finite_growth(growth, rate=0, to_come=found.highest - rules.evidence.points[-1].sample.children)
 
 
 def _cause_of_filling(filling: FillingArrays, rules: Rules) -> Cause | None:

@@ -11,7 +11,6 @@ import numpy as np
 
 from leaklab.analysis import thresholds
 from leaklab.analysis.series.curve import Series
-from leaklab.analysis.series.trend import Trend
 from leaklab.recording import records
 
 Censuses = list[tuple[int, records.Census]]  # Each with its step.
@@ -122,23 +121,6 @@ def _made_whole(record: records.Holder, whole: records.Holder | None) -> records
         viewed=round(whole.parts.viewed * times),
     )
     return replace(record, keeps=keeps, parts=parts, bytes=round(times * whole.bytes))
-
-
-def trend_below_the_noise(censuses: Censuses, whole: Trend, end: int) -> Trend | None:
-    """Return the trend of a container that grows in a straight line, where the process is too noisy to show it."""
-    for holder in sorted(growing(censuses), key=lambda holder: -holder.bytes.added):
-        held = holder.bytes
-        if len(held.steps) < thresholds.QUIET_LEAK_SIGHTINGS or held.added < thresholds.QUIET_LEAK_BYTES:
-            continue
-        if held.steps[-1] < thresholds.QUIET_LEAK_SEEN_UNTIL * end:
-            continue
-        rate = held.added / (held.steps[-1] - held.steps[0])
-        off_the_line = float(np.ptp(held.values - rate * held.steps))
-        is_straight = off_the_line < thresholds.QUIET_LEAK_SCATTER * held.added
-        if is_straight and thresholds.NEGLIGIBLE_RATE < rate < whole.floor:
-            span = end - held.steps[0]
-            return Trend("growing", rate, off_the_line / span, held.steps[0], rise=rate * span, floor=rate / 3)
-    return None
 
 
 def growing(censuses: Censuses) -> list[HolderHistory]:

@@ -13,6 +13,7 @@ from leaklab.analysis.symptoms.devices import DeviceGrowth, DeviceSpike
 from leaklab.analysis.symptoms.first_writes import FillingArrays
 from leaklab.analysis.symptoms.refusals import Refusal
 from leaklab.analysis.symptoms.resident import GrowthOutsideMalloc, KeptMemory, ResidentGrowth
+from leaklab.analysis.symptoms.restarted_children import GrowthUntilRestart
 from leaklab.analysis.symptoms.spikes import Spike, UnplacedPeak
 from leaklab.analysis.symptoms.stalls import Standstill
 from leaklab.analysis.symptoms.unclaimed import UnclaimedGrowth
@@ -61,6 +62,10 @@ class Kind:
 
     def explain_filling_arrays(self, filling: FillingArrays) -> Cause | None:
         """Explain arrays that were allocated ahead, and take memory as they are written."""
+        return None
+
+    def explain_restarted_children(self, growth: GrowthUntilRestart) -> Cause | None:
+        """Explain child processes that grow until they are replaced."""
         return None
 
     def explain_leftover(self, leftover: records.Leftover) -> Cause | None:

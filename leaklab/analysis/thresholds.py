@@ -194,12 +194,19 @@ WHOLLY_SIZED_SHARE = 0.8
 GENERATORS_SHARE = 0.5
 # Share of a container's bytes. With more behind small views, the views are the fault.
 VIEWS_SHARE = 0.5
-# A container is a leak below the process's noise only on strong evidence: sightings, bytes, the share of the run until
-# which it was seen, and the share of its growth by which it strays from a line.
-QUIET_LEAK_SIGHTINGS = 5
-QUIET_LEAK_BYTES = 3 * SMALLEST_RISE
-QUIET_LEAK_SEEN_UNTIL = 0.75
-QUIET_LEAK_SCATTER = 0.08
+
+# --- Holders that grow steadily by their own measure ---
+
+# Share of its growth by which a holder may stray from a straight line. A cache that is filling up bends by more.
+STEADY_HOLDER_SCATTER = 0.1
+# Share of the run until which it was seen. Censuses beside a suspect lie half as many steps again apart.
+STEADY_HOLDER_SEEN_UNTIL = 0.6
+# Share of the run over which it grew. Less may be one phase, such as an evaluation that collects its predictions.
+STEADY_HOLDER_SPAN = 0.4
+# Shares of that span. Without a reading between them, a line cannot be told from one jump.
+STEADY_HOLDER_MIDDLE = (0.2, 0.8)
+# Steps. An ordinary training run is this long.
+LONG_RUN_STEPS = 100_000
 
 # --- Garbage ---
 
@@ -275,6 +282,10 @@ UNGROUPED_CHILDREN_SHARE = 0.2
 CHILD_CONTAINER_SHARE = 0.4
 # Censuses of a child that are kept when its first ones are skipped. Fewer cannot show two rises.
 FEWEST_CHILD_CENSUSES = 4
+# Share of their memory. Children that fall below it were replaced.
+RESTART_SHARE = 0.7
+# Share of a life's gain. With less in its later half, the children only loaded something at their start.
+LATER_GAIN_SHARE = 0.3
 
 # --- Growth that no claim accounts for ---
 

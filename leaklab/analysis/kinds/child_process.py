@@ -11,6 +11,7 @@ from leaklab.analysis.claim import Basis, Claim
 from leaklab.analysis.evidence import Evidence, GroupHistory
 from leaklab.analysis.kind import Kind
 from leaklab.analysis.series.curve import Series
+from leaklab.analysis.symptoms.restarted_children import GrowthUntilRestart
 from leaklab.model.result import Json, place
 from leaklab.model.site import Site
 from leaklab.model.units import counted, size
@@ -94,6 +95,17 @@ class ChildProcess(Kind):
             claims.append(Claim(cause=self._growth_inside(None), owner="children", held=of_no_group, basis=Basis.SIZED))
         return claims
 
+    def explain_restarted_children(self, growth: GrowthUntilRestart) -> Cause | None:
+        groups = [group for group in self.evidence.groups("processes") if group.bytes.values.max() >= growth.gain]
+        cause = self._growth_inside(next((group.record.site for group in groups), None))
+        cause.amount = growth
+        if cause.certainty == "possible":
+            cause.unexplained_bytes = round(growth.gain)
+        else:
+            cause.bytes = round(growth.gain)
+            cause.bytes_per_step = round(growth.gain / growth.steps)
+        return cause
+
     def _claim(self, children: GroupHistory) -> Claim:
         site = children.record.site
         if self.evidence.multiplies(children.alive):
@@ -118,7 +130,9 @@ class ChildProcess(Kind):
                 facts = ContainerInAChild(top.path, top.record.bytes, pid, started_at)
                 site = self._line_of(top.record) or started_at
                 return Cause(self.name, site, top.path, facts, BoundInTheChild(top.path))
-        return Cause(self.name, started_at, "child processes", ChildGrows(), ChildAction.WATCH_IT_ALONE)
+        return Cause(
+            self.name, started_at, "child processes", ChildGrows(), ChildAction.WATCH_IT_ALONE, certainty="possible"
+        )
 
     def _line_of(self, holder: records.Holder) -> Site | None:
         if holder.role == "memo":

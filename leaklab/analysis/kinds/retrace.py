@@ -172,6 +172,7 @@ class Retrace(Kind):
             owner="graphs",
             held=traces.bytes_of(group, evidence),
             basis=Basis.METERED,
+            keeps_for_good=True,
             count=group.made,
             lines=[trace.site for trace in recorded],
             stretch=thresholds.RETRACE_STRETCH,

@@ -66,7 +66,10 @@ class ContainerFacts(Facts):
         article = "a"
         if _BEGINS_WITH_A_VOWEL_SOUND.match(record.type):
             article = "an"
-        text = f"It is {article} {record.type} that held {size(self.first.record.bytes)} at step {self.first.step:,}"
+        subject = f"It is {article} {record.type} that"
+        if record.role == "family":
+            subject = "It stands for the many variables with a number in place of the *, which"
+        text = f"{subject} held {size(self.first.record.bytes)} at step {self.first.step:,}"
         text += f" and {size(record.bytes)} at step {self.last.step:,}"
         if self.cap and self.cap.item_bytes:
             text += f", {size(self.cap.item_bytes)} an item"
@@ -164,6 +167,7 @@ def claim(container: GrowingContainer, cause: Cause, evidence: Evidence) -> Clai
         release=evidence.release("release", holder.path) or evidence.release("weigh", holder.path),
         finite=container.cap is not None,
         ceiling=container.ceiling,
+        keeps_for_good=True,
         is_bookkeeping=payload < thresholds.BOOKKEEPING_PAYLOAD_SHARE * record.bytes and not may_hold_more,
     )
 
