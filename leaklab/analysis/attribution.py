@@ -99,6 +99,7 @@ def _without_the_owned(claims: list[Claim]) -> list[Claim]:
     if owner is None:
         return claims
     owned = [claim for claim in claims if set(claim.objects) & set(owner.owns)]
+    owned = [claim for claim in owned if claim.survival <= thresholds.OUTLIVES_TIMES * owner.survival]
     if owned:
         owner.cause.remarks.append(OwnedObjects(owner.objects[0], owner.owns[0]))
     for part in owned:

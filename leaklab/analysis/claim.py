@@ -35,6 +35,7 @@ class Claim:
     lines: list[Site | None] = field(default_factory=list)  # Beside the cause's own, those that allocate its bytes.
     stretch: float = 1.0  # Times `held`: the most that it takes of what its lines were charged.
     may_hold_more: bool = False  # Its objects can keep memory of any size, which its measure does not see.
+    shares_its_lines: bool = False  # They call into a library, which may keep much else.
     is_last_resort: bool = False  # Its count is a guess, so it gets only what all the others leave.
     release: Release | None = None  # What came back when it was taken away.
 
@@ -46,6 +47,7 @@ class Claim:
     # How it joins with containers and with other claims.
     objects: tuple[str, ...] = ()  # The kinds of object that it is about. A container of them is part of the claim.
     owns: tuple[str, ...] = ()  # The kinds of object that its objects keep. Claims about those are part of this one.
+    survival: float = 1.0  # The share of its objects that stay.
     outranks_containers: bool = False  # It takes in a container of its objects even if that has most of the bytes.
 
     # When it is worth a finding.

@@ -58,7 +58,7 @@ def most_gain(claim: Claim, evidence: Evidence) -> float:
     """Return the most of the growth that a measurement gives this claim. It is 0 without any."""
     within_its_bound = claim.stretch * evidence.gain_of(claim.held)
     at_its_lines = min(window_lines.charged(claim.sites, evidence), within_its_bound)
-    if claim.may_hold_more:  # What a line allocates all by itself needs no other bound.
+    if claim.may_hold_more and not claim.shares_its_lines:  # What a line allocates by itself needs no other bound.
         at_its_lines = max(at_its_lines, window_lines.kept_by_plain_lines(claim.sites, evidence))
     joint = joint_growth(claim, evidence)
     if joint is None or not joint.is_clear:

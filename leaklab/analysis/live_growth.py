@@ -59,6 +59,8 @@ def _judge(evidence: Evidence, claims: list[Claim], spike_bytes: float) -> Growt
     full = [claim for claim in claims if _is_large_and_full(claim) and claim not in grown]
     if note := _why_it_is_harmless(evidence, grown, spike_bytes):
         return Growth(matters=bool(full), causes=_causes(full, evidence), notes=[note])
+    if doubt := _doubt_about_a_ceiling(evidence, grown):
+        return Growth(causes=_causes(grown + full, evidence), doubts=[doubt])
     if _is_leak(evidence, grown):
         rate = evidence.growth.rate
         return Growth(
@@ -75,7 +77,7 @@ def hides_an_earlier_rise(evidence: Evidence, growth: Growth) -> bool:
     """Whether the trend that was judged harmless is only the tail of a large rise that has ended."""
     fitted = evidence.growth
     earlier = fitted.rise - fitted.rate * (evidence.end - evidence.first)
-    return not growth.matters and fitted.growing and earlier >= thresholds.LARGE_GROWTH
+    return not (growth.matters or growth.doubts) and fitted.growing and earlier >= thresholds.LARGE_GROWTH
 
 
 def _has_grown(claim: Claim, evidence: Evidence) -> bool:

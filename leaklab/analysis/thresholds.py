@@ -151,6 +151,8 @@ JOINT_GROWTH_ERROR_SHARE = 0.5
 FEWEST_UNEVEN_SAMPLES = 2
 # Share of the unclaimed growth. A claim that cannot hold this much of it is no suspect.
 SUSPECT_SHARE = 0.4
+# Times the share of models that stay. If more of the functions do, something else keeps them.
+OUTLIVES_TIMES = 1.5
 # Share of a claim's overall rate. Within it the fitted rate is given, which is the more exact.
 SAME_RATE_SHARE = 0.2
 

@@ -68,7 +68,7 @@ def find(rules: Rules, ending: Ending) -> Trouble:
     is_unfinished = _is_one_unfinished_step(evidence, ending, host_growth)
     if is_unfinished or (is_too_short and host_growth.rate):
         host_growth = Growth()
-    doubted: list[Doubt] = []
+    doubted = list(host_growth.doubts)
     if is_too_short or is_unfinished:
         doubted.append(doubts.on_a_short_run(evidence))
     elif on_the_tail := rules.guard("the flat tail", flat_tail.doubt_on, evidence, host_growth, claims):

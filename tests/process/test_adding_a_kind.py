@@ -18,8 +18,7 @@ OPENS_DATABASES = """
 
     kept = []
     for step in range(200):
-        database = sqlite3.connect(":memory:")  # <-
-        database.execute("create table blobs as select zeroblob(400000)")
+        database = sqlite3.connect(":memory:").execute("create table blobs as select zeroblob(400000)")  # <-
         kept.append(database)
         leaklab.step()
         time.sleep(0.01)

@@ -77,6 +77,7 @@ class FunctionChurn(Kind):
             basis=Basis.METERED,
             count=traces.surviving(main),
             lines=[trace.site for trace in self.evidence.recording.traces if trace.group in ids],
+            survival=main.alive.last / max(main.made.last, 1),
             stretch=thresholds.FUNCTION_STRETCH,
         )
         if not facts.is_compiled:  # What XLA keeps stays whoever holds the function.

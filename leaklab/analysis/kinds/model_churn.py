@@ -87,6 +87,7 @@ class ModelChurn(Kind):
             lines=[*other_lines],
             stretch=thresholds.MODEL_STRETCH,
             objects=("model", "variable"),
+            survival=max(group.alive.last / max(group.made.last, 1) for group in groups),
             owns=("function",),
             outranks_containers=True,
         )

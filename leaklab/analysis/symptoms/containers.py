@@ -164,6 +164,7 @@ def claim(container: GrowingContainer, cause: Cause, evidence: Evidence) -> Clai
         basis=Basis.SIZED,
         lines=[container.filled_at, *origins.of_values_on(container.filled_at, evidence.code)],
         may_hold_more=may_hold_more,
+        shares_its_lines=not (holder.gains("figure") or _ADDS.search(evidence.code.line(container.filled_at))),
         release=evidence.release("release", holder.path) or evidence.release("weigh", holder.path),
         finite=container.cap is not None,
         ceiling=container.ceiling,

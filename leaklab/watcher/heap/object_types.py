@@ -111,7 +111,13 @@ def is_open_file(thing: object) -> bool:
 
 
 def is_foreign(cls: type) -> bool:
-    """Whether the class is an extension's, whose objects may own memory that `sys.getsizeof` does not tell."""
+    """Whether the class is or derives from an extension's, whose objects may own memory that Python does not tell."""
+    return any(map(_is_an_extensions, cls.__mro__))
+
+
+def _is_an_extensions(cls: type) -> bool:
+    if cls.__basicsize__ <= object.__basicsize__:  # A mixin has no fields in which to keep anything.
+        return False
     is_written_in_python = any(type(value) is types.FunctionType for value in vars(cls).values())
     if is_written_in_python or cls.__dictoffset__:
         return False

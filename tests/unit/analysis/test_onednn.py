@@ -35,6 +35,7 @@ def test_growth_is_onednns_only_while_its_kernels_could_be_that_large(steps, tim
 
 def test_kernels_that_were_only_counted_neither_clear_a_run_nor_make_it_a_leak():
     result = diagnosed(200, lambda step: step * 500 * KB, 4, traced=False)
+    assert result.verdict == "inconclusive"
     assert (result.findings[0].kind, result.findings[0].certainty) == ("kernel-cache", "possible")
 
 

@@ -172,3 +172,19 @@ def test_native_memory_is_a_fact_only_where_it_was_metered_and_the_rest_was_rule
     result = made_up.result_of(*others, *samples)
     assert stories(result) == [("native", 6, certainty)]
     assert ("native" in result.ledger) == (certainty == "measured")
+
+
+def test_a_container_in_a_library_does_not_take_all_that_the_call_allocates():
+    in_a_library = claim(0.01, Basis.SIZED, may_hold_more=True, shares_its_lines=True)
+    assert parts([in_a_library], window({ITS_LINE: MB})) == [0.01, 0.99]
+
+
+@pytest.mark.parametrize(("models_that_stay", "kind"), [(1, "model-churn"), (0.4, "function-churn")])
+def test_models_are_blamed_for_their_functions_only_if_these_do_not_outlive_them(models_that_stay, kind):
+    samples = []
+    for step in range(1, STEPS + 1):
+        variables = records.GroupCounts(made=step, alive=round(step * models_that_stay), bytes=step)
+        functions = records.GroupCounts(made=step, alive=step, bytes=step * MB)
+        samples.append(made_up.sample(step, step * MB, groups={7: variables, 8: functions}))
+    groups = [records.Group(7, "variables", "w", ITS_LINE), records.Group(8, "functions", "loss", ANOTHER_LINE)]
+    assert [finding.kind for finding in made_up.result_of(*groups, *samples).findings] == [kind]
