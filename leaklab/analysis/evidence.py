@@ -70,6 +70,8 @@ class Evidence:
 
     def gain_of(self, series: Series) -> float:
         """Return what a series gained from `start` to `end`."""
+        if self.growth.onset:
+            return series.gain_from_a_knee(self.start, self.end)
         if self.growth.growing:
             return series.gain(self.start, self.end)
         return series.at(self.end) - series.at(self.start)

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from leaklab.analysis.series import trend
+from leaklab.analysis.series.curve import Series
 from leaklab.analysis.series.envelope import lower_envelope
 from leaklab.model.units import MB
 from tests.support.curves import fits_of
@@ -122,3 +123,9 @@ def test_a_leak_in_the_last_twentieth_is_found_through_the_envelope_wherever_the
         assert found.growing, first
         assert found.rate == pytest.approx(2 * MB, rel=0.05)
         assert found.onset == pytest.approx(1900, abs=gap)
+
+
+@pytest.mark.parametrize(("held_before", "gain"), [(0, 160), (60, 120)])
+def test_a_holder_that_was_last_seen_long_before_a_knee_gains_at_its_later_pace(held_before, gain):
+    held = Series([(800, held_before), (1950, 100), (2000, 200)])
+    assert held.gain_from_a_knee(1910, 1990) == pytest.approx(gain)
