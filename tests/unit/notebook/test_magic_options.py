@@ -19,6 +19,7 @@ from leaklab.notebook.magic_options import MagicOptions, parse
         (r"-o C:\runs\new.leaklab", MagicOptions(path=r"C:\runs\new.leaklab")),
         ("--stall-after 1.5 --on-stall stop", MagicOptions(stall_after=1.5, on_stall="stop")),
         ("--limit '84 GB' x", MagicOptions("x", limit="84 GB")),
+        ("--total-steps 1e6 x", MagicOptions("x", total_steps=1_000_000)),
     ],
 )
 def test_options_are_read(line, expected):
