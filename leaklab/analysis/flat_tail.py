@@ -10,7 +10,6 @@ from leaklab.analysis.claim import Claim
 from leaklab.analysis.doubts import Doubt
 from leaklab.analysis.evidence import Evidence
 from leaklab.analysis.live_growth import Growth
-from leaklab.analysis.series import limits
 from leaklab.analysis.series.timeline import Point, Timeline
 from leaklab.model.units import counted, duration, size
 
@@ -131,7 +130,7 @@ def _share_of(claims: list[Claim], evidence: Evidence) -> float:
 
 
 def _longer_run(evidence: Evidence, times: float = 1.0) -> Length:
-    return Length.of(evidence.end * times * limits.LONGER_RUN_TIMES, evidence.timeline)
+    return Length.of(evidence.end * times * thresholds.LONGER_RUN_TIMES, evidence.timeline)
 
 
 def _undecided_rise(evidence: Evidence) -> UndecidedRise | None:
@@ -156,7 +155,7 @@ def _idle_plateau(evidence: Evidence) -> IdlePlateau | None:
     resting = next(point for point in points if point.t >= (risen.t + points[-1].t) / 2)
     if risen is points[0] or resting is points[-1]:
         return None
-    most = min(limits.RESTING_SHARE_OF_A_CORE, limits.RESTING_SHARE_OF_ITS_WORK * _busy_share(points[0], risen))
+    most = min(thresholds.RESTING_SHARE_OF_A_CORE, thresholds.RESTING_SHARE_OF_ITS_WORK * _busy_share(points[0], risen))
     if _busy_share(resting, points[-1]) >= most:
         return None
     return IdlePlateau(fitted.rise, points[-1].t - risen.t)
@@ -181,9 +180,9 @@ def _short_plateau(evidence: Evidence, claims: list[Claim]) -> ShortPlateau | No
         return None
     if _share_of([claim for claim in claims if claim.finite], evidence) >= thresholds.OWNED_SHARE:
         return None
-    least_share = limits.FLAT_SHARE_OF_UNEXPLAINED_RISE
+    least_share = thresholds.FLAT_SHARE_OF_UNEXPLAINED_RISE
     if _share_of(claims, evidence) >= thresholds.OWNED_SHARE:
-        least_share = limits.FLAT_SHARE_OF_EXPLAINED_RISE
+        least_share = thresholds.FLAT_SHARE_OF_EXPLAINED_RISE
     flat_for = evidence.end - climb.end
     if flat_for >= least_share * (climb.end - climb.start):
         return None
@@ -192,9 +191,9 @@ def _short_plateau(evidence: Evidence, claims: list[Claim]) -> ShortPlateau | No
 
 def _high_floor(evidence: Evidence, growth: Growth) -> HighFloor | None:
     """The floor falls as the run gets longer, since the noise stays what it is."""
-    unseen = evidence.growth.floor * limits.FLOOR_HORIZON_STEPS
-    tolerable = max(limits.TOLERABLE_UNSEEN_GROWTH, evidence.timeline.peak)
+    unseen = evidence.growth.floor * thresholds.FLOOR_HORIZON_STEPS
+    tolerable = max(thresholds.TOLERABLE_UNSEEN_GROWTH, evidence.timeline.peak)
     if growth.matters or unseen <= tolerable:
         return None
-    horizon = Length.of(limits.FLOOR_HORIZON_STEPS, evidence.timeline)
+    horizon = Length.of(thresholds.FLOOR_HORIZON_STEPS, evidence.timeline)
     return HighFloor(unseen, horizon, _longer_run(evidence, unseen / tolerable))

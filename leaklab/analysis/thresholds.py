@@ -27,10 +27,6 @@ FEWEST_SLICES = 100
 WARM_UP_SHARE = 0.25
 # Steps after the first sample, in which a training step still makes its variables and kernels.
 WARM_UP_STEPS = 2
-# Share of the steps, after which a pipeline that reads ahead may have run out.
-READ_AHEAD_BEGINS = 0.98
-# Share of the growth. Memory that is this near its highest has not fallen before.
-AT_ITS_HIGHEST_SHARE = 0.1
 # Seconds, and share of the run. A process that is seen from outside takes at most this long to end.
 TEARDOWN_SECONDS = 15.0
 TEARDOWN_SHARE_OF_RUN = 0.25
@@ -54,50 +50,69 @@ FLOOR_MARGIN = 1.05
 
 # --- The shape of a series ---
 
-# Shares of the run. Growth is sought in these last parts of it, so that one that begins late is found too.
-TAIL_SHARES = (0.8, 0.5, 0.25)
-# Share of the run. Falls and knees before it are start-up.
+# Share of the run. Shapes are fitted to what comes after it, since tracing and loading make any shape.
+UNFITTED_SHARE = 0.2
+# Share of the run. Falls before it are start-up.
 START_UP_SHARE = 0.05
 # Parts. The rise is from the median of the first such part to that of the last.
 EDGES_IN_A_SERIES = 20
-# Blocks whose medians stand for a tail. Each outvotes its outliers, and a third of the tail still has four.
+# Blocks whose medians stand for a stretch. Each outvotes its outliers.
 BLOCKS = 12
-# Samples and blocks. With fewer, a tail has no shape, and two jumps cannot be told from a line.
-FEWEST_POINTS_IN_A_TAIL = 6
-FEWEST_BLOCKS = 4
-FEWEST_BLOCKS_FOR_JUMPS = 6
+# Samples. Fewer fit every shape. Fewer than the second on a slope may be jumps that happen to line up.
+FEWEST_POINTS_FOR_SHAPES = 6
+FEWEST_RISING_POINTS = 4
 # Samples. With fewer, a series gained the difference of its ends.
 FEWEST_POINTS_FOR_A_SLOPE = 12
+# Logarithms of a mean squared error. Each fitted figure must take a third off it. Memory's noise comes in runs, so the
+# penalty does not shrink with more samples. Shapes within the margin of each other are not told apart.
+PENALTY_A_FIGURE = 0.4
+NARROW_MARGIN = 0.15
+# Shares of the smallest rise, and of a series' height. No real series follows a shape more closely than both.
+MISFIT_SHARE_OF_SMALLEST_RISE = 0.05
+MISFIT_SHARE_OF_HEIGHT = 0.003
+# Shares of the fitted steps, as time constants. A slower curve has not halved its rate, and shows no ceiling.
+SLOWEST_CURVE_SHARE = 0.9
+SLOWEST_WARM_UP_SHARE = 0.1
+# Time constants, after which a twentieth of a curve's rise is left.
+TIME_CONSTANTS_TO_SETTLE = 3
+# Times. A rate that changes by less at a bend is still the same growth.
+CHANGE_OF_RATE_TIMES = 2
+# Share of the run. A shorter last rise is growth only if it is large.
+SHORT_TAIL_SHARE = 0.15
 # Times the scatter of the blocks. A rise above the first counts, and one above the second is never missed.
 SEEN_TIMES_THE_SCATTER = 5
 SURELY_SEEN_TIMES_THE_SCATTER = 12
 # Times the scatter of the blocks. A saw never rises by so much.
 STRAIGHT_TIMES_THE_SCATTER = 8
-# Times the largest fall. A smaller rise may be one more tooth of the saw.
-TIMES_A_TOOTH = 1.5
-# Share of a tail's rise. With less left beside its two largest jumps, it is those jumps.
+# Share of a stretch's rise. With less left beside its two largest jumps, it is those jumps.
 SHARE_BESIDE_JUMPS = 0.2
-# Share of a tail's rate. With less in its last third, it has ended.
-STILL_RISING_SHARE = 0.08
-# Shares of an earlier third's rate. Below all three, growth slows as it does toward a ceiling.
-SLOWING_LAST_TO_FIRST = 0.5
-SLOWING_LAST_TO_MIDDLE = 0.8
-SLOWING_MIDDLE_TO_FIRST = 0.95
-# Share of a line's scatter. A parabola that leaves more has found only noise.
-BEND_SCATTER_SHARE = 0.7
-# Share of the sixth before, and times the scatter. A last rate above both is even, and too large to be chance.
-EVEN_RATE_SHARE = 0.92
-EVEN_RATE_TIMES_THE_SCATTER = 20 / 3
+# Times the largest tooth. A smaller rise may be one more tooth of the saw.
+TIMES_A_TOOTH = 1.5
+# Shares of the largest tooth. A shallower fall ends no tooth, and tops that differ by less than the second are even.
+SMALLEST_TOOTH_SHARE = 0.25
+EVEN_TEETH_SHARE = 0.2
+# Teeth, and times their scatter, which is shared among all beyond two. Few random tops lie so straight in 1 run of 300.
+FEWEST_TEETH = 4
+FEW_TEETH_TIMES_THE_SCATTER = 40
+# Times the rate of a saw's middle. A crest that rises faster has teeth that grow, and gives the rate.
+CREST_TIMES_THE_RATE = 1.4
 # Times the jitter, and share of the growth. A series that moves by less stands still.
 STILL_TIMES_THE_JITTER = 3
 STILL_SHARE_OF_GROWTH = 0.01
-# Samples, share of the run, and times its longest pause. Standing still for less may be one more stair.
+# Samples, and times its usual pause. Standing still for less may be one more stair.
 FEWEST_STILL_POINTS = 4
-STILL_SHARE_OF_RUN = 0.1
 STILL_TIMES_THE_PAUSE = 2.5
-# Share of the run, and of a straight line's misfit. An earlier or a weaker knee is no late onset.
-LATE_ONSET_SHARE = 0.12
-KNEE_MISFIT_SHARE = 0.3
+# Shares of the steps for which memory rose. A shorter flat tail may be a pause: with a known holder, and without.
+FLAT_SHARE_OF_EXPLAINED_RISE = 0.1
+FLAT_SHARE_OF_UNEXPLAINED_RISE = 0.5
+# Steps, and bytes. A floor means nothing if a leak below it adds more than this, and the job's own size, so soon.
+FLOOR_HORIZON_STEPS = 1000
+TOLERABLE_UNSEEN_GROWTH = 1 * GB
+# Times the steps that might just settle a doubt. So many are asked for.
+LONGER_RUN_TIMES = 2
+# Shares of a core, and of what the job took while its memory rose. Below both, a job without steps has stopped working.
+RESTING_SHARE_OF_A_CORE = 0.005
+RESTING_SHARE_OF_ITS_WORK = 0.25
 # Samples. A rise that is seen in fewer in a row is a temporary.
 ENVELOPE_WIDTH = 5
 # Dips, and share of the series' range. Fewer or shallower ones are noise.

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from leaklab.analysis import thresholds
-from leaklab.analysis.series import limits, robust
+from leaklab.analysis.series import robust
 
 
 def readings_before_release(readings: robust.Readings) -> int:
@@ -18,10 +18,10 @@ def readings_before_release(readings: robust.Readings) -> int:
         return len(readings)
     x, y = np.array(readings, dtype=float).T
     span = x[-1] - x[0]
-    end = int(np.searchsorted(x, x[-1] - limits.SHORT_TAIL_SHARE * span, side="right"))
+    end = int(np.searchsorted(x, x[-1] - thresholds.SHORT_TAIL_SHARE * span, side="right"))
     top = end - 1 + int(np.argmax(y[end - 1 :]))
     started_up = int(np.searchsorted(x, x[0] + thresholds.START_UP_SHARE * span))
-    if end - started_up < limits.FEWEST_POINTS_FOR_SHAPES:
+    if end - started_up < thresholds.FEWEST_POINTS_FOR_SHAPES:
         return len(readings)
 
     usual_fall = robust.largest_fall(robust.without_outliers(y[started_up : top + 1]))
@@ -33,6 +33,6 @@ def readings_before_release(readings: robust.Readings) -> int:
     bottom = top + int(np.argmin(y[top:]))
     rate_before = (y[top] - y[started_up]) / (x[top] - x[started_up])
     regained = y[-1] - y[bottom]
-    if regained > max(usual_fall, rate_before * (x[-1] - x[bottom]) / limits.CHANGE_OF_RATE_TIMES):
+    if regained > max(usual_fall, rate_before * (x[-1] - x[bottom]) / thresholds.CHANGE_OF_RATE_TIMES):
         return len(readings)
     return top + int(np.argmax(y[top:] < min(y[top], level_before) - least_fall))

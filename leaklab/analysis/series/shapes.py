@@ -12,7 +12,7 @@ from enum import Enum, auto
 
 import numpy as np
 
-from leaklab.analysis.series import limits
+from leaklab.analysis import thresholds
 from leaklab.analysis.series.robust import Array
 
 _TIME_CONSTANTS = 32  # That are tried for a curve. They lie about 15% apart.
@@ -104,9 +104,9 @@ def _columns(term: Term, x: Array) -> tuple[Array, Array]:
         return inner, np.minimum(x, inner[:, None])
     if term is Term.JUMP:
         return x[1:], np.asarray(x >= x[1:, None], dtype=float)
-    longest = limits.SLOWEST_CURVE_SHARE
+    longest = thresholds.SLOWEST_CURVE_SHARE
     if term is Term.WARM_UP:
-        longest = limits.SLOWEST_WARM_UP_SHARE
+        longest = thresholds.SLOWEST_WARM_UP_SHARE
     constants = np.geomspace(_SHORTEST_TIME_CONSTANT, longest, _TIME_CONSTANTS) * (x[-1] - x[0])
     return constants, -np.exp((x[0] - x) / constants[:, None])
 
@@ -120,7 +120,7 @@ def _fit(families: list[_Family], y: Array, tolerance: float) -> Fit:
         parts.append(Part(family.term, float(family.places[index]), float(weight / family.lengths[index])))
         figures += _FIGURES.get(family.term, 2)
     error = float(np.mean((y - values) ** 2)) + tolerance**2
-    return Fit(tuple(parts), values, math.log(error) + limits.PENALTY_A_FIGURE * figures)
+    return Fit(tuple(parts), values, math.log(error) + thresholds.PENALTY_A_FIGURE * figures)
 
 
 def _best_columns(families: list[_Family]) -> list[tuple[int, float]]:

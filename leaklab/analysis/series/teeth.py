@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from leaklab.analysis import thresholds
-from leaklab.analysis.series import limits
 from leaklab.analysis.series.robust import Array, slope_of
 
 
@@ -34,9 +33,9 @@ class Crest:
     @property
     def floor(self) -> float:
         """The least rate that is no chance. A few teeth of random heights often lie on a line."""
-        if len(self.x) < limits.FEWEST_TEETH:
+        if len(self.x) < thresholds.FEWEST_TEETH:
             return np.inf
-        times = thresholds.SEEN_TIMES_THE_SCATTER + limits.FEW_TEETH_TIMES_THE_SCATTER / (len(self.x) - 2)
+        times = thresholds.SEEN_TIMES_THE_SCATTER + thresholds.FEW_TEETH_TIMES_THE_SCATTER / (len(self.x) - 2)
         return max(self.least_rise, times * self.scatter) / self.span
 
     def grows(self) -> bool:
@@ -44,7 +43,7 @@ class Crest:
         later = slice(len(self.x) // 2, None)
         if self.rate <= self.floor:
             return False
-        return slope_of(self.x[later], self.y[later]) > self.rate / limits.CHANGE_OF_RATE_TIMES
+        return slope_of(self.x[later], self.y[later]) > self.rate / thresholds.CHANGE_OF_RATE_TIMES
 
     def may_grow(self) -> bool:
         """Whether the tops rise by much, above their scatter, and the highest is among the last."""
@@ -58,11 +57,11 @@ def crest_of(x: Array, y: Array, smooth: Array, tooth: float, smallest_rise: flo
     """Return the crest of a series whose largest tooth is `tooth`, or None unless it is a saw to its end."""
     if tooth < smallest_rise:
         return None
-    smooth_tops = _tops(smooth.tolist(), limits.SMALLEST_TOOTH_SHARE * tooth)
+    smooth_tops = _tops(smooth.tolist(), thresholds.SMALLEST_TOOTH_SHARE * tooth)
     tops = [top + int(np.argmax(y[top : top + 2])) for top in smooth_tops]  # Smoothing takes the tip off a tooth.
     if len(tops) < 2 or x[-1] - x[tops[-1]] > thresholds.STILL_TIMES_THE_PAUSE * np.diff(x[tops]).max():
         return None
-    return Crest(x[tops], y[tops], max(smallest_rise, limits.EVEN_TEETH_SHARE * tooth))
+    return Crest(x[tops], y[tops], max(smallest_rise, thresholds.EVEN_TEETH_SHARE * tooth))
 
 
 def _tops(values: list[float], depth: float) -> list[int]:

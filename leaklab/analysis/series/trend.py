@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from leaklab.analysis import thresholds
-from leaklab.analysis.series import limits, robust, shapes, teeth
+from leaklab.analysis.series import robust, shapes, teeth
 from leaklab.analysis.series.robust import Array, Readings, slope
 from leaklab.analysis.series.shapes import Fit, Term
 from leaklab.analysis.series.stretch import Stretch, has_outlasted_its_pauses
@@ -78,10 +78,11 @@ class _Judge:
         self._span = float(x[-1] - x[0])
         self._smallest_rise = smallest_rise
         self._large_rise = max(smallest_rise, thresholds.LARGE_GROWTH_IF_ONGOING)
-        self._started_up = x >= min(x[0] + thresholds.START_UP_SHARE * self._span, x[-limits.FEWEST_POINTS_FOR_SHAPES])
+        latest_start = x[-thresholds.FEWEST_POINTS_FOR_SHAPES]
+        self._started_up = x >= min(x[0] + thresholds.START_UP_SHARE * self._span, latest_start)
         self._tooth = robust.largest_tooth(self._smooth[self._started_up])
 
-        warmed_up = min(x[0] + limits.UNFITTED_SHARE * self._span, x[-limits.FEWEST_POINTS_FOR_SHAPES])
+        warmed_up = min(x[0] + thresholds.UNFITTED_SHARE * self._span, latest_start)
         self._whole = whole = Stretch(x, y, warmed_up, smallest_rise)
         self._at_rest = Trend("flat", whole.rate, whole.error, start=x[0], rise=rise, floor=whole.floor)
         if rise > max(smallest_rise, thresholds.TIMES_A_TOOTH * self._tooth):
@@ -96,23 +97,23 @@ class _Judge:
     def _from(self, start: float, least: float) -> Trend:
         """Choose between the best shape that ends rising and the best that comes to rest, from a step on."""
         inside = self._x >= start
-        if inside.sum() < limits.FEWEST_POINTS_FOR_SHAPES:
+        if inside.sum() < thresholds.FEWEST_POINTS_FOR_SHAPES:
             return self._at_rest
         x, y = robust.block_medians(self._x[inside], self._smooth[inside], _BLOCKS_FOR_SHAPES)
-        if len(x) < limits.FEWEST_POINTS_FOR_SHAPES or np.ptp(y) < least:
+        if len(x) < thresholds.FEWEST_POINTS_FOR_SHAPES or np.ptp(y) < least:
             return self._at_rest
         height = float(np.ptp(y))
-        tolerance = max(limits.MISFIT_SHARE_OF_SMALLEST_RISE * least, limits.MISFIT_SHARE_OF_HEIGHT * height)
+        tolerance = max(thresholds.MISFIT_SHARE_OF_SMALLEST_RISE * least, thresholds.MISFIT_SHARE_OF_HEIGHT * height)
         least = max(least, min(thresholds.STILL_SHARE_OF_GROWTH * height, self._large_rise))
         fits = shapes.ranked(x, y, tolerance)
         resting = next(fit for fit in fits if not fit.goes_on and self._comes_to_rest(fit, x, least))
 
         undecided = None
-        for rising in (fit for fit in fits if fit.goes_on and fit.cost < resting.cost + limits.NARROW_MARGIN):
+        for rising in (fit for fit in fits if fit.goes_on and fit.cost < resting.cost + thresholds.NARROW_MARGIN):
             stretch, onset = self._last_stretch(rising, x, least)
             if not self._rises(stretch):
                 continue
-            is_clear = rising.cost < resting.cost - limits.NARROW_MARGIN
+            is_clear = rising.cost < resting.cost - thresholds.NARROW_MARGIN
             if is_clear and self._is_enough_to_judge(stretch, onset):
                 return self._growing(stretch, onset)
             if stretch.rise >= self._large_rise or (is_clear and not stretch.is_two_jumps()):
@@ -139,10 +140,10 @@ class _Judge:
         start = self._x[self._x <= x[0]][-1]
         onset = 0.0
         if warm_up := fit.part(Term.WARM_UP):
-            start += limits.TIME_CONSTANTS_TO_SETTLE * warm_up.at
+            start += thresholds.TIME_CONSTANTS_TO_SETTLE * warm_up.at
         elif bends := [part.at for part in fit.parts if part.term in (Term.RAMP, Term.KNEE)]:
             before, after = _rates_around(fit, max(bends))
-            times = limits.CHANGE_OF_RATE_TIMES
+            times = thresholds.CHANGE_OF_RATE_TIMES
             if not after / times < before < after * times:
                 start = max(bends)
             if before < after / times**2:
@@ -158,18 +159,18 @@ class _Judge:
 
     def _rises(self, stretch: Stretch) -> bool:
         """Whether a stretch rises by more than noise, and is not just the last tooth of a saw."""
-        is_whole = stretch.span > self._whole.span * (1 - limits.SHORT_TAIL_SHARE)
+        is_whole = stretch.span > self._whole.span * (1 - thresholds.SHORT_TAIL_SHARE)
         is_no_tooth = stretch.rise >= thresholds.TIMES_A_TOOTH * self._tooth or (is_whole and stretch.is_straight())
         return stretch.rises() and is_no_tooth
 
     def _is_enough_to_judge(self, stretch: Stretch, onset: float) -> bool:
         """Whether a rise is more than a late warm-up, or the refilling of what had been emptied, could make."""
         on_the_slope = np.count_nonzero(self._x > (onset or stretch.start))
-        if on_the_slope < limits.FEWEST_RISING_POINTS or stretch.is_two_jumps():
+        if on_the_slope < thresholds.FEWEST_RISING_POINTS or stretch.is_two_jumps():
             return False
         if stretch.span < min(thresholds.FEWEST_STEPS, thresholds.WARM_UP_SHARE * self._span):
             return False
-        if stretch.span < limits.SHORT_TAIL_SHARE * self._span and stretch.rise < self._large_rise:
+        if stretch.span < thresholds.SHORT_TAIL_SHARE * self._span and stretch.rise < self._large_rise:
             return False
         highest = self._smooth[self._x >= self._whole.start].max()
         return bool(self._smooth[self._x >= stretch.start + stretch.span / 2].max() > highest - stretch.rise / 2)
@@ -215,7 +216,7 @@ class _Judge:
         crest = teeth.crest_of(x, y, smooth, self._tooth, self._smallest_rise)
         if crest is None or np.ptp(crest.y) > (1 + thresholds.TIMES_A_TOOTH) * robust.largest_tooth(y):
             return found  # Beside so large a rise the teeth are only noise, and the other shapes have judged it.
-        if crest.grows() and not (found.growing and crest.rate < limits.CREST_TIMES_THE_RATE * found.rate):
+        if crest.grows() and not (found.growing and crest.rate < thresholds.CREST_TIMES_THE_RATE * found.rate):
             rise = float(crest.y[-1] - self._smooth[0])
             error = 2 * crest.scatter / crest.span
             return Trend("growing", crest.rate, error, start=self._whole.start, rise=rise, floor=crest.floor)
