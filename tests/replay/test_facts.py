@@ -30,6 +30,8 @@ def test_the_facts_of_every_recording_are_json_and_documented():
     ("name", "facts"),
     [
         ("retrace--leak--in-a-lab", {"traces": 60, "argument": "x", "change": "shape", "axes": [0]}),
+        ("python-cache--bounded--memo-with-limit", {"type": "lru_cache", "length": 117, "capacity": 117}),
+        ("dataset-buffer--bounded--queue-of-a-session", {"op": "queue", "capacity": 1000, "element_bytes": 200_000}),
         ("outlier-input--spike--in-an-eager-loop", {"argument": "batch", "shape": [40_000, 16], "axes": [0]}),
         ("phase-spike--spike--larger-inputs-from-then-on", {"phase": "later-stage", "function": "train_step"}),
         ("deadlock--stall--locks-in-opposite-order", {"ring": ["MainThread", "save"], "locks": ["second", "first"]}),

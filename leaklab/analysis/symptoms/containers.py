@@ -12,7 +12,7 @@ from leaklab.analysis.claim import Basis, Claim
 from leaklab.analysis.evidence import Evidence
 from leaklab.analysis.holders import HolderHistory, Sighting
 from leaklab.analysis.series.curve import Series
-from leaklab.model.result import place
+from leaklab.model.result import Json, place
 from leaklab.model.site import Site
 from leaklab.model.units import counted, size
 
@@ -53,6 +53,12 @@ class ContainerFacts(Facts):
         if self.filled_from:
             sentences.append(f"It is filled from {place(*self.filled_from)}.")
         return sentences
+
+    def data(self) -> Json:
+        capacity = None
+        if self.cap:
+            capacity = self.cap.capacity
+        return {"type": self.last.record.type, "length": self.length, "capacity": capacity}
 
     @property
     def _counted_length(self) -> int | None:
