@@ -19,7 +19,7 @@ def judge(rules: Rules, claims: list[Claim], spike_bytes: float) -> Growth:
     if not growth.is_leak:
         rules.guard("collected garbage", _add_collected_garbage, growth, rules)
     beyond_live = [
-        rules.guard("kept memory", _kept_memory, growth, spike_bytes, rules),
+        rules.guard("kept memory", _kept_memory, growth, claims, spike_bytes, rules),
         rules.guard("mapped memory", _outside_malloc, rules),
     ]
     companions = []
@@ -122,8 +122,9 @@ def _discount(growth: Growth, rate: float) -> None:
     growth.resident_rate -= mistaken
 
 
-def _kept_memory(growth: Growth, spike_bytes: float, rules: Rules) -> ResidentGrowth | None:
-    kept = resident.kept_memory(rules.evidence, spike_bytes, growth.causes)
+def _kept_memory(growth: Growth, claims: list[Claim], spike_bytes: float, rules: Rules) -> ResidentGrowth | None:
+    causes = growth.causes + small_leaks.causes(growth, claims, rules.evidence)
+    kept = resident.kept_memory(rules.evidence, spike_bytes, causes)
     if kept is None:
         return None
     return rules.ask_in_turn(lambda kind: kind.explain_kept_memory(kept))

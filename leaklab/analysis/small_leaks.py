@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from leaklab.analysis import thresholds
+from leaklab.analysis.cause import Cause
 from leaklab.analysis.claim import Claim
 from leaklab.analysis.evidence import Evidence
 from leaklab.analysis.live_growth import Growth
@@ -58,6 +59,11 @@ def add_to(growth: Growth, claims: list[Claim], evidence: Evidence) -> None:
             notes.append(f"{holder} keeps a few numbers for each step: {long_run.clause()}.")
     if not growth.matters:  # Beside a finding they would only distract.
         growth.notes += notes[:_MOST_NOTES]
+
+
+def causes(growth: Growth, claims: list[Claim], evidence: Evidence) -> list[Cause]:
+    """Return the causes of all such holders, since even a small one can pin much free memory."""
+    return [claim.cause for claim in claims if _is_overlooked(claim, growth) and steady_rate(claim.held, evidence)]
 
 
 def steady_rate(held: Series, evidence: Evidence) -> float:

@@ -92,7 +92,8 @@ class ChildProcess(Kind):
                 of_no_group += group.bytes * -1
         least = thresholds.UNGROUPED_CHILDREN_SHARE * evidence.gain
         if evidence.gain_of(of_no_group) > least > 0 and of_no_group.last > 0:
-            claims.append(Claim(cause=self._growth_inside(None), owner="children", held=of_no_group, basis=Basis.SIZED))
+            held = self._without_their_start(of_no_group)
+            claims.append(Claim(cause=self._growth_inside(None), owner="children", held=held, basis=Basis.SIZED))
         return claims
 
     def explain_restarted_children(self, growth: GrowthUntilRestart) -> Cause | None:
@@ -111,15 +112,23 @@ class ChildProcess(Kind):
         if self.evidence.multiplies(children.alive):
             facts = ChildrenStay(children.alive.last, children.bytes.last / max(children.alive.last, 1))
             cause = Cause(self.name, site, "child processes", facts, ChildAction.END_EACH)
+            held = children.bytes
         else:
             cause = self._growth_inside(site)
+            held = self._without_their_start(children.bytes)
         return Claim(
             cause=cause,
             owner="children",
-            held=children.bytes,
+            held=held,
             basis=Basis.SIZED,
             objects=("process",),
         )
+
+    def _without_their_start(self, private: Series) -> Series:
+        """Leave out what workers take when they start, which is no part of what grows in them."""
+        evidence = self.evidence
+        grown = evidence.gain_of(private) / evidence.span * (evidence.end - evidence.growth.onset)
+        return private.less(max(private.last - grown, 0))
 
     def _growth_inside(self, started_at: Site | None) -> Cause:
         """Name the container that grows inside a child, if a child's censuses show one."""

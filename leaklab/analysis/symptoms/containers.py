@@ -12,6 +12,8 @@ from leaklab.analysis.claim import Basis, Claim
 from leaklab.analysis.evidence import Evidence
 from leaklab.analysis.holders import HolderHistory, Sighting
 from leaklab.analysis.series.curve import Series
+from leaklab.analysis.source import container_name
+from leaklab.analysis.symptoms import window_lines
 from leaklab.model.result import Json, place
 from leaklab.model.site import Site
 from leaklab.model.units import counted, size
@@ -150,7 +152,9 @@ def adding_line(holder: HolderHistory, evidence: Evidence) -> Site | None:
     latest_first = [window.adds[holder.path] for window in reversed(evidence.windows) if holder.path in window.adds]
     for site in latest_first:
         # What another thread adds is charged to whichever line the window's thread is on.
-        if _ADDS.search(evidence.code.line(site)):
+        text = evidence.code.line(site)
+        is_its_own_doing = container_name(holder.path) in text or not window_lines.runs_other_code(site, evidence)
+        if _ADDS.search(text) and is_its_own_doing:
             return site
     near = holder.record.owner or holder.record.scope
     in_the_source = evidence.code.adder(holder.path, near) or evidence.code.adder(holder.public_path, near)

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import itertools
 import re
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+import numpy as np
 
 from leaklab.analysis import thresholds
 from leaklab.analysis.evidence import Evidence
@@ -37,16 +40,16 @@ class BlamedLine:
 
 
 def is_plain(site: Site, evidence: Evidence) -> bool:
-    """Whether what a line is charged is its own doing.
+    """Whether what a line is charged is its own doing."""
+    return not (runs_other_code(site, evidence) or _pipelines_work_meanwhile(site, evidence))
 
-    A line that runs a graph, reads from an iterator or waits is also charged for all that runs behind it.
-    """
+
+def runs_other_code(site: Site, evidence: Evidence) -> bool:
+    """Whether a line runs a graph, reads an iterator or waits, and so is charged for all that runs behind it."""
     text = evidence.code.line(site)
     if _ONLY_WAITS.fullmatch(text) or _LOOP_HEAD.match(text):
-        return False
-    if site in sites_of_clocks(evidence, "function", "keras", "session", "dataset"):
-        return False
-    return not _pipelines_work_meanwhile(site, evidence)
+        return True
+    return site in sites_of_clocks(evidence, "function", "keras", "session", "dataset")
 
 
 def _pipelines_work_meanwhile(site: Site, evidence: Evidence) -> bool:
@@ -66,42 +69,54 @@ def sites_of_clocks(evidence: Evidence, *kinds: records.ClockKind) -> list[Site 
 
 
 def charged(sites: set[Site], evidence: Evidence) -> float:
-    """Return the part of the growth that these lines allocated, if the windows stand for the whole run."""
-    lines, growth = _lines_and_growth(evidence)
-    if not growth:
-        return 0.0
+    """Return the part of the growth that these lines allocated."""
+    lines, growth = _as_over_the_run(evidence)
     by_line: Counter[Site] = Counter()
     for line in lines:
         by_line[line.site] += line.bytes
-    allocated = sum(max(by_line[site], 0) for site in sites)
-    return _part_of_the_growth(allocated, evidence)
+    return _part_of_the_growth(sum(max(by_line[site], 0) for site in sites), growth, evidence)
 
 
 def kept_by_plain_lines(sites: set[Site], evidence: Evidence) -> float:
     """Return the part of the growth that these lines allocated by themselves, and that no other line freed."""
-    lines, growth = _lines_and_growth(evidence)
-    if not growth:
-        return 0.0
+    lines, growth = _as_over_the_run(evidence)
     gains = _without_temporaries(_steady(lines), growth)
     kept = sum(max(gains[site], 0) for site in sites & gains.keys() if is_plain(site, evidence))
-    return _part_of_the_growth(kept, evidence)
+    return _part_of_the_growth(kept, growth, evidence)
 
 
-def _part_of_the_growth(kept: float, evidence: Evidence) -> float:
-    """Scale bytes of the windows to the run. Windows that missed most of the growth stand only for their steps."""
+def _as_over_the_run(evidence: Evidence) -> tuple[list[records.WindowLine], float]:
+    """Scale each window to the steps that lie nearest to it, since a second fault may begin between two windows."""
     windows = evidence.growing_windows
-    growth = sum(window.growth for window in windows)
-    at_the_runs_rate = evidence.gain / evidence.span * sum(window.steps for window in windows)
+    if not windows:
+        return [], 0.0
+    steps = [evidence.timeline.step_at(window.t) for window in windows]
+    midway = [(one + other) / 2 for one, other in itertools.pairwise(steps)]
+    edges = np.clip([evidence.start, *midway, evidence.end], evidence.start, evidence.end)
+    lines = []
+    growth = 0.0
+    for window, stands_for in zip(windows, np.diff(edges), strict=True):
+        times = float(stands_for) / max(window.steps, 1)
+        growth += times * window.growth
+        for line in window.lines:
+            lines.append(replace(line, bytes=round(times * line.bytes), swing=round(times * line.swing)))
+    return lines, growth
+
+
+def _part_of_the_growth(kept: float, growth: float, evidence: Evidence) -> float:
+    """Return the same share of the run's growth. Windows that missed most of it say nothing of what they missed."""
     least, _ = thresholds.LINE_RATE_RANGE
-    if growth < least * at_the_runs_rate:
-        return evidence.gain * kept / at_the_runs_rate
+    if growth <= least * evidence.gain:
+        return kept
     return evidence.gain * min(kept / growth, 1.0)
 
 
 def blamed(evidence: Evidence, gain: float, taken: set[Site]) -> BlamedLine | None:
     """Return the line that keeps this gain, and is no other finding's if that can be."""
-    lines, growth = _lines_and_growth(evidence)
-    steps = sum(window.steps for window in evidence.growing_windows)
+    windows = evidence.growing_windows
+    lines = [line for window in windows for line in window.lines]
+    growth = sum(window.growth for window in windows)
+    steps = sum(window.steps for window in windows)
 
     # A line that gains steadily, at the run's own rate, comes first.
     gains = _without_temporaries(_steady(lines), growth)
@@ -125,11 +140,6 @@ def blamed(evidence: Evidence, gain: float, taken: set[Site]) -> BlamedLine | No
         is_plain=is_plain(site, evidence),
         keeps_the_rate=keeps_the_rate,
     )
-
-
-def _lines_and_growth(evidence: Evidence) -> tuple[list[records.WindowLine], int]:
-    windows = evidence.growing_windows
-    return [line for window in windows for line in window.lines], sum(window.growth for window in windows)
 
 
 def _steady(lines: list[records.WindowLine]) -> list[records.WindowLine]:
