@@ -4,17 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from leaklab.analysis import thresholds
 from leaklab.analysis.series.timeline import Timeline
-from leaklab.model.units import KB, size
+from leaklab.model.units import size
 from leaklab.recording import records
 from leaklab.recording.contents import Recording
-
-# Share of the suspect's objects at the last step. If fewer went in an experiment, the others may hold the bytes.
-TAKEN_AWAY_SHARE = 0.8
-# Bytes. A kernel that frees more than this kept something else alive, such as a lookup table or a function.
-LARGEST_KERNEL = 150 * KB
-# Share of what malloc_trim gave back. If the end of a phase or of the program freed more, the trim tells nothing.
-FREED_BY_AN_ENDING_SHARE = 0.25
 
 _RELEASED_BY = {
     "collect": "A garbage collection gave back",
@@ -73,11 +67,11 @@ def release(
         return Release(name, freed, can_refute=_took_all_traces(run, recording, timeline))
     if name == "clear-kernels":
         kernels = timeline.stepped[-1].sample.kernels or 0
-        are_mere_kernels = freed <= LARGEST_KERNEL * (run.taken or kernels)
+        are_mere_kernels = freed <= thresholds.LARGEST_KERNEL * (run.taken or kernels)
         return Release(name, freed, are_mere_kernels, can_refute=_took_all(run, kernels, timeline))
     if name == "trim":
         # It cannot return a page of which a part is in use, so it clears nothing.
-        return Release(name, freed, _freed_by_endings(run, timeline) <= FREED_BY_AN_ENDING_SHARE * freed)
+        return Release(name, freed, _freed_by_endings(run, timeline) <= thresholds.FREED_BY_AN_ENDING_SHARE * freed)
     if name == "collect":
         # Once a script has returned, all that it held in cycles is garbage. A Lab and `assert_no_leak` keep the step.
         return Release(name, freed, can_confirm=recording.header.mode != "run")
@@ -89,7 +83,7 @@ def _took_all(run: records.Experiment, count: int, timeline: Timeline) -> bool:
     """Whether the suspect's objects really went, and the allocator would have shown their bytes going."""
     if not run.taken or not timeline.stepped[-1].knows_malloc:
         return False
-    return run.taken >= TAKEN_AWAY_SHARE * count
+    return run.taken >= thresholds.TAKEN_AWAY_SHARE * count
 
 
 def _took_all_traces(run: records.Experiment, recording: Recording, timeline: Timeline) -> bool:

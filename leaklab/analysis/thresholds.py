@@ -236,6 +236,23 @@ GARBAGE_SHARE = 0.6
 # Share of what a collection freed. A search sees cycles only midway between collections, so it finds a part.
 OWN_CYCLES_SHARE = 0.2
 
+# --- What an experiment can show ---
+
+# Share of the suspect's objects at the last step. If fewer went in an experiment, the others may hold the bytes.
+TAKEN_AWAY_SHARE = 0.8
+# Bytes. A kernel that frees more than this kept something else alive, such as a lookup table or a function.
+LARGEST_KERNEL = 150 * KB
+# Share of what malloc_trim gave back. If the end of a phase or of the program freed more, the trim tells nothing.
+FREED_BY_AN_ENDING_SHARE = 0.25
+# Step. Those before it build what all later ones use.
+FIRST_USUAL_STEP = 3
+# Times the growth. A lone weighing that finds more has found what the set-up left.
+MOST_GARBAGE_SHARE = 1.5
+# Share of what a collection frees. Of dropped graphs and models a weighing sees this much at least; the rest is in C.
+LEAST_SEEN_ON_PAPER = 0.05
+# Bytes a dead object. Above this they carry data, and far more can pile up before their number brings a collection.
+HEAVY_GARBAGE = 2 * KB
+
 # --- Traces, graphs, models and kernels ---
 
 # Traces. A new function is often traced twice, once to make its variables.

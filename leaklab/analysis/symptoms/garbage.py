@@ -11,16 +11,7 @@ from dataclasses import dataclass, replace
 from leaklab.analysis import thresholds
 from leaklab.analysis.evidence import Evidence
 from leaklab.analysis.experiments import Release
-from leaklab.model.units import KB, size
-
-# Step. Those before it build what all later ones use.
-FIRST_USUAL_STEP = 3
-# Times the growth. A lone weighing that finds more has found what the set-up left.
-MOST_GARBAGE_SHARE = 1.5
-# Share of what a collection frees. Of dropped graphs and models a weighing sees this much at least; the rest is in C.
-LEAST_SEEN_ON_PAPER = 0.05
-# Bytes a dead object. Above this they carry data, and far more can pile up before their number brings a collection.
-HEAVY_GARBAGE = 2 * KB
+from leaklab.model.units import size
 
 
 @dataclass(frozen=True)
@@ -49,7 +40,7 @@ class GarbageAmongTheSteps:
 
     @property
     def carries_data(self) -> bool:
-        return self.highest.bytes > HEAVY_GARBAGE * max(self.highest.objects, 1)
+        return self.highest.bytes > thresholds.HEAVY_GARBAGE * max(self.highest.objects, 1)
 
 
 def among_the_steps(evidence: Evidence) -> GarbageAmongTheSteps | None:
@@ -63,7 +54,7 @@ def among_the_steps(evidence: Evidence) -> GarbageAmongTheSteps | None:
         share = (highest.bytes - lower[-1].bytes) / (highest.gained - lower[-1].gained)
     else:
         share = highest.bytes / max(highest.gained, 1)
-        if share > MOST_GARBAGE_SHARE:
+        if share > thresholds.MOST_GARBAGE_SHARE:
             return None
     return GarbageAmongTheSteps(highest, min(max(share, 0), 1))
 
@@ -117,7 +108,7 @@ def _weighings(evidence: Evidence) -> list[Weighing]:
         # A collection may have come between the sample and the weighing. The next sample then shows that.
         after = next((point.live for point in evidence.points if point.t > run.t), live.last)
         level = min(evidence.timeline.point_at(run.t).live, after)
-        weighings.append(Weighing(step, run.freed, run.taken or 0, round(level - live.at(FIRST_USUAL_STEP))))
+        weighings.append(Weighing(step, run.freed, run.taken or 0, round(level - live.at(thresholds.FIRST_USUAL_STEP))))
     return weighings
 
 
@@ -134,4 +125,4 @@ def _share_seen_on_paper(evidence: Evidence, release: Release) -> float:
     weighed = _weighed_at_the_end(evidence)
     if weighed is None or release.bytes <= 0:
         return 1.0
-    return min(max(weighed.bytes / release.bytes, LEAST_SEEN_ON_PAPER), 1.0)
+    return min(max(weighed.bytes / release.bytes, thresholds.LEAST_SEEN_ON_PAPER), 1.0)
