@@ -53,6 +53,20 @@ def test_a_failure_shows_the_finding(printed, tmp_path):
     assert f"train.py:{line}   history.append(np.ones(25_000))" in text
 
 
+def test_a_leak_too_small_to_show_in_the_process_fails_by_its_holder(printed):
+    source = """
+        def main():
+            predictions = []
+            def predict():
+                predictions.append(np.ones((128, 10), "float32"))
+            print(failure_of(predict, steps=120))
+        main()
+    """
+    text = printed(source)
+    assert text.startswith("Leak: +5.")
+    assert "in 100,000 steps" in text
+
+
 def test_garbage_of_earlier_tests_does_not_hide_a_leak(printed):
     source = """
         garbage = [[np.ones(25_000)] for _ in range(200)]

@@ -14,7 +14,7 @@ from types import ModuleType
 from typing import Any
 
 from leaklab.watcher.cpython import interrupts
-from leaklab.watcher.heap import object_types, shared_values, slots
+from leaklab.watcher.heap import object_types, sampling, shared_values
 from leaklab.watcher.heap.tally import Tally
 from leaklab.watcher.tensorflow import objects
 from leaklab.watcher.tensorflow.object_kinds import (
@@ -37,8 +37,6 @@ _SAMPLED_ABOVE = 4
 _SAMPLED_ABOVE_IN_A_SAMPLE = 48
 _FEWEST_SAMPLES = 4  # They are measured even if time has run out.
 _ENOUGH_IF_ALIKE = 24
-_MOST_SAMPLES = 300
-_MOST_LISTED = 30_000  # A longer container is not even copied.
 _DEEPEST_SAMPLE = 4  # Samples within samples.
 
 # Numbers of objects. They keep one holder from using up the time of all.
@@ -54,7 +52,6 @@ _ARRAY_OBJECT = 128
 # TensorFlow aligns slices to this, so no smaller tensor shares another's buffer.
 _SMALL_TENSOR_BYTES = 64
 _MUCH_LARGER = 4  # An array of this many times the size of a view is kept for the view's sake.
-_GOLDEN_RATIO = 0.6180339887
 
 
 class Sizer:
@@ -131,7 +128,7 @@ class Sizer:
         trait = self._traits[cls]
         if trait is not None:
             tally.count(trait)
-        return gc.get_referents(thing)[:_MOST_LISTED]
+        return gc.get_referents(thing)[: sampling.MOST_LISTED]
 
     def _count_array(self, array: Any, tally: Tally, depth: int) -> list[Any]:
         """As `_count`.
@@ -150,7 +147,7 @@ class Sizer:
             holds_objects = ndarray.dtype.__get__(array).kind == "O"
             if holds_objects and depth < _DEEPEST_SAMPLE:
                 elements = ndarray.view(array, ndarray).flat
-                stride = len(elements) // _MOST_LISTED + 1
+                stride = len(elements) // sampling.MOST_LISTED + 1
                 tally.add(self._sample(elements[::stride].tolist(), depth), stride)
             return []
         if self.kinds[type(base)] == ARRAY and id(base) not in self.seen:
@@ -176,15 +173,15 @@ class Sizer:
         """Measure some members of a container, and estimate all from them."""
         if depth == 0 and not self.ran_out and self._shared.are_in(container):
             return self._sample_with_shared_values(container)
-        return self._estimate(*self._unseen_members(container), depth)
+        return self._estimate(*sampling.unseen_members(container, self.seen), depth)
 
     def _sample_with_shared_values(self, container: Any) -> Tally:
         """Estimate a container's values, each once, and then what wraps them."""
-        members, population = _filled_members(container)
+        members, population = sampling.filled_members(container)
         sweep = self._shared.claim(members, are_all=len(members) == population)
         swept = len(sweep.values)
         if not swept:
-            return self._estimate(*self._unseen_members(container), 0)
+            return self._estimate(*sampling.unseen_members(container, self.seen), 0)
         # As in any sample, the first quarter bears all that the members share.
         first = max(swept // 4, 1)
         times = (population - first) / max(swept - first, 1)
@@ -198,7 +195,7 @@ class Sizer:
         wrappers = members[:swept]
         if object_types.container_base(container) is dict:
             wrappers += itertools.islice(dict.keys(container), swept)
-        tally.add(self._estimate(*self._unseen_members(wrappers), 0), population / swept)
+        tally.add(self._estimate(*sampling.unseen_members(wrappers, self.seen), 0), population / swept)
         self.seen.update(map(id, members))
         return tally
 
@@ -220,85 +217,20 @@ class Sizer:
         # Inner containers get far fewer.
         last_visit = self._visits + _VISITS_PER_CONTAINER // (1 + 3 * depth)
         measured: list[Tally] = []
-        for index in spread_order(len(members), _MOST_SAMPLES):
+        for index in sampling.spread_order(len(members), sampling.MOST_SAMPLES):
             if len(measured) >= _FEWEST_SAMPLES and (self._visits > last_visit or self.out_of_time()):
                 break
-            if len(measured) == _ENOUGH_IF_ALIKE and _are_alike(measured[_FEWEST_SAMPLES:]):
+            if len(measured) == _ENOUGH_IF_ALIKE and sampling.are_alike(measured[_FEWEST_SAMPLES:]):
                 break
             self.seen.add(id(members[index]))
             measured.append(self.measure(members[index], depth + 1))
-        return _scaled_up(measured, population)
-
-    def _unseen_members(self, container: Any) -> tuple[list[Any], int]:
-        """Return the members that no other holder has claimed, or some of them, and how many there are."""
-        base = object_types.container_base(container)
-        length = base.__len__(container)
-        if length <= _MOST_LISTED:
-            listed = _first_members(container, base, None)
-            by_id = dict(zip(map(id, listed), listed))
-            members = [by_id[key] for key in itertools.filterfalse(self.seen.__contains__, by_id)]
-            self.seen.update(by_id)
-            return members, len(members)
-
-        filled = slots.filled(container)
-        if filled is not None:
-            some, length = filled
-        elif base in (list, tuple):
-            # An odd one, in case two kinds of member take turns.
-            stride = length // _MOST_SAMPLES | 1
-            some = list(base.__getitem__(container, slice(None, None, stride)))
-        else:
-            some = _first_members(container, base, _MOST_SAMPLES)
-        unseen = {id(member): member for member in some if id(member) not in self.seen}
-        if base is dict:  # Keys and values.
-            length *= 2
-        return list(unseen.values()), length * len(unseen) // max(len(some), 1)
-
-
-def _first_members(container: Any, base: Any, most: int | None) -> list[Any]:
-    """List the first members of a container by its built-in type's methods.
-
-    Of a dict, first keys and then values.
-    """
-    if base is dict:
-        keys = list(itertools.islice(dict.keys(container), most))
-        return keys + list(itertools.islice(dict.values(container), most))
-    return list(itertools.islice(base.__iter__(container), most))
-
-
-def _filled_members(container: Any) -> tuple[list[Any], int]:
-    """Return the first members, and how many there are in all. A ring's list starts full of placeholders."""
-    filled = slots.filled(container)
-    if filled is not None:
-        return filled
-    return shared_values.first_members(container, _MOST_LISTED), object_types.length_of(container)
+        return sampling.scaled_up(measured, population)
 
 
 def _is_to_be_sampled(container: Any, depth: int) -> bool:
     if depth == 0:
         return object_types.length_of(container) > _SAMPLED_ABOVE
     return depth < _DEEPEST_SAMPLE and object_types.length_of(container) > _SAMPLED_ABOVE_IN_A_SAMPLE
-
-
-def _are_alike(tallies: list[Tally]) -> bool:
-    return all(map(tallies[-1].equals, tallies))
-
-
-def _scaled_up(measured: list[Tally], population: int) -> Tally:
-    """Estimate all the members from those that were measured.
-
-    The first quarter counts only once, since it bears all that the members share.
-    """
-    unscaled = max(len(measured) // 4, 1)
-    if len(measured) == population:
-        unscaled = population
-    scale = (population - unscaled) / max(len(measured) - unscaled, 1)
-    total = Tally()
-    for tally in measured[:unscaled]:
-        total.add(tally)
-    for tally in measured[unscaled:]:
-        total.add(tally, scale)
-    return total
 
 
 def _count_tensor(tensor: Any, tally: Tally) -> None:
@@ -340,14 +272,3 @@ def shallow_size(thing: Any, kind: Kind) -> int:
 def _aligned(size: int) -> int:
     """Round up to 16 bytes, as the allocators do."""
     return (size + 15) & ~15
-
-
-def spread_order(count: int, most: int) -> list[int]:
-    """Return up to `most` indices below `count`, or all of them if there are no more.
-
-    Every prefix of them is spread evenly, without falling into step with a period in the data.
-    """
-    indices = dict.fromkeys(int(turn * _GOLDEN_RATIO % 1 * count) for turn in range(min(count, most)))
-    if count <= most:
-        indices.update(dict.fromkeys(range(count)))
-    return list(indices)

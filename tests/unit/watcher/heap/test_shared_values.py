@@ -7,7 +7,7 @@ from collections import deque, namedtuple
 import numpy as np
 import pytest
 
-from leaklab.watcher.heap import holders, shared_values, sizing
+from leaklab.watcher.heap import holders, sampling, shared_values, sizing
 from leaklab.watcher.heap.holders import Root
 
 Transition = namedtuple("Transition", "state action next_state")
@@ -98,7 +98,7 @@ def array_bytes_in(containers):
 def test_the_holders_add_up_to_the_true_size(build, is_too_long_to_list, monkeypatch):
     if is_too_long_to_list:
         monkeypatch.setattr(shared_values, "_MOST_REFERENCES", 1000)
-        monkeypatch.setattr(sizing, "_MOST_LISTED", 500)
+        monkeypatch.setattr(sampling, "MOST_LISTED", 500)
     for seed in range(4):
         chance = random.Random(seed)
         usual = chance.choice([64, 1000])
