@@ -43,7 +43,8 @@ def test_a_leak_whose_probe_is_off_is_not_blamed_on_something_else(tmp_path):
     outcome = run_program(tmp_path, AUDITED, "--without", "containers", "--without", "tracemalloc")
     assert records_of(outcome, "census") == []
     assert outcome.result["verdict"] == "leak"
-    assert [finding["kind"] for finding in outcome.result["findings"]] == []
+    assert {finding["certainty"] for finding in outcome.result["findings"]} == {"possible"}
+    assert any("switched off" in gap for gap in outcome.result["unseen"])
     assert "These probes were switched off: containers, tracemalloc." in outcome.result["notes"]
 
 
