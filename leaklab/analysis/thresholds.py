@@ -225,6 +225,21 @@ STEADY_HOLDER_MIDDLE = (0.2, 0.8)
 # Steps. An ordinary training run is this long.
 LONG_RUN_STEPS = 100_000
 
+# --- Ceilings ---
+
+# Times an item's size at half of the run. Items that grow steadily double, and no cap on their number ends that.
+SWELLING_ITEMS_TIMES = 1.5
+# Bytes. An array can be written in pages of this size, so a smaller difference says nothing.
+HUGE_PAGE = 2 * MB
+# Bytes. More than one such page, so that an array that was written once is not taken to be filling.
+LEAST_WRITTEN = 3 * MB
+# Share of the bytes that were written. If the process gained less, they only stopped being shared with a child.
+WRITTEN_AND_RESIDENT_SHARE = 0.5
+# Share of the steps. These last ones tell whether an array is still being written.
+LATEST_WRITES_SHARE = 0.25
+# Share of its earlier rate. If resident memory rises more slowly in those steps, the writing has ended.
+STILL_WRITTEN_SHARE = 0.25
+
 # --- Garbage ---
 
 # Bytes. Python collects cycles rarely beside TensorFlow's many objects, and this much between collections is usual.

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from dataclasses import dataclass
 
+from leaklab.analysis import thresholds
 from leaklab.analysis.caps.guards import Guards, container_on
 from leaklab.analysis.caps.program import is_self
 from leaklab.analysis.caps.values import NoLimit, Values
@@ -14,7 +15,6 @@ from leaklab.model.result import place
 from leaklab.model.site import Site
 from leaklab.recording import records
 
-SWELLING_ITEMS_TIMES = 1.5
 _SLOT_BYTES = 8
 
 
@@ -164,4 +164,4 @@ def _items_swell(holder: HolderHistory) -> bool:
     halfway = min(holder.sightings, key=lambda sighting: abs(sighting.step - holder.last_step / 2))
     earlier = _item_bytes(halfway.record)
     later = _item_bytes(holder.record)
-    return bool(earlier and later and later > SWELLING_ITEMS_TIMES * earlier)
+    return bool(earlier and later and later > thresholds.SWELLING_ITEMS_TIMES * earlier)

@@ -12,13 +12,7 @@ from leaklab.analysis.series import trend
 from leaklab.analysis.series.curve import Series
 from leaklab.analysis.series.trend import Trend
 from leaklab.analysis.symptoms import mapped_files
-from leaklab.model.units import MB, size
-
-LEAST_WRITTEN = 3 * MB
-WRITTEN_AND_RESIDENT_SHARE = 0.5
-STILL_WRITTEN_SHARE = 0.25
-LATEST_WRITES_SHARE = 0.25
-HUGE_PAGE = 2 * MB
+from leaklab.model.units import size
 
 
 @dataclass(frozen=True)
@@ -89,7 +83,7 @@ def _is_being_written(holder: HolderHistory) -> bool:
     """Whether the same arrays have less and less that is unwritten. New arrays are growth of live bytes."""
     sizes = {record.parts.arrays for _, record in holder.sightings if record.unwritten is not None}
     written = _written(holder)
-    return len(sizes) == 1 and written.added >= LEAST_WRITTEN and not written.wavers()
+    return len(sizes) == 1 and written.added >= thresholds.LEAST_WRITTEN and not written.wavers()
 
 
 def _followed(arrays: list[HolderHistory], evidence: Evidence) -> FillingArrays:
@@ -112,17 +106,17 @@ def _rate_while_written(written: Series) -> float:
 
 def _goes_on(written: Series, allocated: float, rate: float, evidence: Evidence) -> bool:
     """Whether the writing has not ended. Censuses are rare, so the last steps are judged by resident memory."""
-    if allocated - written.last < HUGE_PAGE or rate <= 0:
+    if allocated - written.last < thresholds.HUGE_PAGE or rate <= 0:
         return False
-    steps = LATEST_WRITES_SHARE * (evidence.end - evidence.first)
-    if STILL_WRITTEN_SHARE * rate * steps < HUGE_PAGE:  # It is too slow to show in so few steps.
+    steps = thresholds.LATEST_WRITES_SHARE * (evidence.end - evidence.first)
+    if thresholds.STILL_WRITTEN_SHARE * rate * steps < thresholds.HUGE_PAGE:  # It is too slow to show in so few steps.
         return True
     resident = evidence.series(lambda point: point.anon)
-    return resident.gain(evidence.end - steps, evidence.end) >= STILL_WRITTEN_SHARE * rate * steps
+    return resident.gain(evidence.end - steps, evidence.end) >= thresholds.STILL_WRITTEN_SHARE * rate * steps
 
 
 def _has_become_resident(filling: FillingArrays, evidence: Evidence) -> bool:
     """Whether the process grew with it. Pages also turn into the process's own when a forked child ends."""
     resident = evidence.series(lambda point: point.anon)
     gained = resident.values.max() - resident.at(filling.written.steps[0])
-    return bool(gained >= WRITTEN_AND_RESIDENT_SHARE * filling.written.added)
+    return bool(gained >= thresholds.WRITTEN_AND_RESIDENT_SHARE * filling.written.added)
