@@ -37,7 +37,7 @@ for number in range(400):
     results[number] = np.ones(50_000, "float32")  # <-
     time.sleep(0.004)
 """,
-        "leak",
+        "bounded",
         "python-container",
         "results",
         200_000,
