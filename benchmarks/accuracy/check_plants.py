@@ -34,10 +34,17 @@ METER = Plant(
 )
 
 
-def check(plant: Plant, folder: Path) -> bool:
-    size = sum(plant.megabytes) / 2 * 1e6
+def sizes_to_check(plant: Plant) -> list[float]:
+    """At the least size a wrong `overhead` shows, and at the greatest a wrong number of `copies`."""
+    if not plant.is_sized:
+        return [0]
+    return [megabytes * 1e6 for megabytes in plant.megabytes]
+
+
+def check(plant: Plant, size: float, folder: Path) -> bool:
     part = Part(plant, STEPS, size)
-    host = min(hosts_for([plant]), key=lambda host: host.uses_tensorflow)
+    # TensorFlow's import leaves some 10 MB of holes in the main thread's heap, which would hide as much growth.
+    host = min(hosts_for([plant]), key=lambda host: (host.uses_tensorflow, host.name != "thread"))
     program = build([part, Part(METER, STEPS, size=0)], host, noise_bytes=1000, pause=0)
     program.write(folder)
     status = run_in(folder, [sys.executable, "train.py"])
@@ -62,8 +69,9 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.accuracy.check_plants", description=__doc__)
     parser.add_argument("--only", metavar="PLANT", nargs="+", choices=PLANTS, default=[*PLANTS])
     arguments = parser.parse_args()
+    plants = [PLANTS[name] for name in arguments.only]
     with tempfile.TemporaryDirectory() as scratch:
-        passed = [check(PLANTS[name], Path(scratch) / name) for name in arguments.only]
+        passed = [check(plant, size, Path(scratch) / plant.name) for plant in plants for size in sizes_to_check(plant)]
     return int(not all(passed))
 
 

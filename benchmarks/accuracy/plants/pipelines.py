@@ -105,6 +105,7 @@ PLANTS = [
             next(readers[step])  # <-
         """,
         events=50,
+        overhead=220_000,
     ),
     Plant(
         "iterator-kept-by-preview",
@@ -125,6 +126,7 @@ PLANTS = [
         """,
         body="previews.append(Preview())  # <-",
         events=50,
+        overhead=220_000,
     ),
     Plant(
         "generator-left-half-read",

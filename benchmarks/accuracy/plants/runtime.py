@@ -17,6 +17,7 @@ PLANTS = [
         body="code_usage(tf.ones(256), 1.0 + step / 1000)  # <-",
         events=50,
         copies=7,
+        overhead=200_000,
     ),
     Plant(
         "retrace-new-length",
@@ -39,6 +40,7 @@ PLANTS = [
         """,
         events=50,
         copies=7,
+        overhead=200_000,
     ),
     Plant(
         "retrace-deep-graph",
@@ -73,7 +75,7 @@ PLANTS = [
         events=25,
         copies=3,
         may_start_late=False,
-        overhead=1_100_000,
+        overhead=2_000_000,
     ),
     Plant(
         "function-kept-per-snapshot",
@@ -91,6 +93,7 @@ PLANTS = [
         body="opponents.append(freeze_policy())  # <-",
         events=50,
         copies=8,
+        overhead=200_000,
     ),
     Plant(
         "graph-assign-constant",
@@ -129,6 +132,7 @@ PLANTS = [
         """,
         body="ensemble.append(new_member())  # <-",
         events=50,
+        overhead=200_000,
     ),
     Plant(
         "variable-made-in-call",
@@ -192,7 +196,7 @@ PLANTS = [
                 tf.random.shuffle(tf.range(16))  # <-
         """,
         may_start_late=False,
-        overhead=75_000,
+        overhead=105_000,
     ),
     Plant(
         "kernel-per-compiled-shape",
