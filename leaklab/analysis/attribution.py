@@ -10,7 +10,8 @@ from leaklab.analysis.evidence import Evidence
 from leaklab.analysis.holders import HolderHistory
 from leaklab.analysis.rules import Rules
 from leaklab.analysis.sharing import share
-from leaklab.analysis.symptoms import containers, unclaimed
+from leaklab.analysis.symptoms import containers, unclaimed, window_lines
+from leaklab.analysis.symptoms.unclaimed import UnclaimedGrowth
 from leaklab.model.result import place
 from leaklab.model.site import Site
 
@@ -77,7 +78,7 @@ def settle(rules: Rules) -> list[Claim]:
     claims = _without_the_owned(rules.ask_all(lambda kind: kind.claims()))
     claims += rules.guard("containers", _claims_of_containers, claims, rules) or []
     left = share(claims, evidence)
-    if not evidence.ongoing or left <= thresholds.UNCLAIMED_SHARE_OF_ITS_OWN * evidence.gain:
+    if not evidence.ongoing or left <= thresholds.LEAST_UNCLAIMED_SHARE * evidence.gain:
         return claims
     if rest := rules.guard("unclaimed growth", _claim_on_the_rest, left, claims, rules):
         claims.append(rest)
@@ -186,9 +187,25 @@ def _add_sibling(claim: Claim, sibling: Claim) -> None:
 
 def _claim_on_the_rest(gain: float, claims: list[Claim], rules: Rules) -> Claim | None:
     growth = unclaimed.find(rules.evidence, gain, claims, a_rule_failed=rules.any_failed)
-    if growth is None:
+    if growth is None or not _is_a_fault_of_its_own(growth, gain, claims, rules.evidence):
         return None
     claim = rules.ask_in_turn(lambda kind: kind.explain_unclaimed(growth))
     if claim is not None:
         claim.gain = gain
     return claim
+
+
+def _is_a_fault_of_its_own(growth: UnclaimedGrowth, gain: float, claims: list[Claim], evidence: Evidence) -> bool:
+    """Whether the rest is too large to be the overhead of the named holders, or was traced to a line of none."""
+    if gain > thresholds.UNCLAIMED_SHARE_OF_ITS_OWN * evidence.gain:
+        return True
+    line = growth.line
+    if line is None or not (line.is_plain and line.keeps_the_rate):
+        return False
+    has_a_share = [claim for claim in claims if claim.gain > thresholds.LINE_IS_TAKEN_SHARE * evidence.gain]
+    if any(line.site in claim.sites for claim in has_a_share):
+        return False
+    # A holder's items may be made anywhere, so the windows must show its bytes on other lines beside this one.
+    claimed = evidence.gain - gain
+    others = {other.site for other in evidence.window_lines} - {line.site}
+    return window_lines.charged(others, evidence) >= claimed - gain / 2

@@ -37,7 +37,7 @@ def diagnose(
     growth = found.growth
 
     verdict = verdict_of(found)
-    ledger = ledger_of(evidence, found.claims)
+    ledger = ledger_of(evidence, found.claims, growth.collected)
     floor = _floor(evidence, growth)
     course = _course(evidence, growth, verdict, ending)
     outlook = forecast.outlook_of(evidence, course, ending, Given(limit, total_steps))

@@ -60,6 +60,7 @@ def _add_collected_garbage(growth: Growth, rules: Rules) -> None:
     cause.remarks.append(collection)
     growth.causes = [other for other in growth.causes if other.kind != cause.kind]
     growth.causes.append(cause)
+    growth.collected = collection.freed
     if not growth.matters:
         points = rules.evidence.points
         growth.to_come = max(point.rss for point in points) - points[-1].rss

@@ -24,12 +24,17 @@ class Ledger:
     since: int = 0  # The step from which they count.
 
 
-def ledger_of(evidence: Evidence, claims: list[Claim]) -> Ledger:
+def ledger_of(evidence: Evidence, claims: list[Claim], collected: int) -> Ledger:
+    """Return the ledger. Up to `collected` bytes that nothing else explains are garbage between two collections."""
     points = evidence.timeline.points
     if not evidence.points:
         return Ledger({"unexplained": np.zeros(len(points))}, {})
     base = _baseline(evidence, claims)
     rows = _rows(evidence, claims, base)
+    if collected:
+        waiting = np.clip(rows["unexplained"], 0, collected)
+        rows["garbage"] = rows.get("garbage", 0) + waiting
+        rows["unexplained"] = rows["unexplained"] - waiting
     if len(evidence.points) < 2:
         return Ledger(rows, {})
     last = next(index for index, point in enumerate(points) if point is evidence.points[-1])

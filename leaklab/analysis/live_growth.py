@@ -24,6 +24,7 @@ class Growth:
     resident_rate: float = 0.0
     to_come: float | None = None  # Resident bytes. None where the growth has no known end.
     notes: list[str] = field(default_factory=list)
+    collected: int = 0  # The most that one of the program's own collections freed, where that is a finding.
     doubts: list[Doubt] = field(default_factory=list)
 
 
@@ -96,13 +97,20 @@ def _is_large_and_full(claim: Claim) -> bool:
 def _doubt_about_a_ceiling(evidence: Evidence, grown: list[Claim]) -> Doubt | None:
     """Return a doubt if only unexplained growth speaks for a leak, and a suspect with a ceiling could hold it all."""
     endless = [claim for claim in grown if not claim.finite]
-    if len(endless) != 1 or endless[0].has_a_metered_line:
+    if len(endless) != 1:
         return None
     rest = endless[0]
+    rate = rest.gain / evidence.span
+    largest = max(grown, key=lambda claim: claim.gain)
+    is_small = rest.gain <= thresholds.UNCLAIMED_SHARE_OF_ITS_OWN * evidence.gain
+    if rest.owner == "unexplained" and is_small and largest.finite:  # It may be that holder's overhead after all.
+        return suspicions.MayHaveACeiling(rate, largest.cause.holder)
+    if rest.has_a_metered_line:
+        return None
     for suspect in rest.suspects:
         room = suspect.stretch * evidence.gain_of(suspect.held) - suspect.gain
         if suspect.finite and room >= (1 - thresholds.UNCLAIMED_SHARE_OF_ITS_OWN) * rest.gain:
-            return suspicions.MayHaveACeiling(evidence.growth.rate, suspect.cause.holder)
+            return suspicions.MayHaveACeiling(rate, suspect.cause.holder)
     return None
 
 
@@ -127,12 +135,24 @@ def _toward_a_ceiling(evidence: Evidence, grown: list[Claim], full: list[Claim])
         growth.rate = fitted.rate
         growth.resident_rate = forecast.resident_rate(evidence, fitted.rate)
         filling = [claim for claim in worthy if claim.finite]
+        growth.notes += _notes_on_a_rest(evidence, grown)
     if all(claim.ceiling is not None for claim in filling) or not fitted.growing:
         room = sum(claim.most - claim.bytes for claim in filling)
         if growth.rate:
             room *= growth.resident_rate / growth.rate
         growth.to_come = room or fitted.to_come
     return growth
+
+
+def _notes_on_a_rest(evidence: Evidence, grown: list[Claim]) -> list[str]:
+    """Say that a ceiling is only that of the named holders, if much of the growth is not theirs."""
+    rest = evidence.gain - sum(claim.gain for claim in grown)
+    if not grown or rest < max(thresholds.LEAST_UNCLAIMED_SHARE * evidence.gain, thresholds.SMALLEST_RISE):
+        return []
+    return [
+        f"{size(rest / evidence.span)} a {evidence.timeline.unit} is unexplained. The ceiling holds only if that is "
+        "the overhead of what was found, which a run beyond the ceiling would show."
+    ]
 
 
 def _is_worth_a_finding(claim: Claim, evidence: Evidence) -> bool:

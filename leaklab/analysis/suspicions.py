@@ -62,8 +62,8 @@ class MayHaveACeiling:
 
     def sentence(self) -> str:
         return (
-            f"memory grows by {size(self.rate)} a step. That may be {self.suspect}, which has a ceiling, or a leak. "
-            "Run it for longer, to see whether it levels off."
+            f"{size(self.rate)} a step is unexplained. That may belong to {self.suspect}, which has a ceiling, "
+            "or be a leak. Run it for longer, to see whether it levels off."
         )
 
 

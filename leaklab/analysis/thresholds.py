@@ -153,6 +153,8 @@ LEAST_INCIDENTAL_SHARE = 0.25
 OWNED_SHARE = 0.5
 # Share of the growth. A smaller rest is as likely the overhead of the named holders as a fault of its own.
 UNCLAIMED_SHARE_OF_ITS_OWN = 0.35
+# Share of the growth. A rest from this size on is a fault if it has a line of its own, and else worth a note.
+LEAST_UNCLAIMED_SHARE = 0.12
 # Share of the growth. A container with more is the finding itself, whatever objects it also keeps.
 CONTAINER_OUTWEIGHS_SHARE = 0.6
 # Share of a claim's bytes. An experiment that gives back more confirms it.

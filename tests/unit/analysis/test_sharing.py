@@ -188,3 +188,25 @@ def test_models_are_blamed_for_their_functions_only_if_these_do_not_outlive_them
         samples.append(made_up.sample(step, step * MB, groups={7: variables, 8: functions}))
     groups = [records.Group(7, "variables", "w", ITS_LINE), records.Group(8, "functions", "loss", ANOTHER_LINE)]
     assert [finding.kind for finding in made_up.result_of(*groups, *samples).findings] == [kind]
+
+
+def run_with_a_filling_buffer(*others):
+    """Diagnose a run that gains 1 MB a step, of which a deque with a limit has three quarters."""
+    censuses = []
+    for step in range(20, STEPS + 1, 20):
+        held = step * 750 * KB
+        buffer = records.Holder("replay", None, "deque", held, step, 1000, parts=records.Parts(arrays=held))
+        censuses.append(records.Census(holders=[buffer], t=step / made_up.STEPS_A_SECOND))
+    return made_up.result_of(*censuses, *others, *(made_up.sample(step, step * MB) for step in range(1, STEPS + 1)))
+
+
+def test_a_small_rest_with_a_line_of_its_own_is_not_hidden_by_a_buffers_ceiling():
+    result = run_with_a_filling_buffer(window({ITS_LINE: 750 * KB, ANOTHER_LINE: 250 * KB}))
+    assert result.verdict == "inconclusive"
+    assert stories(result)[1] == ("native", 6, "possible")
+
+
+def test_a_small_rest_without_a_line_qualifies_the_ceiling():
+    result = run_with_a_filling_buffer(window({ITS_LINE: MB}))
+    assert result.verdict == "bounded"
+    assert any("250 KB a step is unexplained" in note for note in result.notes)
