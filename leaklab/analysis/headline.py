@@ -106,8 +106,10 @@ class Headline:
             return [f"Bounded: {ahead.rate()} toward a ceiling that is not known{ahead.need()}.", *ahead.limit()]
         if plateau is None:
             return [f"Bounded: memory has levelled{ahead.need()}.", *ahead.limit()]
-        if growth.to_come:
+        if growth.to_come and growth.rate:
             course = f"{ahead.rate()} until the job takes about {size(plateau)}"
+        elif growth.to_come:
+            course = f"memory rises and falls, up to about {size(plateau)}"
         else:
             course = f"memory grew, and has levelled off at about {size(plateau)}"
         if self.outlook.is_over_the_limit:

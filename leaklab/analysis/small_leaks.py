@@ -39,10 +39,14 @@ class SteadyGain:
     """How much a small holder has, and what that comes to."""
 
     bytes: int
+    step: int  # Of its last reading.
     long_run: LongRun
 
     def sentence(self) -> str:
-        return f"That is {size(self.bytes)} so far, and it gains {self.long_run.clause()}."
+        when = "so far"
+        if self.long_run.is_in_steps:
+            when = f"by step {self.step:,}"
+        return f"That is {size(self.bytes)} {when}, and it gains {self.long_run.clause()}."
 
 
 def add_to(growth: Growth, claims: list[Claim], evidence: Evidence) -> None:
@@ -114,7 +118,7 @@ def _add_leak(growth: Growth, claim: Claim, long_run: LongRun) -> None:
     cause = claim.cause
     cause.bytes = round(claim.held.last)
     cause.bytes_per_step = round(long_run.bytes_per_step)
-    cause.amount = SteadyGain(cause.bytes, long_run)
+    cause.amount = SteadyGain(cause.bytes, round(claim.held.steps[-1]), long_run)
     if growth.rate and not growth.is_leak:
         growth.notes.append(f"Only the growth of {cause.holder} has no end, so the forecast is an upper bound.")
     growth.causes.append(cause)

@@ -20,6 +20,7 @@ from leaklab.recording import records
 
 class ChildAction(PlainAction):
     END_EACH = "End each one when it is done with: close its pipes, terminate() it, and wait() or join() for it."
+    RUN_WITHOUT_WORKERS = "Run it under leaklab with the workers' code in the main process, to find what that keeps."
     WATCH_IT_ALONE = (
         "Run the worker's code under leaklab by itself, or restart workers now and then (maxtasksperchild)."
     )
@@ -101,6 +102,7 @@ class ChildProcess(Kind):
         cause = self._growth_inside(next((group.record.site for group in groups), None))
         cause.amount = growth
         if cause.certainty == "possible":
+            cause.action = ChildAction.RUN_WITHOUT_WORKERS
             cause.unexplained_bytes = round(growth.gain)
         else:
             cause.bytes = round(growth.gain)
