@@ -74,6 +74,8 @@ def find(rules: Rules, ending: Ending) -> Trouble:
     elif on_the_tail := rules.guard("the flat tail", flat_tail.doubt_on, evidence, host_growth, claims):
         doubted.append(on_the_tail)
         host_growth = replace(host_growth, matters=False, to_come=None, rate=0.0, resident_rate=0.0)
+        if host_spikes:  # They take the verdict, and with it the headline.
+            host_growth.notes.append(f"A leak is not ruled out: {on_the_tail.sentence()}")
     doubted += rules.guard("the workers", doubts.on_workers, evidence) or []
     stall = stalls.current(evidence.recording)
     return Trouble(

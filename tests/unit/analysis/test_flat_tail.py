@@ -25,6 +25,14 @@ def test_a_rise_that_is_too_short_to_judge_gets_no_all_clear(onset):
     assert result.summary.endswith("cannot tell whether that goes on. Run it for 2,000 steps or more.")
 
 
+def test_a_spike_does_not_hide_the_doubt():
+    samples = [made_up.sample(step, max(step - 975, 0) * 2 * MB) for step in range(10, 1001, 10)]
+    samples[50].peak = 2000 * MB
+    result = made_up.result_of(*samples)
+    assert result.verdict == "spike"
+    assert any(note.startswith("A leak is not ruled out: memory rose by") for note in result.notes)
+
+
 def test_a_climb_after_a_large_rise_has_not_levelled_off():
     result = result_of(lambda step: min(step, 400) * 20 * MB + step * 2 * MB)
     assert (result.verdict, result.bytes_per_step) == ("leak", 2 * MB)
