@@ -22,6 +22,16 @@ class Unexplained:
 
 
 @dataclass(frozen=True)
+class HolderNotSeen:
+    """Growth that has its row in the ledger, and no known holder."""
+
+    bytes: float
+
+    def sentence(self) -> str:
+        return f"That is {size(self.bytes)}, and what holds it was not seen."
+
+
+@dataclass(frozen=True)
 class MayHoldIt:
     """Why a claim is a suspect for the unexplained growth, and no more."""
 
@@ -70,6 +80,8 @@ class MayHaveACeiling:
 def causes_of(rest: Claim, findings: list[Claim]) -> list[Cause]:
     """Return the possible causes of the growth that `rest` stands for. `findings` are the claims that have a share."""
     rest.cause.amount = Unexplained(rest.bytes)
+    if rest.basis is Basis.SIZED:
+        rest.cause.amount = HolderNotSeen(rest.bytes)
     suspects = []
     for suspect in sorted(rest.suspects, key=lambda claim: -claim.held.added):
         if suspect in findings:

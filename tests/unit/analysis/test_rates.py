@@ -9,12 +9,18 @@ from tests.support import made_up
 STEPS = 160
 
 
-def diagnosed(in_children=lambda step: 0, in_malloc=lambda step: 0, sampled=range(1, STEPS + 1)):
-    return made_up.result_of(*(made_up.sample(step, in_malloc(step), children=in_children(step)) for step in sampled))
+def diagnosed(*others, in_children=lambda step: 0, in_malloc=lambda step: 0, sampled=range(1, STEPS + 1)):
+    samples = [made_up.sample(step, in_malloc(step), children=in_children(step)) for step in sampled]
+    return made_up.result_of(*samples, *others)
+
+
+def census_in_a_child(step):
+    kept = records.Holder("kept", None, "list", step * MB, length=step)
+    return records.Census(pid=7, anon=kept.bytes, holders=[kept], t=step / made_up.STEPS_A_SECOND)
 
 
 def rate_of_a_child(held_at):
-    result = diagnosed(in_children=held_at)
+    result = diagnosed(*map(census_in_a_child, range(20, STEPS, 20)), in_children=held_at)
     assert (result.verdict, result.findings[0].kind) == ("leak", "child-process")
     return result.findings[0].bytes_per_step
 
@@ -24,6 +30,12 @@ def rate_of_a_child(held_at):
 def test_what_is_loaded_once_is_no_part_of_the_rate(loaded_at, table):
     rate = rate_of_a_child(lambda step: step * MB + table * (step >= loaded_at))
     assert rate == pytest.approx(MB, rel=0.02)
+
+
+def test_a_child_whose_holder_was_not_seen_gives_the_verdict_and_only_a_possible_cause():
+    result = diagnosed(in_children=lambda step: step * MB)
+    assert (result.verdict, result.bytes_per_step) == ("leak", MB)
+    assert [(finding.kind, finding.certainty) for finding in result.findings] == [("child-process", "possible")]
 
 
 def test_a_pipeline_that_runs_out_just_before_the_loop_does_not_undo_its_leak():
