@@ -125,7 +125,24 @@ class GcCycle(Kind):
     def claims(self) -> list[Claim]:
         searches = self._searches()
         latest_by_class = {cycle.type: cycle for _, found in searches for cycle in found}
-        return [self._claim(cycle, searches) for cycle in latest_by_class.values()]
+        claims = [self._claim(cycle, searches) for cycle in latest_by_class.values()]
+        if len(claims) == 1:
+            self._raise_to_what_was_weighed(claims[0], *latest_by_class.values())
+        return claims
+
+    def _raise_to_what_was_weighed(self, claim: Claim, cycle: records.Garbage) -> None:
+        """Searches are rare, so the only class that they found stands for all garbage that was weighed."""
+        evidence = self.evidence
+        found = garbage.among_the_steps(evidence)
+        if found is None or not evidence.growth.growing:
+            return
+        if claim.held.last < thresholds.OWN_CYCLES_SHARE * found.highest.bytes:
+            return
+        onset = max(evidence.growth.onset, evidence.first)
+        weighed = found.share * evidence.growth.rate * (evidence.end - onset)
+        if weighed > claim.held.last:
+            claim.held = Series([(onset, 0), (evidence.end, weighed)])
+            claim.cause = self._cause(cycle, weighed)
 
     def explain_unclaimed(self, growth: UnclaimedGrowth) -> Claim | None:
         found = garbage.among_the_steps(self.evidence)
