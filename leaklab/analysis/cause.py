@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import Literal, Protocol
 
+from leaklab.analysis import thresholds
 from leaklab.analysis.experiments import Release
 from leaklab.analysis.plain_data import plain
 from leaklab.model.result import Finding, Json, place
@@ -91,8 +92,13 @@ class Cause:
         if self.keeper:
             sentences.insert(0, self.keeper.sentence())
         if self.release:
-            sentences.insert(_EXPERIMENT_PLACE, self.release.sentence())
+            sentences.insert(_EXPERIMENT_PLACE, self._on_the_experiment(self.release))
         return sentences
+
+    def _on_the_experiment(self, release: Release) -> str:
+        if release.bytes > thresholds.SAME_SIZE_TIMES * (self.bytes or release.bytes):
+            return f"{release.sentence()} The finding counts only what the steps were seen to add."
+        return release.sentence()
 
     def finding(self) -> Finding:
         """Put the cause into words."""

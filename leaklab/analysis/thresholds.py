@@ -170,6 +170,8 @@ FEWEST_UNEVEN_SAMPLES = 2
 SUSPECT_SHARE = 0.4
 # Times the share of models that stay. If more of the functions do, something else keeps them.
 OUTLIVES_TIMES = 1.5
+# Times a finding's bytes. If its experiment gave back more, the finding says why.
+SAME_SIZE_TIMES = 1.25
 # Share of a claim's overall rate. Within it the fitted rate is given, which is the more exact.
 SAME_RATE_SHARE = 0.2
 

@@ -57,14 +57,14 @@ def crest_of(x: Array, y: Array, smooth: Array, tooth: float, smallest_rise: flo
     """Return the crest of a series whose largest tooth is `tooth`, or None unless it is a saw to its end."""
     if tooth < smallest_rise:
         return None
-    smooth_tops = _tops(smooth.tolist(), thresholds.SMALLEST_TOOTH_SHARE * tooth)
+    smooth_tops = tops_of(smooth.tolist(), thresholds.SMALLEST_TOOTH_SHARE * tooth)
     tops = [top + int(np.argmax(y[top : top + 2])) for top in smooth_tops]  # Smoothing takes the tip off a tooth.
     if len(tops) < 2 or x[-1] - x[tops[-1]] > thresholds.STILL_TIMES_THE_PAUSE * np.diff(x[tops]).max():
         return None
     return Crest(x[tops], y[tops], max(smallest_rise, thresholds.EVEN_TEETH_SHARE * tooth))
 
 
-def _tops(values: list[float], depth: float) -> list[int]:
+def tops_of(values: list[float], depth: float) -> list[int]:
     """Return the highest reading between each rise and the next fall of `depth`."""
     tops: list[int] = []
     top = None

@@ -92,7 +92,7 @@ class _Judge:
         found = self._with_its_teeth(self._from(self._whole.start, self._smallest_rise))
         if found.shape in ("growing", "slowing") or found.undecided:
             return found
-        return replace(found, undecided=self._last_leap())
+        return replace(found, undecided=self._last_leap() or self._climb_after_one_fall())
 
     def _from(self, start: float, least: float) -> Trend:
         """Choose between the best shape that ends rising and the best that comes to rest, from a step on."""
@@ -225,6 +225,20 @@ class _Judge:
         if crest.may_grow() and np.ptp(crest.y) >= self._large_rise:
             return replace(found, undecided=Climb(crest.x[0], self._x[-1], float(np.ptp(crest.y))))
         return replace(found, floor=min(found.floor, 2 * crest.floor))
+
+    def _climb_after_one_fall(self) -> Climb | None:
+        """Return a straight rise that follows the only large fall. One fall makes no saw: it may never come again."""
+        x, y = self._x[self._started_up], self._smooth[self._started_up]
+        deepest = robust.largest_fall(y)
+        tops = teeth.tops_of(y.tolist(), max(thresholds.SMALLEST_TOOTH_SHARE * deepest, self._smallest_rise))
+        if len(tops) != 1:
+            return None
+        bottom = tops[0] + int(np.argmin(y[tops[0] :]))
+        since = Stretch(x, y, x[bottom], self._large_rise)
+        of_late = Stretch(x, y, (x[bottom] + x[-1]) / 2, self._smallest_rise)
+        if not (since.rises() and since.is_straight() and of_late.rises()) or since.is_two_jumps():
+            return None
+        return Climb(since.start, x[-1], since.rise)
 
     def _last_leap(self) -> Climb | None:
         """Return a large rise in the very last readings, which are too few to have a shape."""

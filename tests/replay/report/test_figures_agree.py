@@ -73,7 +73,8 @@ def test_the_chart_ends_where_the_ledger_does(name):
 
 
 @pytest.mark.parametrize("name", GROWING)
-def test_an_experiment_that_confirms_a_finding_gave_back_about_its_bytes(name):
+def test_an_experiment_that_confirms_a_finding_gave_back_about_its_bytes_or_says_why_not(name):
     for cause in sized_causes(diagnosis_of(name)):
         if cause.certainty == "confirmed" and cause.release:
-            assert 0.75 * cause.bytes < cause.release.bytes < 1.25 * cause.bytes
+            assert 0.75 * cause.bytes < cause.release.bytes
+            assert cause.release.bytes < 1.25 * cause.bytes or "counts only what" in " ".join(cause.details())

@@ -56,3 +56,10 @@ def test_a_slow_allocators_readings_from_the_set_up_do_not_stand_in_for_those_of
     result = made_up.result_of(records.Note("slow allocator", "It was asked seldom."), *set_up, *steps)
     assert result.verdict == "leak"
     assert result.bytes_per_step == pytest.approx(MB, rel=0.02)
+
+
+@pytest.mark.parametrize("freed_at", [60, 100, 150, 200])
+@pytest.mark.parametrize("freed", [20 * MB, 60 * MB, 200 * MB])
+def test_one_large_fall_does_not_clear_a_leak(freed, freed_at):
+    samples = [made_up.sample(step, 300_000 * step + freed * (step < freed_at)) for step in range(1, 301)]
+    assert made_up.result_of(*samples).verdict in ("leak", "inconclusive")
