@@ -14,6 +14,7 @@ class Case:
     kind: str | None = None
     holder: str | None = None
     bytes_per_step: float | None = None
+    is_a_suspicion: bool = False
 
     def check(self, run):
         """Assert that a run of this program got its answer."""
@@ -26,7 +27,11 @@ class Case:
             return
         assert run.top["kind"] == self.kind, said
         assert run.top["line"] in run.marked_lines, said
-        assert run.top["summary"] and run.top["fix"] and run.top["bytes"] > 0
+        assert run.top["summary"] and run.top["fix"]
+        if self.is_a_suspicion:
+            assert (run.top["certainty"], run.top["bytes"]) == ("possible", None), said
+        else:
+            assert run.top["bytes"], said
         if self.holder:
             assert run.top["holder"] == self.holder, said
         if self.bytes_per_step:

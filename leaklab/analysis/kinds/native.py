@@ -62,6 +62,8 @@ class HolderNotFound(Facts):
     unmeasured_stage: records.Stage | None
 
     def summary(self) -> str:
+        if self.unmeasured_stage and not (self.line and self.line.is_plain):
+            return f"{self.unmeasured_stage.op}() may hold the memory, but TensorFlow does not report its bytes."
         if self.line is None or self.line.only_waits:
             return "What holds the memory was not found, nor which line allocates it."
         if self.line.is_plain:
@@ -69,7 +71,9 @@ class HolderNotFound(Facts):
         return "Memory grows somewhere in all that runs during this line, and what holds it was not found."
 
     def details(self) -> list[str]:
-        sentences = unclaimed.sentences_on(self.line)
+        sentences = []
+        if self.unmeasured_stage is None or (self.line and self.line.is_plain):  # Else the line shown is the stage's.
+            sentences = unclaimed.sentences_on(self.line)
         if stage := self.unmeasured_stage:
             keeps = _UNMEASURED_STAGES[stage.op]
             sentences.append(f"A suspect that cannot be measured: {stage.op}(){at(stage.site)} keeps {keeps}.")

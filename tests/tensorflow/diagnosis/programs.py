@@ -268,6 +268,7 @@ for batch in data.take(400):
 """,
         "leak",
         "native",
+        is_a_suspicion=True,
     ),
     "windows_that_never_fill_while_the_loop_waits_for_them": Case(
         TENSORFLOW
@@ -281,6 +282,7 @@ for batch in data.take(400).with_options(options):
 """,
         "leak",
         "native",
+        is_a_suspicion=True,
     ),
     "shuffle_inside_an_interleave": Case(
         TRAINING
