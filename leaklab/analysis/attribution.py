@@ -91,6 +91,8 @@ def claim_of_container(holder: HolderHistory, rules: Rules) -> Claim | None:
     cause = rules.ask_in_turn(lambda kind: kind.explain_container(container))
     if cause is None:
         return None
+    if cause.site and not cause.site.line:  # Nothing was seen to add to it, and only its module is known.
+        cause.site = rules.evidence.code.binding(holder.path, cause.site.file) or cause.site
     return containers.claim(container, cause, rules.evidence)
 
 

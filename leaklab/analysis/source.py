@@ -88,6 +88,13 @@ class Code:
             return Site(file, definition.lineno)
         return None
 
+    def binding(self, path: str, file: str) -> Site | None:
+        """Return the first line of a file that gives a value to the first name in `path`."""
+        name = re.split(r"[.\[(]", path)[0]
+        nodes = ast.walk(self.tree_of(Site(file, 0)))
+        uses = [node for node in nodes if isinstance(node, ast.Name) and node.id == name]
+        return min((Site(file, use.lineno) for use in uses if isinstance(use.ctx, ast.Store)), default=None)
+
     def assignment(self, class_name: str, attribute: str, near: Site | None) -> Site | None:
         """Return the line on which a class sets one of its attributes to something other than a constant."""
         for file, definition in self._classes(class_name, near):

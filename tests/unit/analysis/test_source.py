@@ -43,3 +43,9 @@ def test_the_line_that_adds(path, site):
 def test_a_dict_is_a_memo_only_if_it_is_asked_first():
     assert CODE.is_memo("trainer.known", Site("job.py", 8))
     assert not CODE.is_memo("trainer.by_step", Site("job.py", 9))
+
+
+def test_a_name_leads_to_the_line_that_binds_it():
+    code = Code({"job.py": "print(ahead)\nahead, behind = tee(clips)\nahead = None\n"})
+    assert code.binding("ahead.buffer[0]", "job.py") == Site("job.py", 2)
+    assert code.binding("other", "job.py") is None
