@@ -3,10 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections import Counter
 from dataclasses import dataclass
 
-from leaklab.analysis import thresholds
 from leaklab.analysis.cause import Action, Cause, Facts, PlainAction, at
 from leaklab.analysis.claim import Claim
 from leaklab.analysis.kind import Kind
@@ -89,7 +87,7 @@ class MappedDirectly(Facts):
 @dataclass(frozen=True)
 class MappedSomewhere(Facts):
     def summary(self) -> str:
-        return "Memory outside malloc keeps growing, perhaps in mappings, and it was not traced to a line."
+        return "Memory outside malloc keeps growing, perhaps in mappings, and what maps it was not found."
 
 
 @dataclass(frozen=True)
@@ -114,15 +112,11 @@ class Native(Kind):
         return growth.guess(self._holder_not_found(growth))
 
     def explain_outside_malloc(self, growth: GrowthOutsideMalloc) -> Cause | None:
-        mapped: Counter[Site] = Counter()
-        for line in self.evidence.window_lines:
-            mapped[line.site] += line.mapped
-        due = growth.trend.rate * sum(window.steps for window in self.evidence.windows if window.lines)
-        for site, count in mapped.most_common(1):
-            if count > thresholds.LEAST_LINE_SHARE * due and window_lines.is_plain(site, self.evidence):
-                return Cause(self.name, site, None, MappedDirectly(), NativeAction.CLOSE_MAPPINGS)
+        if growth.mapped_at and not window_lines.runs_other_code(growth.mapped_at, self.evidence):
+            return Cause(self.name, growth.mapped_at, None, MappedDirectly(), NativeAction.CLOSE_MAPPINGS)
+        site = growth.mapped_at or self.evidence.step_site
         action = TryAndCompare(NativeAction.CLOSE_MAPPINGS)
-        return Cause(self.name, self.evidence.step_site, None, MappedSomewhere(), action, certainty="possible")
+        return Cause(self.name, site, None, MappedSomewhere(), action, certainty="possible")
 
     def explain_device_growth(self, growth: DeviceGrowth) -> Cause | None:
         facts = OnADevice(growth.device.name)

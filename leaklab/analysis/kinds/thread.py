@@ -9,6 +9,7 @@ from leaklab.analysis.cause import Cause, Facts, PlainAction
 from leaklab.analysis.claim import Claim
 from leaklab.analysis.evidence import GroupHistory
 from leaklab.analysis.kind import Kind
+from leaklab.analysis.suspicions import TryAndCompare
 from leaklab.analysis.symptoms.resident import GrowthOutsideMalloc
 from leaklab.model.result import Json, place
 from leaklab.model.site import Site
@@ -61,10 +62,14 @@ class Thread(Kind):
 
     def explain_outside_malloc(self, growth: GrowthOutsideMalloc) -> Cause | None:
         threads = growth.threads
-        if threads is None:
+        if threads is None or growth.mapped_at:
             return None
         facts = StacksStay(threads.alive.last)
-        return Cause(self.name, threads.record.site, "threads", facts, ThreadAction.END_AND_JOIN)
+        cause = Cause(self.name, threads.record.site, "threads", facts, ThreadAction.END_AND_JOIN)
+        if not growth.was_traced:  # Then another line may map the memory just as well.
+            cause.certainty = "possible"
+            cause.action = TryAndCompare(cause.action)
+        return cause
 
     def _claim(self, threads: GroupHistory) -> Claim:
         record = threads.record

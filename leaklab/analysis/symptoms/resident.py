@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,6 +14,7 @@ from leaklab.analysis.series import trend
 from leaklab.analysis.series.timeline import Point
 from leaklab.analysis.series.trend import Trend
 from leaklab.analysis.symptoms import mapped_files
+from leaklab.model.site import Site
 
 
 @dataclass(frozen=True)
@@ -48,6 +50,8 @@ class GrowthOutsideMalloc:
 
     trend: Trend
     threads: GroupHistory | None  # Many threads that never end, and whose stacks it may be.
+    mapped_at: Site | None  # A line that maps enough to be this growth, and starts no threads.
+    was_traced: bool
 
 
 def kept_while_filling(evidence: Evidence) -> KeptWhileFilling | None:
@@ -129,9 +133,20 @@ def outside_malloc(evidence: Evidence) -> GrowthOutsideMalloc | None:
     if evidence.growth.growing and evidence.growth.rate > fitted.rate:
         return None
     threads = max(evidence.groups("threads"), key=lambda group: group.alive.added, default=None)
-    if threads and evidence.multiplies(threads.alive, thresholds.MANY_THREADS):
-        return GrowthOutsideMalloc(fitted, threads)
-    return GrowthOutsideMalloc(fitted, threads=None)
+    if threads and not evidence.multiplies(threads.alive, thresholds.MANY_THREADS):
+        threads = None
+    return GrowthOutsideMalloc(fitted, threads, _line_that_maps(fitted.rate, evidence), bool(evidence.window_lines))
+
+
+def _line_that_maps(rate: float, evidence: Evidence) -> Site | None:
+    """Leave out lines that start threads: each maps a large stack, of which little becomes resident."""
+    starts_threads = {group.record.site for group in evidence.groups("threads")}
+    mapped: Counter[Site] = Counter()
+    for line in evidence.window_lines:
+        if line.site not in starts_threads:
+            mapped[line.site] += line.mapped - max(line.bytes, 0)
+    due = rate * sum(window.steps for window in evidence.windows if window.lines)
+    return next((site for site, count in mapped.most_common(1) if count > thresholds.LEAST_LINE_SHARE * due), None)
 
 
 def _in_allocators(point: Point) -> int:

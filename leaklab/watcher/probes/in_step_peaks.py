@@ -144,7 +144,9 @@ class InStepPeaks(Probe):
         return self.recorded < _ALWAYS_RECORDED or surge.rise > _LARGER_THAN_ALL * self._largest_rise
 
     def _place(self, thread: int, top: frames.Frame | None, stack: list[Site]) -> _Place:
-        clock = self._clocks.calling(thread)
+        # Keras's clock is in a call while callbacks run, and a function that they call has the inputs.
+        calling = [clock for clock in self._clocks.all() if clock.call is not None and clock.thread == thread]
+        clock = min(calling, key=lambda clock: clock.kind == "keras", default=None)
         shapes = self._recorder.guard("input shapes", input_shapes, clock, clock and clock.call, top) or {}
         if clock is None:
             return _Place(stack, None, shapes)
