@@ -65,7 +65,7 @@ class Part:
             lines=lines,
             first_step=self.first_step,
             bytes=round(held),
-            allocated_bytes=round(allocated * plant.most_times),
+            allocated_bytes=round(allocated),
             still_grows=progress < NEARLY_FULL * plant.full_at,
         )
 

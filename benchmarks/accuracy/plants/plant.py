@@ -49,7 +49,6 @@ class Plant:
     megabytes: tuple[int, int] = (20, 200)
     copies: float = 1  # How many times over the program holds $floats.
     overhead: int = 0  # What an event keeps besides $floats, in bytes, as `check_plants` measures it.
-    most_times: float = 1  # How many times that it may keep, where this depends on the rest of the program.
     full_at: float = math.inf  # The share of the planned steps after which it grows no more.
     preallocated: bool = False
     may_start_late: bool = True

@@ -116,8 +116,7 @@ PLANTS = [
         """,
         body="session.run(weight_norm())  # <-",
         events=60,
-        overhead=290_000,
-        most_times=1.5,  # The session copies the functions of the program's dataset for each new fetch.
+        overhead=340_000,
     ),
     Plant(
         "model-kept-in-ensemble",

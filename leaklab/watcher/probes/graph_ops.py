@@ -12,7 +12,10 @@ from leaklab.watcher.core.recorder import Recorder
 from leaklab.watcher.cpython import user_code
 from leaklab.watcher.tensorflow import graphs
 
-_MOST_LOOKED_AT = 40  # Of the ops added since the last sample. Finding an op's line is slow.
+# Finding an op's line is slow, and TensorFlow then keeps about 4 KB of frames for it.
+_MOST_LOOKED_AT = 40  # Of the ops added since the last sample.
+_FIRST_LOOKS = 8  # After so many, the lines are known, and a few ops keep their proportions up to date.
+_MOST_LOOKED_AT_LATER = 8
 
 
 class GraphOps(Probe):
@@ -23,6 +26,7 @@ class GraphOps(Probe):
     def __init__(self, recorder: Recorder) -> None:
         super().__init__(recorder)
         self._ops_seen: weakref.WeakKeyDictionary[Any, int] = weakref.WeakKeyDictionary()  # By graph.
+        self._looks = 0
 
     def follow(self, session: Any) -> None:
         """Follow the graph of a TensorFlow session that is being run, if it is new."""
@@ -42,11 +46,15 @@ class GraphOps(Probe):
                 self._count_by_line(graphs.operations_since(graph, seen))
 
     def _count_by_line(self, added: list[Any]) -> None:
-        """Share all the added ops among lines, in the proportions of the newest."""
-        newest = added[-_MOST_LOOKED_AT:]
-        scale = len(added) / max(len(newest), 1)
+        """Share all the added ops among lines, in the proportions of some of them."""
+        self._looks += 1
+        some = added[-_MOST_LOOKED_AT:]
+        if self._looks > _FIRST_LOOKS:
+            gap = len(some) // _MOST_LOOKED_AT_LATER + 1
+            some = some[self._looks % gap :: gap]  # Another part each time, since a loop adds its ops in one order.
+        scale = len(added) / max(len(some), 1)
         by_line = defaultdict(list)
-        for op in newest:
+        for op in some:
             by_line[graphs.operation_site(op)].append(op)
         for site, ops in by_line.items():
             size = sum(graphs.constant_bytes(op) for op in ops)
