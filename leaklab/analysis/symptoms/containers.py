@@ -134,7 +134,10 @@ def examine(holder: HolderHistory, evidence: Evidence) -> GrowingContainer:
         length = cap.length_after(held.last - record.bytes)
     elif length and record.bytes and holder.last_step < evidence.end:
         length = round(length * held.last / record.bytes)
-    site = filled_at or _allocating_line(evidence) or record.owner or record.scope
+    site = filled_at
+    if site is None and evidence.gain_of(held) > thresholds.CONTAINER_OUTWEIGHS_SHARE * evidence.gain:
+        site = _allocating_line(evidence)  # Beside a larger fault, that line would be the other's.
+    site = site or record.owner or record.scope
     if record.role == "memo":
         site = record.site or site
     return GrowingContainer(holder, held, ceiling, length, filled_at, site, cap)
