@@ -43,7 +43,7 @@ def check_that_redaction_knows_every_field(recording):
     redactor = Redactor()
     redacted = filter(None, map(redactor.record, written))
     lost = _all_fields(written) - _all_fields(redacted)
-    assert {field[-1] for field in lost} <= {"files"}
+    assert {field[-1] for field in lost if "numbers" not in field} <= {"files"}  # Both are left out on purpose.
 
 
 def _outline(result):

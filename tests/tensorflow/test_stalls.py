@@ -95,7 +95,7 @@ def seen(tmp_path_factory):
 
 def test_a_slow_teardown_compile_and_checkpoint_pass_and_a_stuck_generator_does_not(seen):
     (result, _, _), lines = seen
-    assert not any("stood idle" in note for note in result.notes)
+    assert not any("and then went on" in note for note in result.notes)
     top = result.findings[0]
     assert (result.verdict, top.kind, top.line) == ("stall", "starved-input", lines["iterator"])
     assert f"generator is stuck at train.py:{lines['generator']}" in top.summary

@@ -177,7 +177,10 @@ def _outcome_by_amount(results: _ComparableResults) -> tuple[Outcome, str]:
 
 def _outcome_by_rate(old: int, new: int, unit: str) -> tuple[Outcome, str]:
     outcome = _direction(old, new, margin=thresholds.SAME_AMOUNT_SHARE * old)
-    return outcome, f"the leak is {_LEAK_IS[outcome]}: {size(new)} {unit} in live memory, and {size(old)} before."
+    rate = f"{size(new)} {unit}"
+    if unit == "a step":  # A run without steps may have been seen from outside, where only resident memory shows.
+        rate += " in live memory"
+    return outcome, f"the leak is {_LEAK_IS[outcome]}: {rate}, and {size(old)} before."
 
 
 def _outcome_by_need(before: Result, after: Result) -> tuple[Outcome, str]:
