@@ -27,6 +27,11 @@ class JointGrowth:
     def most(self) -> float:
         return self.bytes + self.error
 
+    @property
+    def likely_most(self) -> float:
+        """One standard error above the fit. More would let a claim reach into a second fault."""
+        return self.bytes + self.error / thresholds.STANDARD_ERRORS
+
 
 def joint_growth(claim: Claim, evidence: Evidence) -> JointGrowth | None:
     """Fit what memory gained between samples to the steps and to what the claim's count gained.
@@ -64,8 +69,8 @@ def most_gain(claim: Claim, evidence: Evidence) -> float:
     if joint is None or not joint.is_clear:
         return at_its_lines
     if claim.may_hold_more and not _another_line_keeps_it(claim, joint.bytes, evidence):
-        return max(at_its_lines, joint.most)
-    return max(at_its_lines, min(joint.most, within_its_bound))
+        return max(at_its_lines, joint.likely_most)
+    return max(at_its_lines, min(joint.likely_most, within_its_bound))
 
 
 def could_hold(claim: Claim, rest: float, evidence: Evidence) -> bool:

@@ -148,8 +148,11 @@ class GcCycle(Kind):
         found = garbage.among_the_steps(self.evidence)
         release = garbage.last_release(self.evidence)
         rest = self.evidence.gain_of(growth.held)
-        was_weighed = found is not None and found.share * self.evidence.gain > thresholds.GARBAGE_SHARE * rest
-        came_back = release is not None and release.bytes > thresholds.GARBAGE_SHARE * growth.held.last
+        named = sum((claim.held for claim in self.claims()), Series())  # This garbage has its finding already.
+        least_gain = self.evidence.gain_of(named) + thresholds.GARBAGE_SHARE * rest
+        least_bytes = named.last + thresholds.GARBAGE_SHARE * growth.held.last
+        was_weighed = found is not None and found.share * self.evidence.gain > least_gain
+        came_back = release is not None and release.bytes > least_bytes
         if was_weighed or (came_back and release is not None and release.can_confirm):
             claim = growth.claim(self._of_unknown_class(found, growth.line), "garbage")
             claim.release = release
