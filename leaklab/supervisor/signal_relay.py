@@ -98,9 +98,12 @@ class SignalRelay:
 
     def _receive(self) -> None:
         number = _next_signal_from_outside(self._numbers)
-        if number == signal.SIGCONT:  # It cancels a stop that is still on its way, for the witness too.
-            stops = (signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
+        # A stop and SIGCONT each cancel the other while it is still on its way, for the witness too.
+        stops = (signal.SIGTSTP, signal.SIGTTIN, signal.SIGTTOU)
+        if number == signal.SIGCONT:
             self._received = [arrival for arrival in self._received if arrival.number not in stops]
+        if number in stops:
+            self._received = [arrival for arrival in self._received if arrival.number != signal.SIGCONT]
         if number == signal.SIGHUP:
             self.hung_up = True
         if number is not None:
