@@ -91,8 +91,6 @@ def claim_of_container(holder: HolderHistory, rules: Rules) -> Claim | None:
     cause = rules.ask_in_turn(lambda kind: kind.explain_container(container))
     if cause is None:
         return None
-    if cause.site and not cause.site.line:  # Nothing was seen to add to it, and only its module is known.
-        cause.site = rules.evidence.code.binding(holder.path, cause.site.file) or cause.site
     return containers.claim(container, cause, rules.evidence)
 
 
@@ -204,8 +202,7 @@ def _is_a_fault_of_its_own(growth: UnclaimedGrowth, gain: float, claims: list[Cl
     line = growth.line
     if line is None or not (line.is_plain and line.keeps_the_rate):
         return False
-    has_a_share = [claim for claim in claims if claim.gain > thresholds.LINE_IS_TAKEN_SHARE * evidence.gain]
-    if any(line.site in claim.sites for claim in has_a_share):
+    if any(line.site in claim.sites for claim in unclaimed.large_claims(claims, evidence)):
         return False
     # A holder's items may be made anywhere, so the windows must show its bytes on other lines beside this one.
     claimed = evidence.gain - gain

@@ -42,7 +42,7 @@ def joint_growth(claim: Claim, evidence: Evidence) -> JointGrowth | None:
     if claim.count is None or len(points) < thresholds.FEWEST_POINTS:
         return None
     sampled = [point.step for point in points]
-    gained = np.diff([float(point.live + point.sample.children) for point in points])
+    gained = np.diff([float(point.in_use) for point in points])
     steps = np.diff(sampled).astype(float)
     counted = np.diff(claim.count.at_each(sampled))
 

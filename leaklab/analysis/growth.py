@@ -34,7 +34,6 @@ def judge(rules: Rules, claims: list[Claim], spike_bytes: float) -> Growth:
         companions += being_written  # However large they are, the leak is what the verdict is about.
     else:
         growth.causes += being_written
-    if not growth.is_leak:
         rules.guard("restarted workers", _add_restarted_children, growth, rules)
     if not live_growth.hides_an_earlier_rise(rules.evidence, growth):  # If it does, the run is judged once more.
         rules.guard("small leaks", small_leaks.add_to, growth, claims, rules.evidence)

@@ -306,6 +306,10 @@ LONG_FULL_AT = 0.75
 
 # --- Pipelines ---
 
+# Bytes an element. TensorFlow reports no more for a ragged or string element, whatever lies behind its handle.
+BYTES_OF_A_HANDLE = 256
+# Elements. A stage with fewer is what any pipeline has.
+MANY_UNSIZED_ELEMENTS = 100
 # Bytes. A smaller buffer is what any pipeline has.
 LEAST_BUFFER = 8 * MB
 # Bytes that TensorFlow keeps beside each cached tensor.

@@ -15,11 +15,6 @@ from leaklab.model.units import counted, size
 from leaklab.recording import records
 from leaklab.recording.contents import Recording, latest
 
-# Bytes an element. TensorFlow reports no more for a ragged or string element, whatever lies behind its handle.
-BYTES_OF_A_HANDLE = 256
-# Elements. A stage with fewer is what any pipeline has.
-MANY_UNSIZED_ELEMENTS = 100
-
 _MOST_STAGES = 2
 _BUFFERS = ("cache", "shuffle", "shuffle_and_repeat", "prefetch", "queue")
 # These keep elements where TensorFlow does not count them.
@@ -305,7 +300,8 @@ def _of_stage(stage: records.Stage, pipeline: records.Pipeline, evidence: Eviden
         return UnsizedStage(stage.op, stage.site, None)
     history = stages.history_of(stage, pipeline, evidence)
     elements = history.elements.values.max()
-    if elements >= MANY_UNSIZED_ELEMENTS and history.bytes.values.max() <= BYTES_OF_A_HANDLE * elements:
+    are_only_handles = history.bytes.values.max() <= thresholds.BYTES_OF_A_HANDLE * elements
+    if elements >= thresholds.MANY_UNSIZED_ELEMENTS and are_only_handles:
         return UnsizedStage(stage.op, stage.site, round(elements))
     return None
 

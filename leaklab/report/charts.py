@@ -74,7 +74,7 @@ def _shared_axis(runs: list[Diagnosis]) -> AxisName:
 
 def _growth_in_use(run: Diagnosis, axis: ChartAxis) -> tuple[list[float], list[float]]:
     points = thinned(run.timeline.stepped)
-    in_use = [point.live + point.sample.children for point in points]
+    in_use = [point.in_use for point in points]
     return axis.of_points(points), [count - in_use[0] for count in in_use]
 
 

@@ -32,6 +32,11 @@ class Point:
     sample: records.Sample = field(repr=False)
 
     @property
+    def in_use(self) -> int:
+        """The live bytes, with the private memory of child processes."""
+        return self.live + self.sample.children
+
+    @property
     def anon(self) -> int:
         """The resident bytes that no file backs, or 0 where the system does not tell."""
         return self.sample.anon or 0
@@ -140,7 +145,7 @@ class Timeline:
     @cached_property
     def growth(self) -> trend.Trend:
         """The trend of live bytes, those of child processes included."""
-        readings = [(point.step, point.live + point.sample.children) for point in self.stepped]
+        readings = [(point.step, point.in_use) for point in self.stepped]
         if self.clocks and self.clocks[0].kind != "loop":
             return trend.fit(readings)
         return trend.fit(lower_envelope(readings))  # These samples fall anywhere in a step.

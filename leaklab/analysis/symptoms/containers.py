@@ -140,6 +140,8 @@ def examine(holder: HolderHistory, evidence: Evidence) -> GrowingContainer:
     site = site or record.owner or record.scope
     if record.role == "memo":
         site = record.site or site
+    if site and not site.line:  # Nothing was seen to add to it, and only its module is known.
+        site = evidence.code.binding(holder.path, site.file) or site
     return GrowingContainer(holder, held, ceiling, length, filled_at, site, cap)
 
 

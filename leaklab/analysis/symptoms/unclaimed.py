@@ -89,12 +89,16 @@ def sentences_on(line: BlamedLine | None) -> list[str]:
     return [line.sentence()]
 
 
+def large_claims(claims: list[Claim], evidence: Evidence) -> list[Claim]:
+    """Return the claims with so much of the growth that their lines are not blamed for the rest."""
+    return [claim for claim in claims if claim.gain > thresholds.LINE_IS_TAKEN_SHARE * evidence.gain]
+
+
 def find(evidence: Evidence, gain: float, claims: list[Claim], a_rule_failed: bool) -> UnclaimedGrowth | None:
     """Describe the `gain` that the claims leave. From outside a job, nothing more can be said of it."""
     if not evidence.points or evidence.recording.is_from_outside:
         return None
-    large_claims = [claim for claim in claims if claim.gain > thresholds.LINE_IS_TAKEN_SHARE * evidence.gain]
-    taken = {claim.cause.site for claim in large_claims if claim.cause.site}
+    taken = {claim.cause.site for claim in large_claims(claims, evidence) if claim.cause.site}
     line = window_lines.blamed(evidence, gain, taken)
     gaps = [gap for gap in unseen.gaps(evidence) if not (gap.is_routine or gap.hides_growth)]
     return UnclaimedGrowth(
