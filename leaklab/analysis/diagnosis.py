@@ -25,7 +25,8 @@ class Diagnosis:
     leaks: bool  # Also where a stall has taken the verdict.
     outlook: Outlook  # What lies behind the result's forecast.
     timeline: Timeline
-    unmasked_recording: Recording
+    unmasked_recording: Recording  # In a job of several processes, that of the one whose steps are counted.
+    whole: Recording | None = None  # The recording of such a job.
 
     @cached_property
     def recording(self) -> Recording:

@@ -276,7 +276,7 @@ def _in_children(evidence: Evidence) -> Iterator[Gap]:
     """A child takes a census only when it has grown, so each one shows that it was there to be measured."""
     timeline = evidence.timeline
     inside = [census for census in evidence.recording.censuses if census.pid is not None]
-    if not timeline.points:
+    if not timeline.points or evidence.recording.trees:  # With these, the job's diagnosis tells of each process.
         return
     missed = [census for census in inside if not timeline.point_at(census.t).sample.children]
     if len(missed) >= thresholds.FEWEST_CHILD_CENSUSES and 2 * len(missed) > len(inside):

@@ -14,7 +14,8 @@ from leaklab.supervisor.options import FAILURES
 from leaklab.system.switches import SWITCHES
 
 _USAGE_OF_RUN = """leaklab run [OPTIONS] SCRIPT [ARGS…]
-       leaklab run [OPTIONS] -m MODULE [ARGS…]"""
+       leaklab run [OPTIONS] -m MODULE [ARGS…]
+       leaklab run [OPTIONS] COMMAND [ARGS…]"""
 
 
 class _Parser(argparse.ArgumentParser):
@@ -35,7 +36,7 @@ def new_parser() -> argparse.ArgumentParser:
         added.set_defaults(command_module=module or name)
         return added
 
-    _declare_run(command("run", "run a program as python would, and diagnose it"))
+    _declare_run(command("run", "run a script as python would, or any command, and diagnose it"))
     _declare_report(command("report", "diagnose a finished, live or killed run; several for several workers"))
     _declare_compare(command("compare", "say whether a change fixed the trouble"))
     _declare_explain(command("explain", "say what memory trouble the log of a job shows"))
@@ -49,7 +50,7 @@ def _declare_run(parser: argparse.ArgumentParser) -> None:
     parser.usage = _USAGE_OF_RUN
     add = parser.add_argument
     add("-m", dest="module", nargs=argparse.REMAINDER, help="run a module, as `python -m` does")
-    add("script", nargs=argparse.REMAINDER, help="the script and its own arguments")
+    add("script", nargs=argparse.REMAINDER, help="the script or command, and its own arguments")
     _add_running(parser)
 
 

@@ -39,6 +39,7 @@ class Finding:
     confirmed: bool = False
     certainty: str = "measured"  # Or `confirmed` by an experiment, or only `possible`.
     facts: Json = field(default_factory=dict)
+    process: str | None = None  # Which process of the job, when it is not the first.
 
     def to_dict(self) -> Json:
         return asdict(self)

@@ -61,6 +61,10 @@ class Recording:
     usages: list[records.Usage] = field(default_factory=list)
     cards: list[records.Card] = field(default_factory=list)
     exhaustions: list[records.Exhaustion] = field(default_factory=list)
+    joinings: list[records.Joined] = field(default_factory=list)
+    insides: list[records.Inside] = field(default_factory=list)
+    processes: list[records.Process] = field(default_factory=list)
+    trees: list[records.Tree] = field(default_factory=list)
 
     def add(self, record: records.Record) -> None:
         """Append a record to the list for its type."""
@@ -84,7 +88,7 @@ class Recording:
     @property
     def is_from_outside(self) -> bool:
         """Whether it was made from outside the job, where only resident memory can be seen."""
-        return self.header.mode in ("attach", "mprof")
+        return self.header.mode in ("command", "attach", "mprof")
 
     @property
     def stages(self) -> list[records.Stage]:

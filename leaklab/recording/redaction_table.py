@@ -58,7 +58,7 @@ def rules_by_type(text: TextRules) -> dict[str, Rule]:
 
     The groups are the modules of `records`.
     """
-    return {
+    rules = {
         **_run_rules(text),
         **_step_rules(text),
         **_outlook_rules(text),
@@ -68,6 +68,7 @@ def rules_by_type(text: TextRules) -> dict[str, Rule]:
         **_stall_rules(text),
         **_device_rules(text),
     }
+    return {**rules, **_process_rules(text, rules)}
 
 
 def _shapes(text: TextRules) -> Rule:
@@ -97,6 +98,20 @@ def _run_rules(text: TextRules) -> dict[str, Rule]:
         "source": Together("file text", source),
         "note": Together("id text", note),
         "end": Together("how code detail oom_killed", end),
+    }
+
+
+def _process_rules(text: TextRules, of_one_process: dict[str, Rule]) -> dict[str, Rule]:
+    def inside(line: Json) -> Json:
+        record = line["record"]
+        kept = of_one_process[record["r"]](record)
+        return {"id": number(line["id"]), "record": {"r": record["r"], "t": number(record["t"]), **kept}}
+
+    return {
+        "joined": Fields("id forked worker outermost", header=header_rule(text)),
+        "inside": Together("id record", inside),
+        "process": Fields("pid parent is_python", command=text_rules.program, obstacle=text.own),
+        "tree": Fields("total", processes=Entries(_ID, _NUMBERS)),
     }
 
 
@@ -205,7 +220,7 @@ def _heap_rules(text: TextRules) -> dict[str, Rule]:
     )
     return {
         "census": Fields(
-            "held_tensors partial stepless pid anon file_bytes shared_bytes"
+            "held_tensors partial stepless pid anon copied_bytes file_bytes shared_bytes"
             " unlisted_bytes libraries_scanned tmpfs_bytes",
             left_out="numbers",  # A number can be a password too.
             holders=Each(holder, first=learn_libraries),

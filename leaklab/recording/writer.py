@@ -103,6 +103,12 @@ class Writer:
             except OSError as error:
                 self._give_up(error)
 
+    def notice_additions(self) -> None:
+        """Learn how much other processes have written. An owner that writes itself learns that as it does."""
+        with self._lock, contextlib.suppress(OSError):
+            if self._file is not None and not self.failure:
+                self._checked_file()
+
     def thin_if_large(self, in_background: Callable[[Callable[[], None]], object]) -> None:
         """Have `thin` run on a thread of its own if it is due, since a slow disk must not hold up the samples."""
         if self.is_large and not self._thinning.locked():
@@ -211,21 +217,26 @@ class Writer:
         os.fsync(new.fileno())  # Otherwise a machine that goes down may be left with an empty file.
         with self._lock:
             # Steps go on while the bulk is copied; only what they added meanwhile needs it.
-            new.write(old.read_from(copied))
+            copied += new.write(old.read_from(copied))
             in_place = old.is_at(self._real_path) and new.is_at(new_path)
             if in_place and old.starts_with(self._first_line) and not self.failure:
-                self._replace(old, new, new_path)
+                self._replace(old, new, new_path, copied)
 
-    def _replace(self, old: OpenFile, new: OpenFile, new_path: str) -> None:
+    def _replace(self, old: OpenFile, new: OpenFile, new_path: str, copied: int) -> None:
+        """Give the new file the name. Other processes add to the old one until then, and that is taken along."""
+        mark = encode(to_json(Thinned(t=self._time)))
+        late = b""
         with contextlib.suppress(OSError):
-            # It tells the parent process, which holds the old file, to follow.
-            old.write(encode(to_json(Thinned(t=self._time))))
-        old.close()  # Windows cannot replace an open file.
+            old.write(mark)  # It tells the parent process, which holds the old file, to follow.
+        if os.name == "nt":  # Windows cannot replace an open file.
+            old.close()
         new.close()
         with contextlib.suppress(OSError):
             os.replace(new_path, self._real_path)
+            late = old.read_from(copied).replace(mark, b"")
         try:
-            self._reopen()
+            self._reopen().write(late)
+            self._size += len(late)
         except OSError as error:
             self._give_up(error)
         self._thinned_size = self._size

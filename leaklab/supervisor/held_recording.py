@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import errno
 import os
+import threading
 
 from leaklab.recording import names, records, scratch, writer
 from leaklab.recording.lines import cut_short_note, decode, encode
@@ -52,8 +53,13 @@ class HeldRecording(NamedRecording):
         super().__init__(path)
         self._file = file
         self._copy = bytearray()
+        self._lock = threading.RLock()  # The job is measured on a thread of its own.
 
     def poll(self) -> None:
+        with self._lock:
+            self._catch_up()
+
+    def _catch_up(self) -> None:
         if self.is_cut_short:
             return
         try:
@@ -67,22 +73,24 @@ class HeldRecording(NamedRecording):
                 self._cut_short("deleted")
 
     def contents(self) -> bytes:
-        self.poll()
-        if not self.is_cut_short:
-            with contextlib.suppress(OSError):
-                self._copy_from(0)  # A writer whose disk is full changes the last lines.
-        return bytes(self._copy)
+        with self._lock:
+            self._catch_up()
+            if not self.is_cut_short:
+                with contextlib.suppress(OSError):
+                    self._copy_from(0)  # A writer whose disk is full changes the last lines.
+            return bytes(self._copy)
 
     def append(self, record: records.Json) -> None:
-        self.poll()
-        if not self._copy:  # Without a header, it would be no recording.
-            return
         line = b"\n" + encode(record)  # The newline ends any torn line before it.
-        if self.is_cut_short:
-            self._copy += line
-        else:
-            with contextlib.suppress(OSError):
-                self._file.write(line)
+        with self._lock:
+            self._catch_up()
+            if not self._copy:  # Without a header, it would be no recording.
+                return
+            if self.is_cut_short:
+                self._copy += line
+            else:
+                with contextlib.suppress(OSError):
+                    self._file.write(line)
 
     def put_in_order(self, make_folders: bool) -> None:
         """Write the recording anew if it has lost its name. It may then have another `path`.

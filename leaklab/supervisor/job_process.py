@@ -8,20 +8,25 @@ import os
 import select
 import subprocess
 import sys
+from collections.abc import Iterable
 
 from leaklab.supervisor.options import RunOptions
 from leaklab.watcher.cpython.user_code import IMPORTED_FROM
+from leaklab.watcher.session import handing_over
 
 LAUNCHER = "leaklab.watcher.session.launcher"
 
 # It runs in the job's interpreter, so it must be valid on Python 3.7.
 # `-c` puts the working folder first on the path, where the program's own folder belongs.
+# Only leaklab is taken from the supervisor's folder: what is installed beside it may be for another Python.
 _BOOTSTRAP = f"""import sys
 if sys.path[0] == "": del sys.path[0]
 before = set(sys.modules)
-sys.path.append(sys.argv.pop(1))
+import importlib.machinery, importlib.util
+spec = importlib.machinery.PathFinder.find_spec("leaklab", [sys.argv.pop(1)])
+sys.modules["leaklab"] = importlib.util.module_from_spec(spec)
+spec.loader.exec_module(sys.modules["leaklab"])
 from {LAUNCHER} import main
-del sys.path[-1]
 main(before)"""
 
 _POLL_SECONDS = 0.1  # The longest that the parent goes without a look at the job's status.
@@ -29,6 +34,8 @@ _POLL_SECONDS = 0.1  # The longest that the parent goes without a look at the jo
 
 def command(options: RunOptions, recording: str, status: str, stacks: str) -> list[str]:
     """Return the command line that runs the program under the watcher, given its three files."""
+    if options.program.is_command:
+        return [options.program.target, *options.program.arguments]
     # The fields of the launcher's `Settings`. Importing that would load the whole watcher here.
     settings = {
         "target": options.program.target,
@@ -43,11 +50,27 @@ def command(options: RunOptions, recording: str, status: str, stacks: str) -> li
         "redact": options.output.redact,
         "status": status,
         "stacks": stacks,
-        "parent": os.getpid(),
     }
-    python = [sys.executable, *_interpreter_flags()]
+    python = options.program.python or [sys.executable, *_interpreter_flags()]
     launcher = ["-c", _BOOTSTRAP, IMPORTED_FROM, json.dumps(settings, ensure_ascii=False)]
     return [*python, *launcher, *options.program.arguments]
+
+
+def environment(options: RunOptions, recording: str, mailbox: str) -> dict[str, str]:
+    """Return the job's environment, through which every Python in it gets the watcher."""
+    if "children" in options.without and not options.program.is_command:
+        return handing_over.environment_without(os.environ)
+    settings = handing_over.JobSettings(
+        recording=recording,
+        mailbox=mailbox,
+        limit=options.output.limit,
+        total_steps=options.output.total_steps,
+        steps=options.steps,
+        stall_after=options.stall_after,
+        without=sorted(options.without),
+        redact=options.output.redact,
+    )
+    return handing_over.environment_with(settings, os.environ)
 
 
 def _interpreter_flags() -> list[str]:
@@ -77,13 +100,19 @@ def wait_briefly(process: subprocess.Popen[bytes]) -> None:
     os.close(descriptor)
 
 
-def kill_with_children(process: subprocess.Popen[bytes]) -> None:
-    """Kill the job. Its children would otherwise stay for ever, and keep its output open."""
+def kill_with_children(process: subprocess.Popen[bytes], known: Iterable[int]) -> None:
+    """Kill the job. Its children would otherwise stay for ever, and keep its output open.
+
+    Among the `known` pids are those whose parent has ended.
+    """
     import psutil
 
     children = []
     with contextlib.suppress(psutil.Error, OSError):
         children = psutil.Process(process.pid).children(recursive=True)
+    for pid in set(known).difference(child.pid for child in children):
+        with contextlib.suppress(psutil.Error):
+            children.append(psutil.Process(pid))
     process.kill()
     for child in children:
         with contextlib.suppress(psutil.Error):

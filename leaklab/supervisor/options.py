@@ -30,11 +30,13 @@ class OutputOptions:
 
 @dataclass(frozen=True)
 class Program:
-    """What Python is to run."""
+    """What is to be run."""
 
-    target: str  # The script's path, or the module's name.
+    target: str  # The script's path, the module's name, or the command.
     arguments: tuple[str, ...] = ()
     is_module: bool = False
+    is_command: bool = False  # It is run as it is, and any Python in it finds the watcher by itself.
+    python: tuple[str, ...] = ()  # The interpreter and its flags, if that is not leaklab's own.
 
     @property
     def name(self) -> str:

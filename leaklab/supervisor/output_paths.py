@@ -204,4 +204,4 @@ def _is_free(path: str, worker: str | None) -> bool:
         return False
     from leaklab.system.liveness import is_alive
 
-    return not (header.mode == "run" and is_alive(header))
+    return not (header.mode in ("run", "command") and is_alive(header))

@@ -5,12 +5,13 @@ from __future__ import annotations
 import os
 import signal
 import subprocess
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from leaklab.supervisor.signal_relay import SignalRelay
 from leaklab.supervisor.signal_witness import SignalWitness
 from leaklab.supervisor.witness_program import catchable
+from leaklab.system.parent_death import die_with
 
 
 def for_this_system() -> ConsoleSignals | PosixSignals:
@@ -33,8 +34,10 @@ class ConsoleSignals:
                 numbers.append(number)
         self._handlers = _disarm(numbers)
 
-    def start(self, command: Sequence[str], words: Sequence[str]) -> subprocess.Popen[bytes]:
-        return subprocess.Popen(command, close_fds=False)
+    def start(
+        self, command: Sequence[str], words: Sequence[str], variables: Mapping[str, str]
+    ) -> subprocess.Popen[bytes]:
+        return subprocess.Popen(command, close_fds=False, env=variables)
 
     def follow(self) -> bool:
         return False
@@ -51,6 +54,7 @@ class PosixSignals:
         # Blocking is not enough: macOS drops an ignored signal, and an ignored SIGCHLD would lose the exit status.
         self._handlers = _disarm(catchable())
         self._relay: SignalRelay | None = None
+        self._pid = os.getpid()
 
     @property
     def hung_up(self) -> bool:
@@ -59,9 +63,11 @@ class PosixSignals:
             return True
         return self._relay is not None and self._relay.hung_up
 
-    def start(self, command: Sequence[str], words: Sequence[str]) -> subprocess.Popen[bytes]:
-        """Start the job. `words` are the program and its arguments."""
-        self._job = subprocess.Popen(command, close_fds=False, preexec_fn=self._restore_in_the_job)
+    def start(
+        self, command: Sequence[str], words: Sequence[str], variables: Mapping[str, str]
+    ) -> subprocess.Popen[bytes]:
+        """Start the job. `words` are the program and its arguments, and `variables` its environment."""
+        self._job = subprocess.Popen(command, close_fds=False, env=variables, preexec_fn=self._restore_in_the_job)
         self._witness = SignalWitness(self._job.pid, words)
         self._relay = SignalRelay(self._job, self._witness)
         return self._job
@@ -94,9 +100,11 @@ class PosixSignals:
         signal.pthread_sigmask(signal.SIG_SETMASK, self._mask)
 
     def _restore_in_the_job(self) -> None:
-        """Give the job's process, before its Python starts, the signals that leaklab was started with."""
+        """Give the job's process, before its program starts, the signals that leaklab was started with."""
+        die_with(self._pid)
         for number, handler in self._handlers.items():
-            if handler == signal.SIG_IGN:
+            # Python ignores these two by itself, and another program must not inherit that.
+            if handler == signal.SIG_IGN and number not in (signal.SIGPIPE, signal.SIGXFSZ):
                 signal.signal(number, signal.SIG_IGN)
             else:
                 signal.signal(number, signal.SIG_DFL)

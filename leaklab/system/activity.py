@@ -46,15 +46,15 @@ def total(activities: Iterable[Activity]) -> Activity:
 def activity_of(process: Any) -> Activity:
     """Return the work that a `psutil.Process` has done."""
     user, system = process.cpu_times()[:2]
-    return Activity(user + system, _traffic(str(process.pid)))
+    return Activity(user + system, traffic_of(str(process.pid)))
 
 
 def activity_of_other_threads() -> Activity:
     """Return this process's work without this thread's: the watcher's polling is no sign of life."""
-    return Activity(time.process_time() - time.thread_time(), _traffic("self") - _traffic("thread-self"))
+    return Activity(time.process_time() - time.thread_time(), traffic_of("self") - traffic_of("thread-self"))
 
 
-def _traffic(entry: str) -> int:
+def traffic_of(entry: str) -> int:
     """Return the bytes that an entry of /proc has read and written, or 0 if that is not known."""
     with contextlib.suppress(OSError), open(f"/proc/{entry}/io", "rb", 0) as file:
         return sum(map(int, re.findall(rb"[rw]char: (\d+)", file.read(256))))

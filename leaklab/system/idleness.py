@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from leaklab.recording.records import Wait
-from leaklab.system.unsupported import Unsupported
+from leaklab.system.process_tree import Descendants
 
 INPUT: Wait = "input"
 REQUESTS: Wait = "requests"
@@ -128,14 +128,9 @@ class ProcessTree:
 
 
 def _descendants_of(pid: int) -> list[int]:
-    try:
-        import psutil
-    except ImportError:
-        raise Unsupported("install psutil to see what child processes wait for") from None
-    try:
-        return [child.pid for child in psutil.Process(pid).children(recursive=True)]
-    except (psutil.Error, OSError):
-        return []
+    descendants = Descendants(pid)
+    descendants.search()
+    return descendants.pids
 
 
 def _pipes_written_by(pids: list[int]) -> set[tuple[int, int]]:

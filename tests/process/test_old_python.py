@@ -61,7 +61,6 @@ def test_a_leak_that_is_recorded_there_is_diagnosed_here(redact, tmp_path):
     settings = {
         "target": script.name,
         "is_module": False,
-        "parent": os.getpid(),
         "recording": str(recording),
         "status": os.devnull,
         "stacks": os.devnull,

@@ -44,6 +44,7 @@ from leaklab.recording.records.memory import (
 )
 from leaklab.recording.records.outlook import Limit, Limits, Loop, Progress
 from leaklab.recording.records.pipelines import InnerBuffer, Pipeline, Stage
+from leaklab.recording.records.processes import Footprint, Inside, Joined, Process, Tree
 from leaklab.recording.records.run import FORMAT, VERSION, End, Environment, Header, Note, Source, Thinned, Worker
 from leaklab.recording.records.stalls import EndedThread, FailedChild, Resumed, Stall, StarvedFilter, ThreadState
 from leaklab.recording.records.steps import Change, Clock, Group, Trace
@@ -56,6 +57,7 @@ from leaklab.recording.records.words import (
     LeftoverKind,
     LimitSource,
     Mode,
+    Obstacle,
     OwnName,
     Phase,
     Role,
@@ -87,6 +89,7 @@ __all__ = [
     "Experiment",
     "ExperimentName",
     "FailedChild",
+    "Footprint",
     "Garbage",
     "Group",
     "GroupCounts",
@@ -95,6 +98,8 @@ __all__ = [
     "Holder",
     "Importing",
     "InnerBuffer",
+    "Inside",
+    "Joined",
     "Json",
     "LargestOutput",
     "Leftover",
@@ -108,10 +113,12 @@ __all__ = [
     "Mode",
     "Neighbour",
     "Note",
+    "Obstacle",
     "OwnName",
     "Parts",
     "Phase",
     "Pipeline",
+    "Process",
     "Progress",
     "Record",
     "Resumed",
@@ -128,6 +135,7 @@ __all__ = [
     "Thinned",
     "ThreadState",
     "Trace",
+    "Tree",
     "Usage",
     "Wait",
     "Window",

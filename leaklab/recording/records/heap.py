@@ -78,6 +78,7 @@ class Census(Record):
 
     pid: int | None = optional(None)  # Only a child process gives it.
     anon: int | None = optional(None)  # That child's anonymous bytes.
+    copied_bytes: int = optional(0)  # In a forked process, the shared pages that all censuses so far have copied.
     stepless: bool = optional(False)  # No step had been found yet.
     holders: list[Holder] = field(default_factory=list)
     held_tensors: int | None = optional(None)  # The bytes of the tensors that the holders lead to.

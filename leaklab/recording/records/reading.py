@@ -91,6 +91,8 @@ def _converter_for(hint: Any) -> _Converter:
     """Make the function that checks a JSON value against a type, and returns it as that type."""
     origin = typing.get_origin(hint)
     arguments = typing.get_args(hint)
+    if hint is Any:  # It is a record within a record, and is checked when that is read.
+        return lambda value: value
     if origin is list:
         return _list_converter(*arguments)
     if origin is dict:

@@ -13,7 +13,8 @@ OwnName = NewType("OwnName", str)
 if TYPE_CHECKING:
     from typing import Literal, Union
 
-    Mode = Literal["run", "watch", "lab", "attach", "mprof"]
+    Mode = Literal["run", "watch", "lab", "command", "attach", "mprof"]
+    Obstacle = Literal["too-old", "flags", "environment"]
     Ending = Literal["exit", "exception", "signal", "stopped", "running", "lost"]
     LimitSource = Literal["given", "machine", "cgroup", "cgroup-high", "slurm", "address-space", "unknown"]
     ClockKind = Literal["marked", "keras", "function", "session", "gradient", "dataset", "loop", "checkpoint"]
@@ -71,6 +72,7 @@ if TYPE_CHECKING:
     ]
 else:
     Mode = str
+    Obstacle = str
     Ending = str
     LimitSource = str
     ClockKind = str

@@ -40,6 +40,10 @@ class Guard:
     def is_on(self, probe: ProbeName) -> bool:
         return probe not in self._switched_off
 
+    def leave_out(self, probe: ProbeName) -> None:
+        """Switch off a probe that this session has no need of, without a note."""
+        self._switched_off.add(probe)
+
     def switch_off(self, probe: ProbeName, why: str) -> None:
         self._switched_off.add(probe)
         self._writer.note(probe, f"The {probe} probe is switched off ({why}).")

@@ -39,6 +39,7 @@ class Recorder(TimedWriter):
         self.guard = guard.run
         self.is_on = guard.is_on
         self.switch_off = guard.switch_off
+        self.leave_out = guard.leave_out
         self.site = self.sources.site
         self.groups_of = self.groups.of_kind
 

@@ -28,7 +28,7 @@ def run(target: str, is_module: bool, modules_of_python: set[str]) -> None:
     path = os.path.join(os.getcwd(), target)
     if is_module:
         _put_first_on_path(os.getcwd(), modules_of_python)
-        _claim_package(target)
+        claim_package(target)
         run_as_main(target)
     elif pkgutil.get_importer(path) is not None:  # A folder or a zip file.
         sys.path.insert(0, path)
@@ -92,7 +92,7 @@ def _folder_has_another(folder: str, name: str) -> bool:
     return bool(loaded and loaded.has_location and own.origin != loaded.origin)
 
 
-def _claim_package(module: str) -> None:
+def claim_package(module: str) -> None:
     """Count an installed program as the user's own code, unless it only runs theirs."""
     package = module.partition(".")[0]
     spec = importlib.machinery.PathFinder.find_spec(package)

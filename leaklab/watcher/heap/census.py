@@ -10,6 +10,7 @@ from types import GeneratorType
 from typing import Any
 
 from leaklab.recording import records
+from leaklab.system.copied_pages import CopiedPages
 from leaklab.watcher.core.recorder import Recorder
 from leaklab.watcher.cpython.collector import collector_paused, program_stands_still
 from leaklab.watcher.heap import beyond_reach, cycles, gc_scan, holders, object_types, room, roots
@@ -46,6 +47,7 @@ class CensusTaker:
     def __init__(self, recorder: Recorder, thread_groups: Mapping[Thread, int], given_roots: Mapping[str, Any]) -> None:
         self.libraries = LibraryContainers()
         self._recorder = recorder
+        self.copies = CopiedPages()
         self._thread_groups = thread_groups
         self._given_roots = given_roots
         self._unnamed = UnnamedRoots()
@@ -56,11 +58,12 @@ class CensusTaker:
 
         A deep census also counts all tensors and garbage.
         """
-        with collector_paused():
+        with collector_paused(), self.copies:
             sizer = Sizer(_WALK_SECONDS)
             census = self._census_of_holders(stepping_thread, sizer)
             if deep and self._recorder.is_on("garbage and tensors") and self.heap_is_small():
                 self._recorder.guard("garbage and tensors", self._add_what_has_no_name, census, sizer.seen)
+        census.copied_bytes = self.copies.bytes
         return census
 
     def find(self, stepping_thread: int, paths: Collection[str]) -> dict[str, Any]:

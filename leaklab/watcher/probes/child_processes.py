@@ -5,14 +5,15 @@ from __future__ import annotations
 import contextlib
 import os
 import signal
+import sys
 from collections import Counter, deque
 from time import perf_counter
-from typing import Any, Iterable
+from typing import Any
 
 from leaklab.model.site import Site
 from leaklab.recording import records
-from leaklab.system.activity import Activity, activity_of, total
-from leaklab.system.unsupported import Unsupported
+from leaklab.system.activity import Activity, total, traffic_of
+from leaklab.system.process_tree import Descendants
 from leaklab.watcher.core.groups import ObjectGroup
 from leaklab.watcher.core.patching import Patches, Target
 from leaklab.watcher.core.probe import Probe
@@ -22,7 +23,7 @@ from leaklab.watcher.cpython import user_code
 _STARTS = [Target("subprocess", "Popen.__init__"), Target("multiprocessing.process", "BaseProcess.start")]
 _REAPS = [Target(f"multiprocessing.popen_{method}", "Popen.poll") for method in ("fork", "forkserver")]
 
-_LISTING_SECONDS = 2.0  # Between two listings, each of which reads a file for every process of the machine.
+_SEARCH_SECONDS = 1.0  # Between two searches, each of which lists the processes of the machine.
 # While no child is known, the system is asked for one that C code or a bare fork has started. That is one cheap call.
 _POLLS_BETWEEN_QUESTIONS = 5
 _POLLS_AFTER_A_VAIN_SEARCH = 100  # The answer was yes for a zombie, or for a process of leaklab's.
@@ -38,7 +39,7 @@ class ChildProcesses(Probe):
 
     name = "child processes"
     poll_seconds = 0.1
-    poll_share = 0.01
+    poll_share = 0.002
 
     def __init__(self, recorder: Recorder) -> None:
         super().__init__(recorder)
@@ -46,9 +47,10 @@ class ChildProcesses(Probe):
         self.activity = Activity()
         self._groups: dict[int, ObjectGroup] = {}  # By pid, for the children that the user's lines have started.
         self._recent_sites: deque[tuple[int, Site | None]] = deque(maxlen=_MOST_SITES_KEPT)
-        self._descendants: dict[int, Any] = {}  # psutil's processes, by pid.
+        self._descendants = Descendants(os.getpid())
+        self._has_children = False
         self._failures: dict[int, records.FailedChild] = {}  # By pid.
-        self._listed_at = 0.0
+        self._searched_at = 0.0
         self._unplaced: set[int] = set()  # The pids of those that a library has started, on a thread of its own.
         self._polls_to_wait = _POLLS_BETWEEN_QUESTIONS
 
@@ -58,14 +60,14 @@ class ChildProcesses(Probe):
 
     def poll(self) -> None:
         self._polls_to_wait -= 1
-        if self._groups or self._unplaced or self.bytes:
+        if self._groups or self._unplaced or self._has_children:
             self._measure()
         elif self._polls_to_wait <= 0:
             self._search()
 
     def failures(self) -> list[records.FailedChild]:
         """Return the last children that failed: whoever waits for their results waits for ever."""
-        for pid in self._descendants:
+        for pid in self._descendants.pids:
             self._note_if_failed(pid, zombie_status(pid))
         return list(self._failures.values())
 
@@ -73,7 +75,7 @@ class ChildProcesses(Probe):
         self._polls_to_wait = _POLLS_BETWEEN_QUESTIONS
         if _may_have_children():
             self._measure()
-            if not self.bytes:
+            if not self._has_children:
                 self._polls_to_wait = _POLLS_AFTER_A_VAIN_SEARCH
 
     def _started(self, process: Any) -> None:
@@ -100,49 +102,39 @@ class ChildProcesses(Probe):
 
     def _measure(self) -> None:
         """Measure every running descendant. A grandchild's memory counts for the line that started its parent."""
-        psutil = _psutil()
         groups = dict(self._groups)
         unplaced = set(self._unplaced)
+        if perf_counter() - self._searched_at > _SEARCH_SECONDS:
+            self._descendants.search()
+            self._searched_at = perf_counter()
+        self._descendants.add([*groups, *unplaced])
+        children = [child for child in self._descendants.measure() if child.pid not in OWN_PIDS]
         alive: Counter[ObjectGroup | None] = Counter()
         sizes: Counter[ObjectGroup | None] = Counter()
-        activities = []
-        running = set()
-        for child in self._find_descendants({*groups, *unplaced}):
-            with contextlib.suppress(psutil.Error), child.oneshot():
-                if child.pid in OWN_PIDS or child.status() == psutil.STATUS_ZOMBIE:
-                    continue
-                group = groups.get(child.pid) or groups.get(child.ppid())
-                sizes[group] += private_bytes(child)
-                if child.pid in groups:
-                    alive[group] += 1
-                running.add(child.pid)
-                activities.append(activity_of(child))
+        for child in children:
+            group = groups.get(child.pid) or groups.get(child.parent)
+            sizes[group] += child.own
+            if child.pid in groups:
+                alive[group] += 1
+        running = {child.pid for child in children}
         for pid in groups.keys() - running:
             del self._groups[pid]
         self._unplaced -= unplaced - running
         for group in self._recorder.groups_of("processes"):
             group.untracked = alive[group]
             group.bytes = sizes[group]
+        self._has_children = bool(children)
         self.bytes = sum(sizes.values())
-        self.activity = total(activities)
-
-    def _find_descendants(self, known_pids: Iterable[int]) -> list[Any]:
-        """Return psutil's processes: those of the last listing, and the known ones that were started since."""
-        psutil = _psutil()
-        if perf_counter() - self._listed_at > _LISTING_SECONDS:
-            self._descendants = {child.pid: child for child in psutil.Process().children(recursive=True)}
-            self._listed_at = perf_counter()
-        for pid in set(known_pids) - self._descendants.keys():
-            with contextlib.suppress(psutil.Error):
-                self._descendants[pid] = psutil.Process(pid)
-        return list(self._descendants.values())
+        self.activity = total(Activity(child.cpu, traffic_of(str(child.pid))) for child in children)
 
 
 def private_bytes(process: Any) -> int:
-    """Return the memory that is a process's alone. Pages that a forked child shares count once, in the parent."""
+    """Return the memory that is a `psutil.Process`'s alone. Pages that a forked child shares count in the parent."""
+    import psutil
+
     try:
         return int(process.memory_full_info().uss)
-    except _psutil().AccessDenied:
+    except psutil.AccessDenied:
         info = process.memory_info()
         return int(info.rss - getattr(info, "shared", 0))
 
@@ -171,18 +163,11 @@ def _may_have_children() -> bool:
     return True
 
 
-def _psutil() -> Any:
-    try:
-        import psutil
-    except ImportError:
-        raise Unsupported("it needs psutil") from None
-    return psutil
-
-
 def _import_before_forking() -> None:
     """Finish importing psutil. The watcher may be half way through, and a child would inherit that lock for ever."""
-    with contextlib.suppress(Unsupported):
-        _psutil()
+    if "psutil" in sys.modules:
+        with contextlib.suppress(ImportError):
+            import psutil  # noqa: F401
 
 
 if hasattr(os, "register_at_fork"):

@@ -4,10 +4,8 @@ from __future__ import annotations
 
 import atexit
 import contextlib
-import ctypes
 import json
 import os
-import signal
 import sys
 import threading
 import time
@@ -17,20 +15,17 @@ from types import TracebackType
 from leaklab.recording import records
 from leaklab.system.job_identity import worker_name
 from leaklab.system.job_status import Status
-from leaklab.watcher.cpython import frames, pending_calls, run_script, versions
-from leaklab.watcher.cpython.hidden_thread import HiddenThread
+from leaklab.watcher.cpython import run_script, versions
 from leaklab.watcher.cpython.tracebacks import remove_our_frames
+from leaklab.watcher.session import handing_over, hidden_variables, step_limit
 from leaklab.watcher.session.options import Options
 from leaklab.watcher.session.session import Session
 from leaklab.watcher.stalls.stack_dump import StackDump
 from leaklab.watcher.steps.clocks import LiveClock
 
-_FLUSH_SECONDS = 1.0  # A stuck thread may hold a stream's lock for ever.
 _SECONDS_TO_BE_KILLED = 10.0  # After a stall the parent ends this process, together with its children.
 _EXIT_STATUS_OF_A_STALL = 3
 _EXIT_STATUS_OF_AN_INTERRUPT = 130
-_UNSURE_STEPS_SECONDS = 1.0  # A loop that is over sooner may be the loading that comes before training.
-_PR_SET_PDEATHSIG = 1  # From Linux's prctl.h.
 
 # These keep the status within its small file.
 _MOST_THREADS = 16
@@ -45,7 +40,6 @@ class Settings:
 
     target: str  # The script's path, or the module's name.
     is_module: bool
-    parent: int  # Its pid.
     recording: str  # These three are paths.
     status: str
     stacks: str
@@ -56,10 +50,6 @@ class Settings:
     on_stall: str  # `stop`, or else the program is let be.
     without: list[str]
     redact: bool
-
-
-class StepsDone(SystemExit):
-    """Unwinds the program, so that its `finally` blocks run, once `--steps` have been seen."""
 
 
 class Launcher:
@@ -90,7 +80,6 @@ class Launcher:
     def run(self, modules_of_python: set[str]) -> None:
         """Run the program. What it raises goes on to Python, and the session ends when Python does."""
         atexit.register(self._finish)  # The first to be registered is the last to run.
-        _die_with(self._settings.parent)
         self._stack_dump = StackDump(self._settings.stacks)
         self._status.update(**self._stack_dump.status())
         self._start_watching()
@@ -154,7 +143,7 @@ class Launcher:
             return
         with contextlib.suppress(KeyboardInterrupt):  # It skips the last census, and the program has ended anyway.
             if self._steps_are_done:
-                _flush_streams()
+                step_limit.flush_streams()
                 self._session.empty_caches()
                 self._session.close()
                 self._status.update(state="unwound")
@@ -169,7 +158,7 @@ class Launcher:
             ending = records.End("stopped", detail="it had stalled")
             self._status.update(state="finishing")
             self._session.stop(ending.how, ending.detail, look=False)
-            _flush_streams()
+            step_limit.flush_streams()
             self._tell_the_parent("stalled", ending)
             time.sleep(_SECONDS_TO_BE_KILLED)
             os._exit(_EXIT_STATUS_OF_A_STALL)  # No signal handler runs while the main thread waits inside TensorFlow.
@@ -177,45 +166,25 @@ class Launcher:
 
     def _stop_if_done(self, clock: LiveClock) -> None:
         """Stop the program if the leading clock has made the steps that `--steps` asks for."""
-        wanted = self._settings.steps or 0
-        if self._is_the_validation_of_a_fit(clock):
-            return
-        if clock.count < wanted or _may_be_loading(clock):
-            clock.due_count = min(clock.due_count, max(wanted, clock.count + 1))
+        if not step_limit.has_made(self._settings.steps or 0, clock, self._session.parts.clocks):
             return
         self._status.update(state="finishing")
         self._session.stop_watching()
         ending = records.End("stopped", code=0, detail=f"it had made {clock.count:,} steps")
         self._session.recorder.add(ending)
         self._steps_are_done = True
-        _flush_streams()
+        step_limit.flush_streams()
         self._tell_the_parent("stopped", ending)
-        if threading.get_ident() != frames.main_thread_id():
-            pending_calls.on_main_thread(_unwind)
-        _unwind()
-
-    def _is_the_validation_of_a_fit(self, clock: LiveClock) -> bool:
-        """Tell whether a clock leads only while a fit validates. The fit's own steps are the ones to count."""
-        others = self._session.parts.clocks.all()
-        return any(other.rank > clock.rank and other.phase == "train" and other.site == clock.site for other in others)
+        step_limit.unwind()
 
     def _unwound(self) -> None:
         """Say that the main thread's `finally` blocks have run. The parent gives other threads a little time to end."""
         if os.getpid() != self._pid:
             return
         self._session.collect_garbage()
-        _flush_streams()
+        step_limit.flush_streams()
         self._status.update(state="unwound")
         atexit.register(self._status.update, state="stopped")  # The program's own handlers get the full time.
-
-
-def _may_be_loading(clock: LiveClock) -> bool:
-    is_surely_steps = clock.phase == "train" or clock.kind == "marked"
-    return not is_surely_steps and clock.last - clock.first < _UNSURE_STEPS_SECONDS
-
-
-def _unwind() -> None:
-    raise StepsDone
 
 
 def _exit_status_of(request: SystemExit) -> int:
@@ -241,25 +210,6 @@ def _ending_by(error: BaseException) -> records.End:
     return ending
 
 
-def _die_with(parent: int) -> None:
-    """Have `kill -9` on the process that the user started end the job, as it would without leaklab."""
-    if sys.platform == "linux":
-        ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, ctypes.c_ulong(signal.SIGKILL))
-        if os.getppid() != parent:  # It died before that call.
-            os.kill(os.getpid(), signal.SIGKILL)
-
-
-def _flush_streams() -> None:
-    """Write out what the program has printed, since the parent may have to kill this process."""
-
-    def flush() -> None:
-        for stream in (sys.stdout, sys.stderr):
-            with contextlib.suppress(Exception):
-                stream.flush()
-
-    HiddenThread(flush).join(_FLUSH_SECONDS)
-
-
 def _print_as_python_would() -> None:
     """Have leaklab's frames taken out of the traceback. Python prints the error and sets the exit status itself."""
     hook = sys.excepthook
@@ -277,6 +227,8 @@ def main(modules_of_python: set[str]) -> None:
 
     `modules_of_python` are those that were there before leaklab imported any.
     """
+    handing_over.watch_only_forks()
+    hidden_variables.hide()
     settings = Settings(**json.loads(sys.argv[1]))
     arguments = sys.argv[2:]
     program = [settings.target]

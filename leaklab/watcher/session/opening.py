@@ -22,14 +22,16 @@ def open_recording(path: str, options: Options, also_without: frozenset[str]) ->
         without |= switches.UNSAFE
     header = new_header(options.mode, options.command, os.getpid(), options.limit)
     header.total_steps = options.total_steps
-    header.without = sorted(without)
+    header.without = sorted(without | options.unfit)
     first_line = records.to_json(header)
     redactor = None
     if options.redact:
         redactor = Redactor()
         first_line = redactor.header(first_line)
-    writer = Writer(path, first_line)
-    recorder = Recorder(writer.write, redactor, without)
+    writer = options.new_writer(path, first_line)
+    recorder = Recorder(writer.write, redactor, header.without)
+    if options.mode == "run":
+        recorder.leave_out("workers")  # Each has a whole watcher of its own.
     if not switches.python_is_known():
         recorder.note(
             "python", f"leaklab has not been checked on this Python ({_this_python()}), and keeps to its safe level."

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Callable
 
 from leaklab.recording import records
+from leaklab.recording.writer import Writer
 from leaklab.system import switches
 from leaklab.watcher.steps.clocks import LiveClock
 
@@ -21,7 +22,9 @@ class Options:
     command: list[str] = field(default_factory=list)  # For the header.
     experiments_at_end: bool = False  # `run` has them anyway.
     without: frozenset[str] = field(default_factory=switches.from_the_environment)
+    unfit: frozenset[str] = frozenset()  # The switches that are off because this process cannot bear them.
     redact: bool = False
+    new_writer: Callable[[str, records.Json], Writer] = Writer  # Is given the path and the header.
 
     on_step: Callable[[LiveClock], None] | None = None  # Not at every step: see the clock's `due_count`.
     on_stall: Callable[[bool], None] | None = None  # Told whether the job may only be waiting for its input.

@@ -15,10 +15,13 @@ from leaklab.recording.writer import Writer
 from leaklab.watcher.core.recorder import Recorder
 from leaklab.watcher.cpython import frame_locals
 from leaklab.watcher.cpython.user_code import USER_FILES
+from leaklab.watcher.session.handing_over import wake_the_watcher
 from leaklab.watcher.session.last_look import experiments_are_due, take_a_last_look
 from leaklab.watcher.session.opening import open_recording
 from leaklab.watcher.session.options import Options
 from leaklab.watcher.session.parts import SessionParts
+
+_inherited: list[Session] = []  # In a forked process, those of its parent, whose hooks are still on.
 
 
 class Session:
@@ -199,6 +202,7 @@ class Session:
 
     def _take_over(self) -> None:
         """Make room for this session. One inside `leaklab run` displaces that for as long as it lasts."""
+        wake_the_watcher()
         other = Session.active
         if other is not None and other.options.on_other_session is not None:
             other.options.on_other_session()
@@ -209,6 +213,8 @@ class Session:
             other.parts.windows.close()
             other.parts.patches.remove()
         self._displaced = other
+        while _inherited:
+            _inherited.pop().parts.patches.remove()
 
     def _become_active(self) -> None:
         Session.active = self
@@ -245,6 +251,7 @@ def _forget_in_the_child() -> None:
         session._is_on = False
         session.parts.windows.cancel()
         session.parts.loops.cancel()
+        _inherited.append(session)
         session = session._displaced
 
 

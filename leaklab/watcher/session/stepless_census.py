@@ -16,6 +16,7 @@ _MODULES_OF_A_LIBRARY = 50  # With more new modules than this, growth is counted
 # A census is taken when memory has risen by both of these since the last.
 _LEAST_RISE = 1 * MB
 _LEAST_SHARE_OF_THE_GROWTH = 0.3
+_LEAST_RISE_IN_A_FORK = 4 * MB
 _CENSUSES_THAT_SHOW_GROWTH = 2
 
 
@@ -27,10 +28,21 @@ class SteplessCensuses:
         self._live_bytes = live_bytes
         self._census = census
         self.taken = 0
+        self._least_rise = _LEAST_RISE
         self._modules = 0
         self._quiet_polls = 0
         self._base = 0  # The live bytes after the last library's import. 0: not read yet.
         self._highest = 0  # The live bytes at the last census.
+
+    def skip_the_wait(self) -> None:
+        """Say that the imports so far are over, as they are in a process that is watched only from its middle on."""
+        self._modules = len(sys.modules)
+        self._quiet_polls = _QUIET_POLLS
+
+    def spare_a_fork(self) -> None:
+        """Say that the process shares its pages. A census makes it copy those that it touches, about 20 MB."""
+        self._least_rise = _LEAST_RISE_IN_A_FORK
+        self._census.copies.are_counted = True
 
     def poll(self) -> None:
         """Ask the main thread for a census if one is due. If it has not answered by the next poll, take it here."""
@@ -43,7 +55,7 @@ class SteplessCensuses:
         if not self._base:
             self._base = level
             self._highest = level
-        elif level - self._highest > max(_LEAST_RISE, _LEAST_SHARE_OF_THE_GROWTH * (self._highest - self._base)):
+        elif level - self._highest > max(self._least_rise, _LEAST_SHARE_OF_THE_GROWTH * (self._highest - self._base)):
             self._highest = level
             pending_calls.on_main_thread(self._take_guarded)
 

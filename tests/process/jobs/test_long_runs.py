@@ -34,8 +34,8 @@ def test_a_leak_in_a_job_that_will_finish_gets_no_warning(watch):
 
 def test_thinning_under_a_running_job_keeps_the_diagnosis(tmp_path, watch):
     sooner = """
-    from leaklab.recording import thinning, writer
-    writer.THIN_AFTER_BYTES, thinning._SAMPLES = 10_000, (30, 3)
+    from leaklab.recording import record_index, writer
+    writer.THIN_AFTER_BYTES, record_index._SAMPLES = 10_000, record_index._Quota(30, 3)
     """
     job = watch(sooner + LEAKING).after_steps(100)
     job.until(lambda: any("merged" in sample for sample in records(job.recording, "sample")))

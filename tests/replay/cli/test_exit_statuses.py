@@ -1,6 +1,5 @@
 """`--fail-on` for a saved run, and calls that are wrong."""
 
-import sys
 
 import pytest
 
@@ -43,8 +42,7 @@ def test_a_stall_hides_no_leak():
         ([], "required"),
         (["run"], "needs a script"),
         (["run", "missing.py"], "missing.py: no such file"),
-        (["run", "python", "train.py"], "leave out `python`"),
-        (["run", sys.executable, "train.py"], "Python itself"),
+        (["run", "no-such-trainer", "train"], "no such file, and no such command"),
         (["run", "--steps", "0", "train.py"], "'0' is not a whole number above zero"),
         (["run", "--stall-after", "nan", "train.py"], "'nan' is not a number"),
         (["run", "--limit", "lots", "train.py"], "'lots' is not a size"),

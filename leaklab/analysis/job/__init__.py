@@ -1,0 +1,1 @@
+"""From the records of several processes to one diagnosis."""
