@@ -108,7 +108,7 @@ def _process_rules(text: TextRules, of_one_process: dict[str, Rule]) -> dict[str
         return {"id": number(line["id"]), "record": {"r": record["r"], "t": number(record["t"]), **kept}}
 
     return {
-        "joined": Fields("id forked worker outermost", header=header_rule(text)),
+        "joined": Fields("id forked worker outermost loaded_bytes", header=header_rule(text)),
         "inside": Together("id record", inside),
         "process": Fields("pid parent is_python", command=text_rules.program, obstacle=text.own),
         "tree": Fields("total", processes=Entries(_ID, _NUMBERS)),

@@ -58,15 +58,15 @@ class Writer:
     It moves an earlier recording aside, and writes into no other file that it finds at `path`.
     """
 
-    def __init__(self, path: str, header: Json) -> None:
+    def __init__(self, path: str, header: Json | None) -> None:
+        """Without a header, it takes over a recording whose writer is gone."""
         self.path = path
         self.failure: str | None = None  # Why the recording could not go on.
         # If this is set, `close` writes a deleted recording anew, and calls it with the place.
         self.on_restored: Callable[[str], None] | None = None
         self._real_path = os.path.realpath(path)
         self._pid = os.getpid()
-        self._first_line = encode({"format": FORMAT, "version": VERSION, **header})
-        _first_lines[path] = self._first_line
+        self._first_line = encode({"format": FORMAT, "version": VERSION, **(header or {})})
         # A garbage collection can write a record in the middle of another.
         self._lock = threading.RLock()
         self._thinning = threading.Lock()
@@ -75,7 +75,11 @@ class Writer:
         self._thinned_size = 0
         self._time = 0.0  # That of the latest record.
         try:
-            self._begin()
+            if header is None:
+                self._take_over()
+            else:
+                _first_lines[path] = self._first_line
+                self._begin()
         except OSError as error:
             self._give_up(error)
 
@@ -163,6 +167,13 @@ class Writer:
         self._size = self._file.write(self._first_line)
         if moved_to:
             self._note("earlier recording", f"The earlier recording was moved to {os.path.basename(moved_to)}.")
+
+    def _take_over(self) -> None:
+        with OpenFile(self.path) as file:
+            if not _is_the_recording(file, self.path):
+                raise _not_the_recording()
+        self._first_line = _first_lines[self.path]
+        self._reopen()
 
     def _note(self, name: str, text: str) -> None:
         self.write(to_json(Note(name, text, t=self._time)))

@@ -14,6 +14,9 @@ _FIRST_LOOK_SECONDS = 5.0  # Before that there are too few samples for a trend.
 _GAP_SHARE = 0.5  # Of the run so far: looks get rarer as the run gets longer.
 _LONGEST_GAP_SECONDS = 900.0  # So that a leak which begins late is still seen in time.
 _LEAST_GROWTH = 1.01  # Times the resident size at the last diagnosis, which is not free.
+# Nor is a job diagnosed that has gained less than these bytes since this share of the time of the look.
+_LEAST_RECENT_RISE = 250_000
+_SHORTLY_BEFORE = 0.7
 _URGENT_GAPS = 3  # With fewer gaps left than this, a second look might come too late.
 _HORIZON_SECONDS = 48 * 3600  # For a job that does not say how long it means to run.
 
@@ -25,16 +28,21 @@ class EarlyWarning:
         self._reporter = reporter
         self._next_look = _FIRST_LOOK_SECONDS
         self._diagnosed_resident = 0
+        self._shortly_before: int | None = None  # The resident bytes then.
         self._suspected = False
         self._warned = False
 
     def poll(self, now: float, resident: int) -> None:
         """Look at the run if that is due. `now` is in seconds since it began."""
+        if self._shortly_before is None and self._next_look * _SHORTLY_BEFORE <= now < self._next_look:
+            self._shortly_before = resident
         if self._warned or now < self._next_look:
             return
         gap = min(_GAP_SHARE * now, _LONGEST_GAP_SECONDS)
         self._next_look = now + gap
-        if resident < _LEAST_GROWTH * self._diagnosed_resident:
+        earlier, self._shortly_before = self._shortly_before, None
+        is_at_rest = earlier is not None and resident - earlier < _LEAST_RECENT_RISE
+        if is_at_rest or resident < _LEAST_GROWTH * self._diagnosed_resident:
             return
         self._diagnosed_resident = resident
         with contextlib.suppress(Exception):

@@ -56,13 +56,14 @@ def command(options: RunOptions, recording: str, status: str, stacks: str) -> li
     return [*python, *launcher, *options.program.arguments]
 
 
-def environment(options: RunOptions, recording: str, mailbox: str) -> dict[str, str]:
+def environment(options: RunOptions, recording: str, mailbox: str, headcount: str) -> dict[str, str]:
     """Return the job's environment, through which every Python in it gets the watcher."""
     if "children" in options.without and not options.program.is_command:
         return handing_over.environment_without(os.environ)
     settings = handing_over.JobSettings(
         recording=recording,
         mailbox=mailbox,
+        headcount=headcount,
         limit=options.output.limit,
         total_steps=options.output.total_steps,
         steps=options.steps,

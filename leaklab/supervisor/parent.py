@@ -19,16 +19,14 @@ from leaklab.supervisor.gil_stall import GilStallDetector
 from leaklab.supervisor.messages import say
 from leaklab.supervisor.oom_kills import OomKills
 from leaklab.supervisor.options import RunOptions
+from leaklab.supervisor.other_processes import OtherProcesses
 from leaklab.supervisor.output_paths import Reservation
 from leaklab.supervisor.reported_status import JobState, ReportedStatus, read_status
 from leaklab.supervisor.reporter import Reporter
 from leaklab.supervisor.run_files import RunFiles
-from leaklab.supervisor.stand_in import StandIn
-from leaklab.supervisor.tree_sampler import TreeSampler
-from leaklab.system import idleness, mailbox, process_tree
+from leaklab.system import idleness
 from leaklab.system.job_identity import worker_name
 from leaklab.system.job_status import STATUS_BYTES, Status, shared_file
-from leaklab.system.mailbox import Letter, Mailbox
 from leaklab.watcher.core.timed_writer import TimedWriter
 
 _SLOW_TEARDOWN_SECONDS = 5.0  # After this, the diagnosis does not wait for Python to shut down.
@@ -72,8 +70,6 @@ class Supervisor:
         self._stall_told = False
         self._slow_teardown_told = False
         self._killed_by_us = False
-        self._stopped_by: Letter | None = None  # From another process than the first, which has made its `--steps`.
-        self._stand_in: StandIn | None = None
 
     def run(self) -> int:
         """Return the job's exit status, or if that is 0 the one that `--fail-on` asks for."""
@@ -88,10 +84,11 @@ class Supervisor:
 
     def _run_the_job(self) -> ReportedStatus:
         """Start the job, follow it until its process has ended, and return its last status."""
-        with shared_file(STATUS_BYTES) as status_path, shared_file() as stacks_path, shared_file() as mailbox_path:
-            status = Status(status_path)
-            self._mailbox = Mailbox(mailbox_path)
-            self._start(status_path, stacks_path, mailbox_path)
+        with contextlib.ExitStack() as files:
+            status = Status(files.enter_context(shared_file(STATUS_BYTES)))
+            stacks_path, mailbox_path, headcount_path = (files.enter_context(shared_file()) for _ in range(3))
+            self._others = OtherProcesses(self._options, self._writer, mailbox_path, headcount_path)
+            self._start(status.path, stacks_path)
             gil_stalls = GilStallDetector(self._process.pid, status, Path(stacks_path), self._writer)
             while self._process.poll() is None:
                 # The job dies with this process, so nothing may be raised here.
@@ -102,23 +99,19 @@ class Supervisor:
                     if self._process.returncode is None:
                         self._poll(read_status(status), gil_stalls)
                 job_process.wait_briefly(self._process)
-            self._tree.stop()
+            self._others.stop()
             return read_status(status)
 
-    def _start(self, status_path: str, stacks_path: str, mailbox_path: str) -> None:
+    def _start(self, status_path: str, stacks_path: str) -> None:
         options = self._options
         path = self._files.recording.path
         words = [options.program.target, *options.program.arguments]
         command = job_process.command(options, path, status_path, stacks_path)
         try:
-            self._process = self._signals.start(command, words, job_process.environment(options, path, mailbox_path))
+            self._process = self._signals.start(command, words, self._others.environment(path))
         except OSError as error:
             raise LeaklabError(f"cannot run {options.output.shown(command[0])}: {error.strerror}") from None
-        self._tree = TreeSampler(self._process.pid, self._writer, stands_in=options.program.is_command)
-        if options.program.is_command:
-            self._stand_in = StandIn(path, words, self._process.pid, options, self._writer)
-        if options.program.is_command or "children" not in options.without:
-            self._tree.start()
+        self._others.start(self._process.pid, path)
 
     def _write_line(self, line: records.Json) -> None:
         if self._reporter.writing_failed:
@@ -131,12 +124,11 @@ class Supervisor:
         if status.origin is not None:
             self._writer.origin = status.origin  # The job's clock, which began a little later.
         self._oom_kills.poll(alive_at=status.beat or 0.0)
-        if self._stand_in is not None:
-            self._stand_in.poll(self._tree.others)
-        for letter in self._mailbox.new_letters():
-            self._read(letter)
-        if self._stopped_by is not None:
-            self._end_a_job_that_has_made_its_steps(self._stopped_by)
+        for stall in self._others.poll(status):
+            self._handle_stall(may_wait_for_input=stall.outside)
+        if self._others.stopped_by is not None:
+            if self._others.has_unwound(_LONGEST_UNWINDING_SECONDS):
+                self._kill_the_job()
             return
         if status.state != self._state and self._state != "stalled":
             self._state = status.state
@@ -153,29 +145,7 @@ class Supervisor:
             self._stalled_at = status.stalled_at
             self._handle_stall(may_wait_for_input=status.stall_is_outside)
         else:
-            self._early_warning.poll(self._writer.now(), max(status.resident, self._tree.total))
-
-    def _read(self, letter: Letter) -> None:
-        """Act on the news from a process other than the launcher's."""
-        if letter.news == mailbox.STEPS_DONE and self._stopped_by is None:
-            self._stopped_by = letter
-            self._state_since = time.monotonic()
-        elif letter.news == mailbox.UNWOUND:
-            self._kill_the_job()
-        elif letter.news in (mailbox.STALLED, mailbox.WAITS_OUTSIDE) and self._is_the_jobs_stall(letter):
-            is_outside = letter.news == mailbox.WAITS_OUTSIDE
-            self._writer.add(records.Stall(idle=0.0, cpu=0.0, outside=is_outside))
-            self._handle_stall(may_wait_for_input=is_outside)
-
-    def _is_the_jobs_stall(self, letter: Letter) -> bool:
-        """Whether the process that stands still is the one that does the job's work, and no helper beside it."""
-        return bool(letter.steps) or self._tree.is_most_of_the_job(letter.pid)
-
-    def _end_a_job_that_has_made_its_steps(self, letter: Letter) -> None:
-        """End it once the process that made them has gone, or has had its time to unwind."""
-        has_had_its_time = time.monotonic() - self._state_since >= _LONGEST_UNWINDING_SECONDS
-        if has_had_its_time or not process_tree.is_running(letter.pid):
-            self._kill_the_job()
+            self._early_warning.poll(self._writer.now(), max(status.resident, self._others.tree.total))
 
     def _check_the_recording(self, status: ReportedStatus) -> None:
         """Say once if the recording has lost its name, and once if the job cannot write it."""
@@ -235,7 +205,7 @@ class Supervisor:
 
     def _kill_the_job(self) -> None:
         self._killed_by_us = True
-        job_process.kill_with_children(self._process, self._tree.pids)
+        job_process.kill_with_children(self._process, self._others.tree.pids)
 
     def _record_ending(self, status: ReportedStatus) -> int:
         """Record what the job could not, and return its exit status.
@@ -246,8 +216,8 @@ class Supervisor:
             self._writer.add(status.ending)
         if status.state in ("stopped", "unwound"):
             return 0
-        if self._stopped_by is not None:
-            self._writer.add(records.End("stopped", code=0, detail=f"it had made {self._stopped_by.steps:,} steps"))
+        if letter := self._others.stopped_by:
+            self._writer.add(records.End("stopped", code=0, detail=f"it had made {letter.steps:,} steps"))
             return 0
         if self._state == "stalled" and status.state is None:
             self._writer.add(records.End("stopped", detail="it had stalled"))
@@ -260,7 +230,11 @@ class Supervisor:
         if self._killed_by_us:
             return expected or 0
         returncode = self._process.returncode
-        if returncode == _KILLED_BEHIND_A_SHELL and self._stand_in is not None and self._oom_kills.struck_just_now():
+        if (
+            returncode == _KILLED_BEHIND_A_SHELL
+            and self._options.program.is_command
+            and self._oom_kills.struck_just_now()
+        ):
             returncode = -signal.SIGKILL
         if not _ended_as_expected(returncode, expected):
             self._writer.add(ending_of(returncode, self._oom_kills))

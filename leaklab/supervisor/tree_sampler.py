@@ -54,6 +54,11 @@ class TreeSampler:
         """The processes beside the first, also those whose parent has ended."""
         return self._descendants.pids
 
+    @property
+    def pythons(self) -> int:
+        descriptions = [known.description for known in self._known.values()]
+        return sum(description is not None and description.is_python for description in descriptions)
+
     def start(self) -> None:
         """Measure on a thread, since a diagnosis or a slow terminal holds up the supervisor's own for seconds."""
         with contextlib.suppress(RuntimeError):  # No thread is to be had.

@@ -29,17 +29,6 @@ def post(path: str, letter: Letter) -> None:
             os.close(descriptor)
 
 
-def is_gone(path: str) -> bool:
-    """Whether the supervisor has ended. A process that has become another user's may not know."""
-    try:
-        os.stat(path)
-    except OSError as error:
-        if error.errno is None:  # The program's own signal handler raised it.
-            raise
-        return isinstance(error, FileNotFoundError)
-    return False
-
-
 class Mailbox:
     """The supervisor's end."""
 

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from leaklab.analysis.cause import Cause, Facts, PlainAction
 from leaklab.analysis.diagnosis import Diagnosis
-from leaklab.analysis.job import figures
+from leaklab.analysis.job import figures, gaps
 from leaklab.analysis.job.lead import Part
 from leaklab.analysis.job.processes import JobProcess
 from leaklab.analysis.kinds.child_process import ChildGrows, ChildProcess, ContainerInAChild
@@ -23,15 +23,22 @@ _CONTAINERS = ("python-container", "python-cache")
 
 class OutsideAction(PlainAction):
     LOOK_INTO_IT = "Look for the cause in that program, or restart it now and then."
+    KEEP_THE_PATH = "To get the line, keep the environment and add to the path: PYTHONPATH=FOLDER:$PYTHONPATH."
+    DROP_THE_FLAG = "To get the line, start that Python without -I, -S and -E."
+
+
+_WAYS_IN = {"environment": OutsideAction.KEEP_THE_PATH, "flags": OutsideAction.DROP_THE_FLAG}
 
 
 @dataclass(frozen=True)
 class GrowsUnwatched(Facts):
+    obstacle: str | None
+
     def summary(self) -> str:
         return "Its memory keeps growing."
 
     def details(self) -> list[str]:
-        return ["It was measured only from outside, so what holds the memory is not known."]
+        return [f"What holds the memory is not known, since {gaps.reason_for(self.obstacle)}."]
 
 
 @dataclass(eq=False)
@@ -104,7 +111,8 @@ def _of(part: Part) -> list[Located]:
     """Return a process's own causes. Their rates are for its own steps."""
     causes = part.alone.causes
     if not part.process.is_watched:
-        causes = [Cause(ChildProcess.name, None, "child processes", GrowsUnwatched(), OutsideAction.LOOK_INTO_IT)]
+        action = _WAYS_IN.get(part.process.obstacle or "", OutsideAction.LOOK_INTO_IT)
+        causes = [Cause(ChildProcess.name, None, "child processes", GrowsUnwatched(part.process.obstacle), action)]
         causes[0].bytes = round(part.grown)
         causes[0].amount = Amount(round(part.grown), share=None)
         causes[0].bytes_per_step = part.alone.result.bytes_per_step

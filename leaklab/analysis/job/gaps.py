@@ -6,7 +6,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from leaklab.analysis.job import figures
-from leaklab.analysis.job.processes import Job, JobProcess, program_name
+from leaklab.analysis.job.processes import NO_PYTHON, Job, JobProcess, program_name
 from leaklab.analysis.unseen import Gap
 from leaklab.model.units import counted, size
 
@@ -14,8 +14,8 @@ _MOST_GAPS = 3
 _REASONS = {
     "too-old": "its Python is older than 3.7",
     "flags": "Python's -I, -S or -E keeps the watcher out",
-    "environment": "it was started without leaklab's PYTHONPATH, which `PYTHONPATH=DIR:$PYTHONPATH` would keep",
-    "no Python": "it is no Python",
+    "environment": "it was started without the PYTHONPATH that leaklab sets",
+    NO_PYTHON: "it is no Python",
 }
 
 
@@ -32,20 +32,21 @@ class Unwatched(Gap):
         which = f"pid {self.pids[0]}, {size(self.bytes)}"
         if len(self.pids) > 1:
             which = f"{counted(len(self.pids), 'process', 'processes')} of up to {size(self.bytes)}"
-        return f"The inside of {self.name} ({which}): {_REASONS.get(self.obstacle or '', 'no watcher recorded there')}."
+        return f"The inside of {self.name} ({which}): {reason_for(self.obstacle)}."
+
+
+def reason_for(obstacle: str | None) -> str:
+    return _REASONS.get(obstacle or "", "no watcher was started in it")
 
 
 def unwatched_in(job: Job) -> list[Unwatched]:
     """Return the programs that were not watched, the largest first. Helpers are left out."""
     alike: dict[tuple[str, str | None], list[JobProcess]] = defaultdict(list)
     for process in job.unwatched:
-        description = job.described[process.pid]
-        obstacle: str | None = description.obstacle
-        matters = process.largest >= figures.UNWATCHED_BYTES or obstacle is not None
-        if not description.is_python:
-            obstacle = "no Python"
+        is_a_shut_python = process.obstacle not in (None, NO_PYTHON)
+        matters = is_a_shut_python or process.largest >= figures.UNWATCHED_BYTES
         if matters and (process.seconds >= figures.UNWATCHED_SECONDS or job.lasts(process)):
-            alike[program_name(description.command), obstacle].append(process)
+            alike[program_name(process.recording.header.command), process.obstacle].append(process)
     gaps = [
         Unwatched(name, [process.pid for process in processes], max(process.largest for process in processes), obstacle)
         for (name, obstacle), processes in alike.items()

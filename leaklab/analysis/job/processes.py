@@ -13,6 +13,8 @@ from leaklab.recording import records
 from leaklab.recording.contents import Recording
 from leaklab.recording.reader import add_decoded
 
+NO_PYTHON = "no-python"  # An obstacle, beside those that the supervisor records.
+
 _OF_THE_JOB = (records.Joined, records.Inside, records.Process, records.Tree)
 
 
@@ -25,6 +27,7 @@ class JobProcess:
     began: float = 0.0
     joined: records.Joined | None = None  # None for the first process, and for one that was seen only from outside.
     is_first: bool = False  # It has the pid that leaklab started.
+    obstacle: str | None = None  # What kept the watcher out.
 
     @cached_property
     def ended(self) -> float:
@@ -68,8 +71,12 @@ class JobProcess:
     def copies(self) -> list[records.Census]:
         return [census for census in self.recording.censuses if census.copied_bytes]
 
-    def copied_by(self, t: float) -> int:
-        return max((census.copied_bytes for census in self.copies if self.began + census.t <= t), default=0)
+    def watchers_bytes_at(self, t: float) -> int:
+        """Return the memory that the watcher had cost the process by this time."""
+        if self.joined is None or t < self.began:
+            return 0
+        copied = max((census.copied_bytes for census in self.copies if self.began + census.t <= t), default=0)
+        return self.joined.loaded_bytes + copied
 
     @property
     def label(self) -> str:
@@ -100,13 +107,14 @@ class Job:
     """All that was recorded of a job, by process."""
 
     def __init__(self, whole: Recording) -> None:
+        whole = _until_its_end(whole)
         self.whole = whole
         self.described = {process.pid: process for process in whole.processes}
         own = whole.with_records(record for record in whole if not isinstance(record, _OF_THE_JOB))
         self.first = JobProcess(whole.header.pid or 0, own, is_first=True)
         self.joined = _joined_processes(whole)
         self.highest = max((tree.total for tree in whole.trees), default=0)
-        self.trees = _without_copies(sorted(whole.trees, key=lambda tree: tree.t), self.joined)
+        self.trees = _without_the_watchers(sorted(whole.trees, key=lambda tree: tree.t), self.joined)
         self.seconds = max([self.first.ended, *(tree.t for tree in self.trees[-1:]), *(p.ended for p in self.joined)])
 
     @cached_property
@@ -150,7 +158,18 @@ class Job:
         while len(samples) > 1 and samples[-1].t > teardown and samples[-1].rss < samples[-2].rss:
             samples.pop()  # It freed its memory as it ended.
         recording = Recording(header, samples=[replace(sample, t=sample.t - began) for sample in samples])
-        return JobProcess(pid, recording, began, is_first=pid == self.first.pid)
+        obstacle: str | None = self.described[pid].obstacle
+        if not self.described[pid].is_python:
+            obstacle = NO_PYTHON
+        return JobProcess(pid, recording, began, is_first=pid == self.first.pid, obstacle=obstacle)
+
+
+def _until_its_end(whole: Recording) -> Recording:
+    """Leave out what processes that outlive the job add, so that a later report gives the same answer."""
+    if not whole.ends:
+        return whole
+    ended = whole.ends[-1].t
+    return replace(whole, insides=[inside for inside in whole.insides if inside.t <= ended])
 
 
 def _joined_processes(whole: Recording) -> list[JobProcess]:
@@ -169,17 +188,18 @@ def _joined_processes(whole: Recording) -> list[JobProcess]:
     return processes
 
 
-def _without_copies(trees: list[records.Tree], joined: list[JobProcess]) -> list[records.Tree]:
-    """Take out the pages that censuses have made forked processes copy. They are no growth of the job's."""
-    copying = {process.pid: process for process in joined if process.copies}
+def _without_the_watchers(trees: list[records.Tree], joined: list[JobProcess]) -> list[records.Tree]:
+    """Take out what the watchers took as they were loaded, or made forks copy. It is no growth of the job's."""
+    watched = {process.pid: process for process in joined}
     cleaned = []
     for tree in trees:
         footprints = dict(tree.processes)
-        for pid in copying.keys() & footprints.keys():
+        for pid in watched.keys() & footprints.keys():
             rss, own = footprints[pid]
-            footprints[pid] = records.Footprint(rss, max(own - copying[pid].copied_by(tree.t), 0))
-        copied = sum(tree.processes[pid].own - footprint.own for pid, footprint in footprints.items())
-        cleaned.append(records.Tree(tree.total - copied, footprints, tree.t))
+            taken = min(watched[pid].watchers_bytes_at(tree.t), own)
+            footprints[pid] = records.Footprint(rss - taken, own - taken)
+        taken = sum(tree.processes[pid].own - footprint.own for pid, footprint in footprints.items())
+        cleaned.append(records.Tree(tree.total - taken, footprints, tree.t))
     return cleaned
 
 

@@ -140,10 +140,17 @@ def _in_its_job(job: Job, process: JobProcess) -> Recording:
 
 
 def _stall_is_the_jobs(job: Job, process: JobProcess) -> bool:
-    """Any process may stand idle. In a command's recording, the supervisor only vouches for a process's stall."""
-    if process is job.first:
-        return process.is_watched
-    return stalls.current(job.first.recording) is not None and not process.serves_another
+    """Any process may stand idle. Its stall counts if the supervisor vouches for it, or the first waits for it."""
+    of_the_first = stalls.current(job.first.recording)
+    if of_the_first is None:
+        return False
+    is_only_vouched_for = not (of_the_first.threads or of_the_first.idle)
+    if process.joined is None:
+        return process is job.first and not is_only_vouched_for
+    if is_only_vouched_for:
+        return process.joined.outermost
+    is_awaited = any(thread.wait == "process" for thread in of_the_first.threads[:1])
+    return is_awaited and bool(process.recording.clocks) and not process.serves_another
 
 
 def _ends_of(job: Job, process: JobProcess) -> list[records.End]:

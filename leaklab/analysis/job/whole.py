@@ -159,7 +159,7 @@ def _worth_a_look(job: Job) -> list[JobProcess]:
 
 
 def _on_passing_growth(part: Part) -> str:
-    note = f"{part.process.label} grew by {size(part.grown)} in {duration(part.process.seconds)}"
+    note = f"Memory in {part.process.label} grew by {size(part.grown)} in {duration(part.process.seconds)}"
     top = next(iter(part.alone.causes), None)
     if top and top.site and top.certainty != "possible":
         note += f", at {place(*top.site)}"

@@ -23,6 +23,7 @@ class Joined(Record):
     forked: bool = optional(False)
     worker: bool = optional(False)  # `multiprocessing` has started it.
     outermost: bool = optional(False)  # No other Python of the job has started it.
+    loaded_bytes: int = optional(0)  # The memory that loading the watcher took.
     t: float = 0.0
 
 

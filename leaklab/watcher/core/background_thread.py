@@ -18,6 +18,7 @@ _EARLY_SLEEP = 0.025
 _USUAL_SLEEP = 0.05
 _SLEEP_AMONG_QUICK_STEPS = 0.125  # The thread's work lies inside long steps, and between the phases of a job.
 _SLEEP_IN_A_CHILD_PROCESS = 0.2
+_LONGEST_SLEEP = 0.5
 
 _EARLY_SECONDS_WITHOUT_STEPS = 60.0  # From the start of the program, which may take that long to load its data.
 _EARLY_SECONDS_OF_STEPS = 15.0  # From the first steps.
@@ -60,6 +61,7 @@ class BackgroundThread:
         self._wake_at = 0.0
         self._has_left_for_a_fork = False
         self._headroom = Headroom()
+        self.slowness = 1  # Times the sleep, up to the longest.
 
     def start(self) -> None:
         self._wake_at = perf_counter() + _EARLY_SLEEP
@@ -105,7 +107,7 @@ class BackgroundThread:
         while not stopping.acquire(timeout=max(self._wake_at - perf_counter(), 0)):
             self._headroom.make()
             self._do_what_is_due(perf_counter())
-            self._wake_at = perf_counter() + self._seconds_to_sleep(perf_counter())
+            self._wake_at = perf_counter() + min(self.slowness * self._seconds_to_sleep(perf_counter()), _LONGEST_SLEEP)
             self._headroom.give_back()
 
     def _do_what_is_due(self, now: float) -> None:

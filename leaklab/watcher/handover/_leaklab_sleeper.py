@@ -1,6 +1,6 @@
 """Waits in each Python process of a job, and loads the watcher once that is worth its tenth of a second.
 
-That is when the process imports TensorFlow, calls leaklab, grows, or has lived for a second. Until then this module
+That is when the process imports TensorFlow, calls leaklab, grows, or has lived for a while. Until then this module
 imports nothing that Python has not loaded anyway, so that a short helper runs as it would without leaklab.
 """
 
@@ -25,7 +25,9 @@ OUTERMOST_VARIABLE = "LEAKLAB_OUTERMOST"  # The pid of the Python that no other 
 _POLL_SECONDS = 0.2
 _LONGEST_WAIT_SECONDS = 5.0  # For another thread's imports.
 _HELPER_SECONDS = 1.0  # A process that lives longer is no short helper.
-_GROWTH_IN_PAGES = 1000  # 4 MB with the usual pages. One that gains so much beside its imports is none either.
+_GROWTH_BYTES = 4_000_000  # One that gains so much beside its imports is none either.
+_BUSY_SHARE = 0.8  # Of its life, running or waiting for a core.
+_BUSY_SECONDS = 30.0  # By then, loading the watcher is under a hundredth of its work.
 _LIBRARIES = ("tensorflow", "keras", "tf_keras")  # The watcher must be there before these make anything.
 _TOOLS = ("pip._internal", "conda.cli", "ensurepip")  # A process that has loaded one is no part of the job's work.
 _SERVICES = ("resource_tracker.py", "semaphore_tracker.py", "forkserver.py")  # Those of multiprocessing.
@@ -34,16 +36,17 @@ _PACKAGE_FOLDER = os.path.dirname(os.path.dirname(os.path.dirname(os.path.abspat
 _STANDARD_FOLDER = os.path.dirname(os.__file__)
 
 _settings = os.environ.get(SETTINGS_VARIABLE, "")  # Read now, since the program may empty its environment.
+_outermost = ""
 _sleeper: _Sleeper | None = None
 _guest: Any = None  # The watcher of this process, once it is awake.
 
 
 def lie_down() -> None:
     """Begin to wait, in a Python that has just started."""
-    global _sleeper
+    global _sleeper, _outermost
     if not _settings:
         return
-    os.environ.setdefault(OUTERMOST_VARIABLE, str(os.getpid()))
+    _outermost = os.environ.setdefault(OUTERMOST_VARIABLE, str(os.getpid()))
     _sleeper = _Sleeper(is_forked=False)
     atexit.register(_finish)  # The first to be registered is the last to run.
     if hasattr(os, "register_at_fork"):
@@ -97,9 +100,10 @@ class _Sleeper:
         self.is_over = False
         self._is_forked = is_forked
         self._born_at = time.monotonic()
+        self._worked = _seconds_at_work()  # Before an exec, or while Python started.
         self._main_thread = get_ident()
         self._modules = len(sys.modules)  # At the last look.
-        self._pages = 0  # After the last import.
+        self._bytes = 0  # After the last import.
         self._is_requested = False  # The main thread has been asked to wake the watcher.
         self._waking = _thread.RLock()
         self._stopping: Any = None
@@ -126,7 +130,9 @@ class _Sleeper:
             self.end()
             if may_start:
                 with _StandardModulesOnly():
-                    _guest = _guest_module().start(_settings, self._is_forked)
+                    before = _anonymous_bytes()
+                    module = _guest_module()
+                    _guest = module.start(_settings, self._is_forked, max(_anonymous_bytes() - before, 0))
         except Exception as error:
             _raise_if_a_handlers(error)
         finally:
@@ -162,11 +168,11 @@ class _Sleeper:
     def _look(self) -> None:
         if len(sys.modules) != self._modules:  # A module that is half imported would be of no use to the watcher.
             self._modules = len(sys.modules)
-            self._pages = _resident_pages()
+            self._bytes = _anonymous_bytes()
             return
-        self._pages = self._pages or _resident_pages()
-        has_grown = _resident_pages() - self._pages > _GROWTH_IN_PAGES
-        if not has_grown and time.monotonic() - self._born_at < _HELPER_SECONDS:
+        self._bytes = self._bytes or _anonymous_bytes()
+        has_grown = _anonymous_bytes() - self._bytes > _GROWTH_BYTES
+        if not has_grown and not self._has_waited_enough():
             return
         if self._is_a_helper():
             self.end()
@@ -174,6 +180,14 @@ class _Sleeper:
             self._ask_the_main_thread()
         elif "threading" in sys.modules:  # Whichever thread first imports that passes for the main one.
             self.wake()  # The main thread is waiting, so this has the GIL to itself.
+
+    def _has_waited_enough(self) -> bool:
+        """A worker that keeps a core busy would pay for the watcher with the job's time, so it is left alone longer."""
+        age = time.monotonic() - self._born_at
+        if age < _HELPER_SECONDS:
+            return False
+        is_outermost = not self._is_forked and _outermost == str(os.getpid())
+        return is_outermost or age > _BUSY_SECONDS or _seconds_at_work() - self._worked < _BUSY_SHARE * age
 
     def _is_a_helper(self) -> bool:
         if any(name in sys.modules for name in _TOOLS):
@@ -354,9 +368,21 @@ def _block_signals() -> Any:
     return _signal.pthread_sigmask(_signal.SIG_BLOCK, numbers - {getattr(_signal, name) for name in _FAULTS})
 
 
-def _resident_pages() -> int:
-    try:
-        with open("/proc/self/statm", "rb", 0) as file:
-            return int(file.read().split()[1])
-    except OSError:
+def _anonymous_bytes() -> int:
+    pages = _numbers_in("/proc/self/statm")
+    if not pages:
         return 0
+    return (pages[1] - pages[2]) * os.sysconf("SC_PAGESIZE")
+
+
+def _seconds_at_work() -> float:
+    """Return how long the main thread has run or waited for a core, or 0 if that is not known."""
+    return sum(_numbers_in("/proc/self/schedstat")[:2]) / 1e9
+
+
+def _numbers_in(path: str) -> list[int]:
+    try:
+        with open(path, "rb", 0) as file:
+            return [int(word) for word in file.read(128).split()]
+    except OSError:
+        return []

@@ -10,10 +10,10 @@ import time
 
 from leaklab.recording import records
 from leaklab.recording.guest_writer import GuestWriter
-from leaklab.system import mailbox
+from leaklab.system import headcount, mailbox
 from leaklab.system.mailbox import Letter
 from leaklab.watcher.cpython import run_script, user_code
-from leaklab.watcher.session import step_limit
+from leaklab.watcher.session import crowds, step_limit
 from leaklab.watcher.session.handing_over import OUTERMOST_VARIABLE, JobSettings
 from leaklab.watcher.session.options import Options
 from leaklab.watcher.session.session import Session
@@ -29,19 +29,23 @@ _LONGEST_MESSAGE = 200
 _IDS_FOR_A_PID = 1_000_000
 
 
-def start(settings_text: str, is_forked: bool) -> Guest | None:
-    """Begin to watch this process, unless the job is over or only its first Python is to be watched."""
+def start(settings_text: str, is_forked: bool, loaded_bytes: int) -> Guest | None:
+    """Begin to watch this process, unless the job is over or only its first Python is to be watched.
+
+    `loaded_bytes` is the memory that importing the watcher has taken.
+    """
     settings = JobSettings(**json.loads(settings_text))
     is_outermost = os.environ.get(OUTERMOST_VARIABLE) == str(os.getpid())
-    if mailbox.is_gone(settings.mailbox) or ("children" in settings.without and not is_outermost):
+    if headcount.read(settings.headcount) is None or ("children" in settings.without and not is_outermost):
         return None
-    return Guest(settings, is_forked, is_outermost)
+    return Guest(settings, is_forked, is_outermost, loaded_bytes)
 
 
 class Guest:
     """A session that adds to the job's recording, and posts to the supervisor what that must act on."""
 
-    def __init__(self, settings: JobSettings, is_forked: bool, is_outermost: bool) -> None:
+    def __init__(self, settings: JobSettings, is_forked: bool, is_outermost: bool, loaded_bytes: int) -> None:
+        self._loaded_bytes = loaded_bytes
         self._settings = settings
         self._is_forked = is_forked
         self._is_outermost = is_outermost
@@ -56,7 +60,7 @@ class Guest:
             redact=settings.redact,
             new_writer=self._new_writer,
             on_stall=self._stalled,
-            on_heartbeat=self._leave_if_the_job_is_over,
+            on_heartbeat=self._beat,
         )
         if is_forked:
             options.unfit = _OFF_AFTER_A_FORK
@@ -88,15 +92,21 @@ class Guest:
     def _new_writer(self, path: str, header: records.Json) -> GuestWriter:
         number = os.getpid() * _IDS_FOR_A_PID + int(1000 * time.time()) % _IDS_FOR_A_PID
         joined = records.Joined(number, records.Header(), self._is_forked, _is_a_worker(), self._is_outermost)
+        joined.loaded_bytes = self._loaded_bytes
         return GuestWriter(path, {**records.to_json(joined), "header": header})
 
     def _post(self, news: str, steps: int = 0) -> None:
         mailbox.post(self._settings.mailbox, Letter(os.getpid(), news, steps))
 
-    def _leave_if_the_job_is_over(self) -> None:
-        """Stop watching a process that outlives the job. Its diagnosis has been given."""
-        if mailbox.is_gone(self._settings.mailbox) and Session.active is self._session:
+    def _beat(self) -> None:
+        """Keep up with the size of the job. Stop watching a process that outlives it: the diagnosis has been given."""
+        pythons = headcount.read(self._settings.headcount)
+        if pythons is None and Session.active is self._session:
             self._session.stop("running", look=False)
+        elif pythons and not self._is_outermost:
+            crowds.adjust_the_pace(self._session.parts, pythons)
+        else:
+            crowds.adjust_the_pace(self._session.parts, pythons=1)
 
     def _stalled(self, is_outside: bool) -> None:
         """Tell of a stall that may be the job's. A process that serves another may well stand idle."""

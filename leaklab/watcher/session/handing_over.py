@@ -25,7 +25,8 @@ class JobSettings:
     """The options that hold for every process. They travel as JSON in a variable."""
 
     recording: str  # Its path.
-    mailbox: str  # The file through which a process tells the supervisor. It is there for as long as the job runs.
+    mailbox: str  # These two are the paths of files that the supervisor has for as long as the job runs.
+    headcount: str
     limit: int | None
     total_steps: int | None
     steps: int | None  # Stop the job after this many.

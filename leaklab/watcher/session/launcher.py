@@ -17,7 +17,7 @@ from leaklab.system.job_identity import worker_name
 from leaklab.system.job_status import Status
 from leaklab.watcher.cpython import run_script, versions
 from leaklab.watcher.cpython.tracebacks import remove_our_frames
-from leaklab.watcher.session import handing_over, hidden_variables, step_limit
+from leaklab.watcher.session import crowds, handing_over, hidden_variables, step_limit
 from leaklab.watcher.session.options import Options
 from leaklab.watcher.session.session import Session
 from leaklab.watcher.stalls.stack_dump import StackDump
@@ -108,6 +108,7 @@ class Launcher:
     def _beat(self) -> None:
         """Show the parent that Python still runs, and leave it what it would need to know if that stopped."""
         parts = self._session.parts
+        crowds.adjust_the_pace(parts, pythons=1)  # Where the steps are made here, this is the one that matters.
         worker = worker_name(os.environ)
         if worker is not None and worker != self._worker:  # The program has set TF_CONFIG.
             self._worker = worker

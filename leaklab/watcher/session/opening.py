@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+import time
 
 from leaklab.recording import records
 from leaklab.recording.redaction import Redactor
@@ -31,6 +32,7 @@ def open_recording(path: str, options: Options, also_without: frozenset[str]) ->
     writer = options.new_writer(path, first_line)
     recorder = Recorder(writer.write, redactor, header.without)
     if options.mode == "run":
+        recorder.origin -= time.time() - (header.started or 0)  # Other processes go by the header's time.
         recorder.leave_out("workers")  # Each has a whole watcher of its own.
     if not switches.python_is_known():
         recorder.note(

@@ -96,8 +96,8 @@ def test_a_diagnosis_that_fails_is_tried_again(leaking):
     assert reporter.warnings == [reporter.looks[2]]
 
 
-def test_a_job_that_does_not_grow_is_diagnosed_only_once(steady):
-    assert follow(steady, bytes_a_second=0).looks == [5]
+def test_a_job_that_does_not_grow_is_not_diagnosed(steady):
+    assert follow(steady, bytes_a_second=0).looks == []
 
 
 def test_looks_get_rarer_until_they_are_a_quarter_of_an_hour_apart(steady):

@@ -59,16 +59,19 @@ class MadeUp:
         yield from self.more
 
 
-def job(first, *others, end=None):
+def job(first, *others):
     header = records.Header(mode="run", pid=first.pid, command=[first.script], limit=10 * GB)
-    every = [*first.records(), end or records.End("exit", 0)]
+    every = [*first.records(), records.End("exit", 0, t=first.life[1])]
     for process in (first, *others):
         command = ["python", process.script]
         every.append(records.Process(process.pid, process.parent, command, True, process.obstacle))
     for process in filter(lambda process: process.watched, others):
         its_header = records.Header(mode="run", pid=process.pid, command=[process.script])
         every.append(records.Joined(process.pid, its_header, worker=process.worker, t=process.life[0]))
-        every += [records.Inside(process.pid, records.to_json(record)) for record in process.records()]
+        every += [
+            records.Inside(process.pid, records.to_json(record), process.life[0] + record.t)
+            for record in process.records()
+        ]
     for turn in range(first.steps + 1):
         t = turn / PACE
         own = {
@@ -83,8 +86,8 @@ def launcher(**fields):
     return MadeUp(**{"pid": 1, "script": "launch.py", "base": 10 * MB, "parent": 0, **fields})
 
 
-def result_of(*processes, **more):
-    return diagnose_whole(job(*processes, **more)).result
+def result_of(*processes):
+    return diagnose_whole(job(*processes)).result
 
 
 def test_the_child_of_a_launcher_gives_the_steps_the_line_and_the_rate():
@@ -136,7 +139,7 @@ def test_a_preparation_that_fills_a_list_before_a_healthy_training_is_only_noted
     preparation = MadeUp(2, "prepare.py", rate=5 * MB, life=(0, 18), clock=LOOP, more=[records.End("exit")])
     result = result_of(launcher(), preparation, MadeUp(3, life=(18, 30), clock=FIT, more=[records.End("exit")]))
     assert (result.verdict, result.steps) == ("steady", 48)
-    assert any(note.startswith("prepare.py (pid 2) grew by") for note in result.notes)
+    assert any(note.startswith("Memory in prepare.py (pid 2) grew by") for note in result.notes)
 
 
 def test_a_trainer_that_was_killed_before_a_healthy_one_keeps_its_evidence():
