@@ -5,9 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from leaklab.analysis import thresholds
 from leaklab.analysis.cause import Cause, Facts, PlainAction
 from leaklab.analysis.diagnosis import Diagnosis
-from leaklab.analysis.job import figures, gaps
+from leaklab.analysis.job import gaps
 from leaklab.analysis.job.lead import Part
 from leaklab.analysis.job.processes import JobProcess
 from leaklab.analysis.kinds.child_process import ChildGrows, ChildProcess, ContainerInAChild
@@ -141,7 +142,7 @@ def _in_place_of(vague: list[Cause], others: Others, rate: int) -> list[Located]
         if found.cause.bytes_per_step is not None:
             found.cause.bytes_per_step = round(rate * found.cause.at_stake / gained)
     is_better = bool(inside) and (inside[0].cause.certainty != "possible" or vague[0].certainty == "possible")
-    if is_better and held >= figures.EXPLAINED_INSIDE_SHARE * gained:
+    if is_better and held >= thresholds.EXPLAINED_INSIDE_SHARE * gained:
         return inside
     if not inside or isinstance(vague[0].facts, ContainerInAChild):
         return [_as_it_is(cause, others) for cause in vague]

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from dataclasses import dataclass
 
-from leaklab.analysis.job import figures
+from leaklab.analysis import thresholds
 from leaklab.analysis.job.processes import NO_PYTHON, Job, JobProcess, program_name
 from leaklab.analysis.unseen import Gap
 from leaklab.model.units import counted, size
@@ -44,8 +44,8 @@ def unwatched_in(job: Job) -> list[Unwatched]:
     alike: dict[tuple[str, str | None], list[JobProcess]] = defaultdict(list)
     for process in job.unwatched:
         is_a_shut_python = process.obstacle not in (None, NO_PYTHON)
-        matters = is_a_shut_python or process.largest >= figures.UNWATCHED_BYTES
-        if matters and (process.seconds >= figures.UNWATCHED_SECONDS or job.lasts(process)):
+        matters = is_a_shut_python or process.largest >= thresholds.UNWATCHED_BYTES
+        if matters and (process.seconds >= thresholds.UNWATCHED_SECONDS or job.lasts(process)):
             alike[program_name(process.recording.header.command), process.obstacle].append(process)
     gaps = [
         Unwatched(name, [process.pid for process in processes], max(process.largest for process in processes), obstacle)

@@ -7,7 +7,6 @@ from functools import cached_property
 
 from leaklab.analysis import thresholds
 from leaklab.analysis.diagnosis import Diagnosis
-from leaklab.analysis.job import figures
 from leaklab.analysis.job.processes import Job, JobProcess
 
 WORST_FIRST = ("stall", "leak", "bounded", "spike", "inconclusive", "steady")
@@ -60,7 +59,7 @@ def stepper(job: Job, parts: list[Part]) -> Part:
 
     def may_stand_for_the_job(part: Part) -> bool:
         process = part.process
-        is_large = process.largest >= figures.MAIN_PROCESS_SHARE * largest
+        is_large = process.largest >= thresholds.MAIN_PROCESS_SHARE * largest
         if part.sureness == _NO_STEPS:
             return is_large and job.lasts(process) and not process.serves_another
         return part.sureness > _A_PLAIN_LOOP or job.lasts(process) or (is_large and not process.serves_another)

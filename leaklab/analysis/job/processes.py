@@ -7,7 +7,7 @@ from collections import defaultdict
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-from leaklab.analysis.job import figures
+from leaklab.analysis import thresholds
 from leaklab.model.result import place
 from leaklab.recording import records
 from leaklab.recording.contents import Recording
@@ -134,10 +134,10 @@ class Job:
 
     def lasts(self, process: JobProcess) -> bool:
         """Whether a process lived for most of the job."""
-        return process.seconds >= figures.LASTING_SHARE * self.seconds
+        return process.seconds >= thresholds.LASTING_PROCESS_SHARE * self.seconds
 
     def lived_to_the_end(self, process: JobProcess) -> bool:
-        return process.ended >= self.seconds - figures.AT_THE_END_SECONDS
+        return process.ended >= self.seconds - thresholds.AT_THE_JOBS_END_SECONDS
 
     def descendants_of(self, pid: int) -> set[int]:
         children = defaultdict(list)
@@ -154,7 +154,7 @@ class Job:
     def _from_outside(self, pid: int, samples: list[records.Sample]) -> JobProcess:
         header = replace(self.whole.header, mode="command", pid=pid, command=self.described[pid].command)
         began = samples[0].t
-        teardown = samples[-1].t - figures.AT_THE_END_SECONDS
+        teardown = samples[-1].t - thresholds.AT_THE_JOBS_END_SECONDS
         while len(samples) > 1 and samples[-1].t > teardown and samples[-1].rss < samples[-2].rss:
             samples.pop()  # It freed its memory as it ended.
         recording = Recording(header, samples=[replace(sample, t=sample.t - began) for sample in samples])

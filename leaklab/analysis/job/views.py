@@ -7,7 +7,7 @@ import statistics
 from collections.abc import Callable, Collection
 from dataclasses import replace
 
-from leaklab.analysis.job import figures
+from leaklab.analysis import thresholds
 from leaklab.analysis.job.processes import Job, JobProcess
 from leaklab.analysis.series.timeline import Timeline
 from leaklab.analysis.symptoms import stalls
@@ -109,7 +109,7 @@ def _winding_up(trees: list[records.Tree], sizes: list[int], began: float, last_
 
     That they end a moment before the steps do is no plateau.
     """
-    tail_begins = last_step - figures.WINDING_UP_SHARE * (last_step - began)
+    tail_begins = last_step - thresholds.WINDING_UP_SHARE * (last_step - began)
     beyond = bisect.bisect_right([tree.t for tree in trees], last_step)
     tail = [index for index in range(min(beyond + 1, len(trees))) if trees[index].t >= tail_begins]
     if not tail:
@@ -129,7 +129,7 @@ def _in_its_job(job: Job, process: JobProcess) -> Recording:
     if process is job.first:
         return recording
     whole = job.whole
-    recording.header = replace(recording.header, limit=whole.header.limit)
+    recording.header = replace(recording.header, limit=whole.header.limit, redacted=whole.header.redacted)
     recording.notes += [note for note in whole.notes if note.id in _NOTES_ON_THE_JOB]
     recording.ends = _ends_of(job, process)
     if whole.limits:  # To a process, the others of its job look like neighbours that use up the limit.

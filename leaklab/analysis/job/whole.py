@@ -12,7 +12,7 @@ from leaklab.analysis import thresholds
 from leaklab.analysis.diagnose import diagnose
 from leaklab.analysis.diagnosis import Diagnosis
 from leaklab.analysis.ending import ending_of
-from leaklab.analysis.job import figures, findings, gaps, lead, views
+from leaklab.analysis.job import findings, gaps, lead, views
 from leaklab.analysis.job.lead import Part
 from leaklab.analysis.job.processes import Job, JobProcess
 from leaklab.analysis.kinds.child_process import ChildrenStay
@@ -91,7 +91,7 @@ class _Diagnoser:
         others = [part for part in self._parts if part is not leading]
         in_trouble = [part for part in self._in_trouble if part is not leading]
         ever_grew = [part for part in others if part.process.is_watched and part.verdict in ("leak", "bounded")]
-        last_step = leading.steps_span[1] - figures.AT_THE_END_SECONDS
+        last_step = leading.steps_span[1] - thresholds.AT_THE_JOBS_END_SECONDS
         growing = [part for part in others if part in in_trouble or part in ever_grew]
         growing = [part for part in growing if part.process.ended >= last_step]
         outside = [process for process in self._job.seen_from_outside if process.pid != leading.process.pid]
@@ -146,7 +146,7 @@ class _Diagnoser:
 
 def _worth_a_look(job: Job) -> list[JobProcess]:
     """Return the first process, those that grew most or lived longest, and the unwatched ones that grew."""
-    grown = sorted(job.joined, key=lambda process: -process.gained)[: figures.MOST_DIAGNOSED]
+    grown = sorted(job.joined, key=lambda process: -process.gained)[: thresholds.MOST_PROCESSES_DIAGNOSED]
     longest = sorted(job.joined, key=lambda process: (process.serves_another, -process.seconds))
     unwatched = [
         process
@@ -154,7 +154,12 @@ def _worth_a_look(job: Job) -> list[JobProcess]:
         if job.lasts(process) and process.gained >= thresholds.SMALLEST_RISE and not process.is_first
     ]
     unwatched.sort(key=lambda process: -process.gained)
-    chosen = [job.first, *grown, *longest[: figures.MOST_DIAGNOSED], *unwatched[: figures.MOST_DIAGNOSED]]
+    chosen = [
+        job.first,
+        *grown,
+        *longest[: thresholds.MOST_PROCESSES_DIAGNOSED],
+        *unwatched[: thresholds.MOST_PROCESSES_DIAGNOSED],
+    ]
     return list(dict.fromkeys(chosen))
 
 
