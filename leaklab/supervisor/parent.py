@@ -230,11 +230,8 @@ class Supervisor:
         if self._killed_by_us:
             return expected or 0
         returncode = self._process.returncode
-        if (
-            returncode == _KILLED_BEHIND_A_SHELL
-            and self._options.program.is_command
-            and self._oom_kills.struck_just_now()
-        ):
+        may_be_a_kill = returncode == _KILLED_BEHIND_A_SHELL and self._options.program.is_command
+        if may_be_a_kill and self._oom_kills.struck_just_now():
             returncode = -signal.SIGKILL
         if not _ended_as_expected(returncode, expected):
             self._writer.add(ending_of(returncode, self._oom_kills))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import re
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
 _BUSY_SHARE_OF_A_CORE = 0.05  # Threads that only wake to look at a flag stay below it.
@@ -36,6 +36,44 @@ class Activity(NamedTuple):
     def moves_data(self) -> bool:
         """Whether this rate is that of a process which reads or writes in earnest."""
         return self.traffic > _BUSY_BYTES_PER_SECOND
+
+
+class WorkOfChildren:
+    """Adds up what child processes do, also those that have ended, without what the watcher in each of them does."""
+
+    def __init__(self) -> None:
+        self.done = Activity()
+        self._last: dict[int, Activity] = {}  # By pid.
+        self._allowances: dict[int, Activity] = {}  # What each may yet do that is taken for its watcher's work.
+        self._read_at = 0.0
+
+    def add(self, readings: Mapping[int, Activity], now: float) -> None:
+        """`readings` are the work of each child so far."""
+        seconds = now - self._read_at
+        allowances = {}
+        for pid, reading in readings.items():
+            last = self._last.get(pid, Activity())
+            left = self._allowances.get(pid, Activity())
+            cpu, cpu_left = _beyond(reading.cpu - last.cpu, left.cpu, _OF_A_WATCHER.cpu, seconds)
+            traffic, traffic_left = _beyond(
+                reading.traffic - last.traffic, left.traffic, _OF_A_WATCHER.traffic, seconds
+            )
+            allowances[pid] = Activity(cpu_left, traffic_left)
+            self.done = total([self.done, Activity(cpu, traffic)])
+        self._last = dict(readings)
+        self._allowances = allowances
+        self._read_at = now
+
+
+_OF_A_WATCHER = Activity(cpu=0.008, traffic=6_000)  # In a second, in one of many processes.
+_ALLOWANCE_SECONDS = 4.0  # The system counts processor time in lumps, so an allowance can be saved up for so long.
+
+
+def _beyond(work: float, allowance: float, rate: float, seconds: float) -> tuple[float, float]:
+    """Return the part of the work that is beyond the allowance, and what is left of that."""
+    allowance = min(allowance + rate * seconds, rate * _ALLOWANCE_SECONDS)
+    excused = min(max(work, 0), allowance)
+    return max(work - excused, 0), allowance - excused
 
 
 def total(activities: Iterable[Activity]) -> Activity:

@@ -146,7 +146,8 @@ class _Diagnoser:
 
 def _worth_a_look(job: Job) -> list[JobProcess]:
     """Return the first process, those that grew most or lived longest, and the unwatched ones that grew."""
-    grown = sorted(job.joined, key=lambda process: -process.gained)[: thresholds.MOST_PROCESSES_DIAGNOSED]
+    most = thresholds.MOST_PROCESSES_DIAGNOSED
+    grown = sorted(job.joined, key=lambda process: -process.gained)
     longest = sorted(job.joined, key=lambda process: (process.serves_another, -process.seconds))
     unwatched = [
         process
@@ -154,12 +155,7 @@ def _worth_a_look(job: Job) -> list[JobProcess]:
         if job.lasts(process) and process.gained >= thresholds.SMALLEST_RISE and not process.is_first
     ]
     unwatched.sort(key=lambda process: -process.gained)
-    chosen = [
-        job.first,
-        *grown,
-        *longest[: thresholds.MOST_PROCESSES_DIAGNOSED],
-        *unwatched[: thresholds.MOST_PROCESSES_DIAGNOSED],
-    ]
+    chosen = [job.first, *grown[:most], *longest[:most], *unwatched[:most]]
     return list(dict.fromkeys(chosen))
 
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from leaklab.model.site import Site
 from leaklab.recording import records
-from leaklab.system.activity import Activity, total, traffic_of
+from leaklab.system.activity import Activity, WorkOfChildren, traffic_of
 from leaklab.system.process_tree import Descendants
 from leaklab.watcher.core.groups import ObjectGroup
 from leaklab.watcher.core.patching import Patches, Target
@@ -49,6 +49,7 @@ class ChildProcesses(Probe):
         self._recent_sites: deque[tuple[int, Site | None]] = deque(maxlen=_MOST_SITES_KEPT)
         self._descendants = Descendants(os.getpid())
         self._has_children = False
+        self._work = WorkOfChildren()
         self._failures: dict[int, records.FailedChild] = {}  # By pid.
         self._searched_at = 0.0
         self._unplaced: set[int] = set()  # The pids of those that a library has started, on a thread of its own.
@@ -125,7 +126,9 @@ class ChildProcesses(Probe):
             group.bytes = sizes[group]
         self._has_children = bool(children)
         self.bytes = sum(sizes.values())
-        self.activity = total(Activity(child.cpu, traffic_of(str(child.pid))) for child in children)
+        readings = {child.pid: Activity(child.cpu, traffic_of(str(child.pid))) for child in children}
+        self._work.add(readings, perf_counter())
+        self.activity = self._work.done
 
 
 def private_bytes(process: Any) -> int:

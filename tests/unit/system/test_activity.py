@@ -1,6 +1,6 @@
 import pytest
 
-from leaklab.system.activity import Activity, total
+from leaklab.system.activity import Activity, WorkOfChildren, total
 
 
 @pytest.mark.parametrize(
@@ -20,3 +20,21 @@ def test_what_counts_as_work_in_ten_seconds(after, is_busy):
 def test_the_work_of_processes_adds_up():
     assert total(iter([Activity(1, 10), Activity(2, 20)])) == Activity(3, 30)
     assert total([]) == Activity(0, 0)
+
+
+def work_in_a_minute(children, share_of_a_core):
+    """The rate that is counted for children which the system charges in hundredths of a second."""
+    work = WorkOfChildren()
+    for tenth in range(1, 601):
+        cpu = round(share_of_a_core * tenth / 10, 2)
+        work.add({pid: Activity(cpu, 300 * tenth) for pid in range(children)}, now=tenth / 10)
+    work.add({}, now=60)
+    return work.done.rate_since(Activity(), 60)
+
+
+def test_the_watchers_of_many_idle_workers_do_not_hide_a_stall():
+    assert not work_in_a_minute(children=32, share_of_a_core=0.005).is_busy
+
+
+def test_the_work_of_a_child_counts_after_it_has_ended():
+    assert work_in_a_minute(children=1, share_of_a_core=0.1).is_busy
