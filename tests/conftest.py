@@ -1,9 +1,10 @@
 """What holds for all tests. Their folders say what they may do.
 
-unit/        in this process, with no sleep and no TensorFlow
-replay/      the same, on the recordings in corpus/
-process/     real processes, kernels and browsers, without TensorFlow
-tensorflow/  the same with it
+unit/            in this process, with no sleep and no TensorFlow
+replay/          the same, on the recordings in corpus/
+process/         real processes, kernels and browsers, without TensorFlow
+tensorflow/      the same with it
+old_tensorflow/  jobs on other interpreters, which have an old TensorFlow
 """
 
 import os

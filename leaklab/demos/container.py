@@ -1,5 +1,7 @@
 """Averages a model's weights over training. The callback keeps every snapshot, where a running sum would do."""
 
+from __future__ import annotations
+
 import sys
 
 import numpy as np

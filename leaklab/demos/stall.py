@@ -1,5 +1,7 @@
 """Trains from a queue. One unreadable record ends the reader thread, and the loop waits for ever."""
 
+from __future__ import annotations
+
 import queue
 import sys
 import threading

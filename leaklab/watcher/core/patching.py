@@ -121,7 +121,8 @@ class Patches:
             return
         owner, name = found
         original = vars(owner)[name]
-        if any(patch.wrapper is original and patch.wrap is wrap for patch in self._applied.values()):
+        applied = self._applied.values()
+        if any(patch.owner is owner and patch.name == name and patch.wrap is wrap for patch in applied):
             return  # The same class under a second module's name.
         wrapper = functools.wraps(original)(unseen_by_warnings(wrap(original)))
         hide_from_autograph(wrapper)

@@ -30,6 +30,7 @@ _LIBRARY_FOLDERS = (
 )
 _INSTALLED = re.compile(r"[/\\](site|dist)-packages[/\\]")
 _GENERATED = "__autograph_generated_file"  # In the name of each file that AutoGraph writes.
+_TEMPORARY = re.compile(r"[/\\]tmp[a-z0-9_]{8}\.py$")  # In older versions of TensorFlow, they are named so.
 
 # Above it there is only the call that IPython made of a magic's line.
 _RUNS_CELLS = os.path.join(PACKAGE_FOLDER, "notebook", "magics.py")
@@ -47,13 +48,22 @@ class _UserFiles(Dict[str, bool]):
     """Whether each file is the user's. A dict, since hooks ask about every frame of a stack."""
 
     def __missing__(self, file: str) -> bool:
-        if _GENERATED in file:
+        if _is_generated(file):
             return False  # Not kept: each converted function has a file name of its own.
         if len(self) > _MOST_FILES_KEPT:
             self.clear()
         is_the_users = _is_the_users(file)
         self[file] = is_the_users
         return is_the_users
+
+
+def _is_generated(file: str) -> bool:
+    if _GENERATED in file:
+        return True
+    if not _TEMPORARY.search(file):
+        return False
+    # A launcher may have written the program itself to a temporary file.
+    return "tensorflow" in sys.modules and file != getattr(sys.modules.get("__main__"), "__file__", None)
 
 
 def _is_the_users(file: str) -> bool:
@@ -123,7 +133,7 @@ def caller_site() -> Site | None:
         if USER_FILES[file]:
             # As `site_of`, without the call: this runs for every variable and tape that is made.
             return _new_tuple(Site, (file, frame.f_lineno or code.co_firstlineno))
-        if _GENERATED in file:
+        if file not in USER_FILES:  # Only generated files are not kept.
             origin = _origin_in_user_code(file, frame.f_lineno)
             if origin is not None:
                 return origin

@@ -71,7 +71,8 @@ class Datasets(Probe):
     def install(self, patches: Patches) -> None:
         if self._recorder.is_on(self.name):
             dataset_lines.install(patches)
-        self.hook(patches, targets.NEW_ITERATOR, after=self._made_an_iterator)
+        self.hook(patches, targets.NEW_ITERATOR, after_with_arguments=self._made_an_iterator)
+        self.hook(patches, targets.POINT_GRAPH_ITERATOR, after_with_arguments=self._pointed_an_iterator_of_a_graph)
         self.hook(patches, targets.NEW_GRAPH_ITERATOR, after=self._made_an_iterator_for_a_graph)
 
     def sample(self, sample: records.Sample) -> None:
@@ -82,8 +83,9 @@ class Datasets(Probe):
 
     def follow_if_new(self, iterator: Any) -> None:
         """Follow an iterator that was made before the watching began."""
-        if weakref.ref(iterator) not in self._followed and pipelines.dataset_of(iterator) is not None:
-            self._follow(iterator, None)
+        dataset = pipelines.dataset_of(iterator)
+        if weakref.ref(iterator) not in self._followed and dataset is not None:
+            self._follow(iterator, dataset, None)
 
     def follow_earlier_iterators(self) -> None:
         """Search the heap for the iterators that were made before the watching began, and follow the last few."""
@@ -104,15 +106,20 @@ class Datasets(Probe):
                 counts[stage.id] = (node.consumed, node.produced)
         return counts
 
-    def _made_an_iterator(self, iterator: Any) -> None:
-        self._follow(iterator, user_code.caller_site())
+    def _made_an_iterator(self, iterator: Any, arguments: tuple[Any, ...], _keywords: dict[str, Any]) -> None:
+        dataset = pipelines.dataset_of(iterator)
+        if dataset is None:  # In TensorFlow 1.15 an iterator does not keep it.
+            dataset = arguments[0]
+        self._follow(iterator, dataset, user_code.caller_site())
+
+    def _pointed_an_iterator_of_a_graph(self, _: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> None:
+        self._made_an_iterator_for_a_graph(keywords.get("dataset", *arguments[:1]))
 
     def _made_an_iterator_for_a_graph(self, dataset: Any) -> None:
         if objects.building_graph():
             self._pipeline_of(dataset, user_code.caller_site(), measured=False)
 
-    def _follow(self, iterator: Any, site: Site | None) -> None:
-        dataset = pipelines.dataset_of(iterator)
+    def _follow(self, iterator: Any, dataset: Any, site: Site | None) -> None:
         if objects.building_graph():
             self._pipeline_of(dataset, site, measured=False)
             return

@@ -30,8 +30,7 @@ class _OpenTrace:
     group: ObjectGroup
     record: records.Trace
     live_before: int
-    earlier_signatures: list[signatures.Signature]
-    arguments: tuple[Any, ...]  # Those of TensorFlow's function that traces.
+    request: functions.TraceRequest
 
 
 class Traces(Probe):
@@ -91,18 +90,17 @@ class Traces(Probe):
         definition = None
         if request.code is not None and user_code.USER_FILES[request.code.co_filename]:
             definition = Site(request.code.co_filename, request.code.co_firstlineno)
-        number = functions.cached_count(request.cache) + 1
         kind: records.GroupKind = "traces"
-        if number == 1:
+        if request.number == 1:
             kind = "functions"
         group = self._recorder.groups.at(
             definition or call_site, kind, request.name, jit=request.jit, defined_by_user=definition is not None
         )
         if group is None:
             return None
-        record = records.Trace(group.id, request.name, self._recorder.site(call_site), number)
+        record = records.Trace(group.id, request.name, self._recorder.site(call_site), request.number)
         live_before = self._live_bytes.live()
-        return _OpenTrace(group, record, live_before, functions.earlier_signatures(request.cache), arguments)
+        return _OpenTrace(group, record, live_before, request)
 
     def _traced(self, trace: _OpenTrace, concrete: Any) -> None:
         trace.group.track(functions.graph_of(concrete))
@@ -111,9 +109,10 @@ class Traces(Probe):
             self.settle(None)
 
     def _write(self, trace: _OpenTrace) -> None:
-        signature = functions.traced_signature(trace.arguments)
+        signature = functions.traced_signature(trace.request)
         trace.record.signature = signatures.described(signature)
-        trace.record.changes = signatures.changes_from_closest(trace.earlier_signatures, signature)[:_MOST_CHANGES]
+        changes = signatures.changes_from_closest(trace.request.earlier_signatures, signature)
+        trace.record.changes = changes[:_MOST_CHANGES]
         self._recorder.add(trace.record)
 
 

@@ -35,6 +35,15 @@ def _describe_function(clock: records.Clock, call: Call) -> None:
         clock.rank = ranks.CALL
 
 
+def _describe_keras_graph(clock: records.Clock, _call: Call) -> None:
+    clock.name = callbacks.method_on_stack() or "Keras function"
+    if clock.name == "train_on_batch":
+        clock.rank = ranks.TRAINING
+        clock.phase = "train"
+    else:
+        clock.rank = ranks.CALL
+
+
 def _describe_session(clock: records.Clock, call: Call) -> None:
     arguments, keywords = call
     clock.name = "Session.run"
@@ -69,11 +78,15 @@ def _described_as_keras(phase: records.Phase) -> Describe:
     return describe
 
 
+KERAS_BATCHES = {
+    phase: CountedCall("keras", homes, _described_as_keras(phase)) for phase, homes in targets.KERAS_BATCH_END.items()
+}
 COUNTED_CALLS = [
     CountedCall("function", targets.FUNCTION_CALL + targets.CONCRETE_CALL, _describe_function),
+    CountedCall("function", targets.KERAS_GRAPH_CALL, _describe_keras_graph),
     CountedCall("session", targets.SESSION_RUN, _describe_session),
     CountedCall("dataset", targets.NEXT_ELEMENT, _described_as("the dataset", ranks.ELEMENT)),
     CountedCall("gradient", targets.GRADIENT, _described_as("tape.gradient", ranks.TRAINING, "train")),
     CountedCall("checkpoint", targets.CHECKPOINT, _described_as("saving", ranks.NEVER, "checkpoint")),
-    *(CountedCall("keras", homes, _described_as_keras(phase)) for phase, homes in targets.KERAS_BATCH_END.items()),
+    *KERAS_BATCHES.values(),
 ]

@@ -18,8 +18,9 @@ from leaklab.watcher.core.recorder import Recorder
 from leaklab.watcher.cpython import user_code
 from leaklab.watcher.cpython.interrupts import raise_if_the_programs
 from leaklab.watcher.cpython.user_code import USER_FILES
+from leaklab.watcher.steps import keras_batch_hook
 from leaklab.watcher.steps.clocks import MARKED_KEY, Call, Clocks, LiveClock
-from leaklab.watcher.steps.counted_calls import COUNTED_CALLS, CountedCall
+from leaklab.watcher.steps.counted_calls import COUNTED_CALLS, KERAS_BATCHES, CountedCall
 from leaklab.watcher.steps.input_shapes import input_shapes
 from leaklab.watcher.tensorflow import autograph, graphs, targets
 from leaklab.watcher.tensorflow.keras_loops import BatchCounter
@@ -81,6 +82,8 @@ class StepHooks:
         self._batch_counters: dict[int, BatchCounter] = {}  # By id, for the clocks that Keras's own loops tick.
         for counted in COUNTED_CALLS:
             patches.wrap(counted.targets, self._counting(counted))
+        by_phase = {phase: self._counting(counted) for phase, counted in KERAS_BATCHES.items()}
+        patches.wrap(targets.KERAS_BATCH_HOOK, keras_batch_hook.counting_ends(by_phase))
         patches.wrap(targets.GRADIENT, self._noting_gradients)
 
     def mark(self, frame: FrameType | None) -> None:

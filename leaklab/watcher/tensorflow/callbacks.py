@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import sys
+from collections.abc import Container
 from types import FrameType
 from typing import Any
 
@@ -45,6 +47,10 @@ def planned_steps(callback_list: Any) -> int | None:
     settings = getattr(callback_list, "params", None) or {}
     epochs = settings.get("epochs")
     steps = settings.get("steps")
+    samples = settings.get("samples")  # Up to TensorFlow 2.1, arrays are told of in this way.
+    batch_size = settings.get("batch_size")
+    if steps is None and type(samples) is int and type(batch_size) is int and batch_size > 0:
+        steps = math.ceil(samples / batch_size)
     if type(epochs) is int and type(steps) is int:
         return epochs * steps
     return None
@@ -52,10 +58,15 @@ def planned_steps(callback_list: Any) -> int | None:
 
 def phase_on_stack() -> Phase | None:
     """Return `eval` or `predict` if this thread is inside such a method of Keras's."""
+    return _PHASE_BY_METHOD.get(method_on_stack(_PHASE_BY_METHOD) or "")
+
+
+def method_on_stack(methods: Container[str] = ("train_on_batch", *_PHASE_BY_METHOD)) -> str | None:
+    """Return the innermost of these methods of Keras's that this thread is in."""
     frame: FrameType | None = sys._getframe()
     while frame is not None:
         code = frame.f_code
-        if code.co_name in _PHASE_BY_METHOD and "keras" in code.co_filename:
-            return _PHASE_BY_METHOD[code.co_name]
+        if code.co_name in methods and "keras" in code.co_filename:
+            return code.co_name
         frame = frame.f_back
     return None

@@ -10,7 +10,7 @@ from typing import Any
 from leaklab.recording.records import Device
 from leaklab.system.unsupported import Unsupported
 from leaklab.watcher.core.patching import Target
-from leaklab.watcher.tensorflow import objects
+from leaklab.watcher.tensorflow import objects, releases
 
 CPU = "CPU:0"
 
@@ -48,7 +48,11 @@ def named_in(message: str) -> str | None:
 def may_have_gpu() -> bool:
     """Whether this process has a GPU, or TensorFlow cannot be asked yet."""
     context = objects.context()
-    return context is None or any(name.startswith("GPU") for name in listed(context))
+    if context is None:
+        return True
+    if not releases.has(releases.CHECKED_RUNTIME):
+        return bool(context._num_gpus)
+    return any(name.startswith("GPU") for name in listed(context))
 
 
 def describe(context: Any) -> list[Device]:
@@ -68,6 +72,8 @@ def cpu_limit() -> int | None:
 
 def listed(context: Any) -> dict[str, int]:
     """Return the memory that TensorFlow states for each of this process's own devices, by short name."""
+    if not releases.has(releases.CHECKED_RUNTIME):
+        raise Unsupported("it has not been checked on this version of TensorFlow")
     eager = sys.modules.get("tensorflow.python.pywrap_tfe")
     session = sys.modules.get("tensorflow.python.client.pywrap_tf_session")
     if not (eager and hasattr(eager, "TFE_ContextListDevices") and session):
@@ -125,5 +131,8 @@ def reset(context: Any, name: str) -> None:
     sys.modules["tensorflow.python.pywrap_tfe"].TFE_ResetMemoryStats(context._handle, name)
 
 
-def a_tape_is_recording() -> bool:
+def a_tape_is_recording() -> bool | None:
+    """Whether a tape records this thread's ops. None if TensorFlow cannot be asked."""
+    if not releases.has(releases.CHECKED_RUNTIME):
+        return None
     return not sys.modules["tensorflow.python.pywrap_tfe"].TFE_Py_TapeSetIsEmpty()

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import functools
 import inspect
-import sys
+import itertools
+import weakref
 from dataclasses import dataclass
 from types import CodeType
 from typing import Any
 
-from leaklab.watcher.tensorflow import signatures
+from leaklab.watcher.tensorflow import argument_signatures, releases, signatures, targets
 from leaklab.watcher.tensorflow.signatures import Signature
 
 _MOST_WRAPPERS = 10_000  # Up to TensorFlow 2.13, every trace wraps the function once more.
@@ -25,28 +26,64 @@ class TraceRequest:
     code: CodeType | None
     cache: Any  # Its earlier traces.
     jit: bool
+    number: int  # 1 for its first trace.
+    earlier_signatures: list[Signature]  # Of the latest traces, newest first.
+    signature: Signature | None = None  # None if only the cache will tell it.
+
+
+@dataclass
+class _History:
+    """The traces that one function was seen to make, for a TensorFlow whose cache does not describe them."""
+
+    count: int
+    latest_signatures: list[Signature]
+
+
+_histories: weakref.WeakKeyDictionary[Any, _History] = weakref.WeakKeyDictionary()
 
 
 def request(arguments: tuple[Any, ...]) -> TraceRequest:
-    """Read the arguments of `_create_concrete_function`."""
-    if _is_a_method_call(arguments):
-        compiler = arguments[0]
-        code = code_of(compiler._python_function)
-        jit = _asks_for_xla(compiler._function_attributes)
-        return TraceRequest(str(compiler._name), code, compiler._function_cache, jit)
-    options = arguments[3]
-    code = code_of(options.python_function)
-    jit = _asks_for_xla(options.attributes)
-    return TraceRequest(str(options.name), code, options.function_cache, jit)
+    """Read the arguments of the function that traces."""
+    if not _is_a_method_call(arguments):
+        options = arguments[3]
+        found = _from_the_cache(options.name, options.python_function, options.function_cache, options.attributes)
+        found.signature = signatures.of_function_type(arguments[0])
+        return found
+    tracer = arguments[0]
+    if releases.has(releases.TYPED_TRACES):
+        return _from_the_cache(
+            tracer._name, tracer._python_function, tracer._function_cache, tracer._function_attributes
+        )
+    return _from_the_arguments(tracer, arguments[1], arguments[2])
+
+
+def _from_the_cache(name: str, function: Any, cache: Any, attributes: dict[str, Any] | None) -> TraceRequest:
+    number = len(_traces_in(cache)) + 1
+    earlier = _latest_signatures(cache, _EARLIER_TRACES_COMPARED)
+    return TraceRequest(str(name), code_of(function), cache, _asks_for_xla(attributes), number, earlier)
+
+
+def _from_the_arguments(tracer: Any, arguments: Any, keywords: Any) -> TraceRequest:
+    if tracer.input_signature is not None:
+        arguments = tracer.input_signature
+    signature = argument_signatures.of_arguments(tracer._function_spec.arg_names, arguments, keywords or {})
+    cache = tracer._function_cache
+    # A trace with relaxed shapes takes the place of an earlier one, which may stay alive all the same.
+    history = _histories.get(tracer) or _History(len(_traces_in(cache)), [])
+    earlier = history.latest_signatures
+    number = history.count + 1
+    _histories[tracer] = _History(number, [signature, *earlier][:_EARLIER_TRACES_COMPARED])
+    jit = _asks_for_xla(tracer._function_attributes)
+    return TraceRequest(str(tracer._name), code_of(tracer._python_function), cache, jit, number, earlier, signature)
 
 
 def _is_a_method_call(arguments: tuple[Any, ...]) -> bool:
-    """Whether `_create_concrete_function` is a method of the cache's owner, as up to TensorFlow 2.13."""
+    """Whether the function that traces is a method of the cache's owner, as up to TensorFlow 2.13."""
     return hasattr(arguments[0], "_function_cache")
 
 
 def _asks_for_xla(attributes: dict[str, Any] | None) -> bool:
-    return attributes is not None and bool(attributes.get("_XlaMustCompile"))
+    return attributes is not None and bool(attributes.get("_XlaMustCompile") or attributes.get("_XlaCompile"))
 
 
 def code_of(function: Any) -> CodeType | None:
@@ -65,37 +102,27 @@ def code_of(function: Any) -> CodeType | None:
     return None
 
 
-def cached_count(cache: Any) -> int:
-    """Return the number of traces in a function's cache."""
+def _traces_in(cache: Any) -> dict[Any, Any]:
+    """Return the concrete functions in a cache by their keys, oldest first."""
     if cache is None:
-        return 0
-    return len(cache._primary)
-
-
-def earlier_signatures(cache: Any, most: int = _EARLIER_TRACES_COMPARED) -> list[Signature]:
-    """Return the signatures of the latest traces in a cache, newest first."""
-    if cache is None:
-        return []
-    found = []
-    for key in reversed(cache._primary):
-        found.append(signatures.of_function_type(key[1]))
-        if len(found) == most:
-            break
-    return found
-
-
-def traced_signature(arguments: tuple[Any, ...]) -> Signature:
-    """Return the signature for which `_create_concrete_function` was called.
-
-    That call must have returned.
-    """
-    if not _is_a_method_call(arguments):
-        return signatures.of_function_type(arguments[0])
-    # The method is not told the type, but the cache has it by now.
-    newest = earlier_signatures(arguments[0]._function_cache, most=1)
-    if not newest:
         return {}
-    return newest[0]
+    if hasattr(cache, "primary"):  # Up to TensorFlow 2.7.
+        return {**cache.primary, **cache.arg_relaxed}
+    traces: dict[Any, Any] = cache._primary
+    return traces
+
+
+def _latest_signatures(cache: Any, most: int) -> list[Signature]:
+    """Return the signatures of the latest traces in a cache, newest first."""
+    keys = itertools.islice(reversed(_traces_in(cache)), most)
+    return [signatures.of_function_type(key[1]) for key in keys]
+
+
+def traced_signature(request: TraceRequest) -> Signature:
+    """Return the signature of a trace that has been made by now."""
+    if request.signature is not None:
+        return request.signature
+    return next(iter(_latest_signatures(request.cache, most=1)), {})
 
 
 def name_of(function: Any) -> str:
@@ -106,7 +133,7 @@ def name_of(function: Any) -> str:
 
 def is_jit(function: Any) -> bool:
     """Whether XLA compiles a tf.function."""
-    return bool(vars(function).get("_jit_compile"))
+    return bool(vars(function).get("_jit_compile") or vars(function).get("_experimental_compile"))
 
 
 def parameter_names(function: Any) -> tuple[str, ...]:
@@ -127,15 +154,16 @@ def graph_of(concrete: Any) -> Any:
 def drop_traces(graph_ids: set[int], caches: list[Any]) -> None:
     """Empty those caches that hold one of these graphs."""
     for cache in caches:
-        if any(id(concrete.graph) in graph_ids for concrete in cache._primary.values()):
+        if any(id(concrete.graph) in graph_ids for concrete in _traces_in(cache).values()):
             cache.clear()
 
 
-def cache_type() -> type:
-    """Return the class of the caches in which tf.functions keep their traces."""
-    module = sys.modules["tensorflow.core.function.polymorphism.function_cache"]
-    cls: type = module.FunctionCache
-    return cls
+def cache_type() -> type | None:
+    """Return the class of the caches in which tf.functions keep their traces, if those can be emptied."""
+    for found in filter(None, (target.find() for target in targets.CLEAR_TRACES)):
+        cls: type = found[0]
+        return cls
+    return None
 
 
 def was_traced_with_gradients(function: Any) -> bool:
@@ -145,10 +173,9 @@ def was_traced_with_gradients(function: Any) -> bool:
     """
     cache = vars(function).get("_function_cache")
     if not cache:
-        cache = getattr(vars(function).get("_variable_creation_fn"), "_function_cache", None)
-    if cache is None:
-        return False
-    first = next(iter(cache._primary.values()), None)
+        tracer = vars(function).get("_variable_creation_fn") or vars(function).get("_stateful_fn")
+        cache = getattr(tracer, "_function_cache", None)
+    first = next(iter(_traces_in(cache).values()), None)
     if first is None:
         return False
     operations = first.graph.get_operations()[-_LAST_OPS_READ:]

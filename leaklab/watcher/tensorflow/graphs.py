@@ -118,9 +118,16 @@ def operations_since(graph: Any, count: int) -> list[Any]:
 def operation_site(operation: Any) -> Site | None:
     """Return the user's innermost line on the stack that made an op."""
     for frame in reversed(list(operation.traceback or ())):
-        if USER_FILES[frame.filename]:
-            return Site(frame.filename, frame.lineno)
+        site = _site_of(frame)
+        if USER_FILES[site.file]:
+            return site
     return None
+
+
+def _site_of(frame: Any) -> Site:
+    if type(frame) is tuple:  # As in TensorFlow 1.15.
+        return Site(frame[0], frame[1])
+    return Site(frame.filename, frame.lineno)
 
 
 def constant_bytes(operation: Any) -> int:

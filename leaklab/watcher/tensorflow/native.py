@@ -14,7 +14,7 @@ from collections.abc import Callable
 from typing import Any
 
 from leaklab.system.unsupported import Unsupported
-from leaklab.watcher.tensorflow import objects
+from leaklab.watcher.tensorflow import objects, releases
 
 # Each was run, and its counters seen to move as they should. Add no version that was not.
 KNOWN_VERSIONS = ("2.12", "2.13", "2.14", "2.15", "2.16", "2.17", "2.18", "2.19", "2.20", "2.21", "2.22")
@@ -53,15 +53,6 @@ class _ReturnedStruct(ctypes.Structure):
     _fields_ = [("words", ctypes.c_int64 * 40)]
 
 
-def _version_text() -> str:
-    return str(getattr(sys.modules.get("tensorflow.python.framework.versions"), "__version__", "0.0"))
-
-
-def version() -> tuple[int, ...]:
-    """Return the major and minor version of the imported TensorFlow."""
-    return tuple(int(part) for part in _version_text().split(".")[:2])
-
-
 def is_known(version_text: str) -> bool:
     """Whether this is a plain release that was checked.
 
@@ -81,7 +72,7 @@ def _library(name: str) -> ctypes.CDLL:
         raise Unsupported("it needs Linux")
     if platform.machine() != "x86_64":
         raise Unsupported("it needs x86-64")
-    if not is_known(_version_text()):
+    if not is_known(releases.version_text()):
         raise Unsupported("it has not been checked on this version of TensorFlow")
     folder = os.path.dirname(sys.modules["tensorflow"].__file__ or "")
     try:
@@ -93,7 +84,7 @@ def _library(name: str) -> ctypes.CDLL:
 def _function(library: ctypes.CDLL, symbol: str, returns: Any, *takes: Any) -> Any:
     """Return a library's function, with these C types."""
     if not hasattr(library, symbol):
-        release = ".".join(map(str, version()))
+        release = ".".join(map(str, releases.imported()))
         raise Unsupported(f"this build of TensorFlow {release} does not export its counter")
     return ctypes.CFUNCTYPE(returns, *takes)((symbol, library))
 

@@ -14,6 +14,7 @@ UNSIZED_DTYPES = ("string", "resource", "variant")  # Their size is not in their
 
 _KIND_BY_CLASS_NAME = {
     "OwnedIterator": kinds.ITERATOR,
+    "IteratorV2": kinds.ITERATOR,  # In TensorFlow 1.15.
     "BaseResourceVariable": kinds.VARIABLE,
     "Function": kinds.FUNCTION,
     "ConcreteFunction": kinds.FUNCTION,
@@ -41,7 +42,7 @@ def kind_of(cls: type) -> Kind | None:
             return kinds.TENSOR
         if package == "tensorflow" and base.__name__ in _KIND_BY_CLASS_NAME:
             return _KIND_BY_CLASS_NAME[base.__name__]
-        if package in ("keras", "tf_keras") and base.__name__ == "Model":
+        if package in ("keras", "tf_keras", "tensorflow") and base.__name__ == "Model":
             return kinds.MODEL
     return None
 
@@ -53,7 +54,8 @@ def tensor_type() -> type | None:
 
 def iterator_type() -> type | None:
     """Return the class of a dataset's iterators, once TensorFlow is imported."""
-    return getattr(sys.modules.get("tensorflow.python.data.ops.iterator_ops"), "OwnedIterator", None)
+    module = sys.modules.get("tensorflow.python.data.ops.iterator_ops")
+    return getattr(module, "OwnedIterator", None) or getattr(module, "IteratorV2", None)
 
 
 def tensor_bytes(tensor: Any) -> int:
@@ -76,7 +78,7 @@ def result_bytes(result: Any) -> int:
     """Return the bytes of the eager tensors in what a tf.function has returned."""
     if result is None:
         return 0
-    values = sys.modules["tensorflow"].nest.flatten(result)
+    values = sys.modules["tensorflow.python.util.nest"].flatten(result)
     return sum(tensor_bytes(value) for value in values if type(value) is tensor_type())
 
 

@@ -13,8 +13,8 @@ if TYPE_CHECKING:
     from typing import Literal
 
 # These keep the record of a trace small, whatever the function was given.
-_MOST_LEAVES = 64
-_MOST_ITEMS = 16  # Of one list or tuple.
+MOST_LEAVES = 64
+MOST_ITEMS = 16  # Of one list or tuple.
 _LONGEST_VALUE = 24  # Characters.
 
 
@@ -34,7 +34,7 @@ Signature = Dict[str, Leaf]  # By a name such as `batch["image"]`.
 
 def of_function_type(function_type: Any) -> Signature:
     """Flatten the type under which TensorFlow has cached a trace."""
-    return dict(islice(_leaves_of_parameters(function_type), _MOST_LEAVES))
+    return dict(islice(_leaves_of_parameters(function_type), MOST_LEAVES))
 
 
 def described(signature: Signature) -> dict[str, str]:
@@ -101,7 +101,7 @@ def _parts_of(constraint: Any) -> dict[str, Any] | None:
     """
     class_name = type(constraint).__name__
     if class_name in ("List", "Tuple"):
-        items = _items_of(constraint)[:_MOST_ITEMS]
+        items = _items_of(constraint)[:MOST_ITEMS]
         return {f"[{index}]": item for index, item in enumerate(items)}
     if class_name == "Dict":
         entries = constraint.mapping.items()
@@ -110,11 +110,19 @@ def _parts_of(constraint: Any) -> dict[str, Any] | None:
         attributes = zip(constraint.attribute_names, constraint.attributes.components)
         return {f".{name}": item for name, item in attributes}
     if class_name == "PerReplicaSpec":
-        return {f" on replica {index}": item for index, item in enumerate(constraint._value_specs)}
+        return replicas_of(constraint)
     if class_name == "IteratorSpec":
-        specs = _flat(constraint._element_spec)
-        return {f" element {index}": item for index, item in enumerate(specs)}
+        return elements_of(constraint)
     return None
+
+
+def replicas_of(spec: Any) -> dict[str, Any]:
+    return {f" on replica {index}": item for index, item in enumerate(spec._value_specs)}
+
+
+def elements_of(iterator: Any) -> dict[str, Any]:
+    """Return the types in the elements of an iterator, or of an iterator's type."""
+    return {f" element {index}": item for index, item in enumerate(_flat(iterator._element_spec))}
 
 
 def _items_of(sequence_type: Any) -> Any:
@@ -138,17 +146,17 @@ def _leaf(constraint: Any) -> Leaf:
     class_name = type(constraint).__name__
     if class_name == "Literal":
         value = constraint.value
-        return Leaf("value", _shown(value), dtype=type(value).__name__, identity=hash(constraint))
+        return Leaf("value", shown(value), dtype=type(value).__name__, identity=hash(constraint))
     if class_name == "Weakref":
         return Leaf("object", type(constraint._ref()).__name__, identity=hash(constraint))
     if class_name == "Reference":  # It does not tell what it refers to.
         return Leaf("object", "NoneType", identity=hash(constraint))
     if hasattr(constraint, "shape") and hasattr(constraint, "dtype"):
-        return _tensor_leaf(constraint)
+        return tensor_leaf(constraint)
     return Leaf("object", class_name, identity=hash(constraint))
 
 
-def _shown(value: Any) -> str:
+def shown(value: Any) -> str:
     """Return a number, a truth value or None as text. Anything else may be private data."""
     if type(value) is float:
         value = float(f"{value:.6g}")
@@ -157,7 +165,8 @@ def _shown(value: Any) -> str:
     return "…"
 
 
-def _tensor_leaf(spec: Any) -> Leaf:
+def tensor_leaf(spec: Any) -> Leaf:
+    """Describe anything that has a shape and a dtype."""
     dtype = spec.dtype.name
     if spec.shape.rank is None:
         return Leaf("tensor", f"{dtype}[…]", None, dtype)

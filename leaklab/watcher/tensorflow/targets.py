@@ -11,19 +11,41 @@ _FUNCTIONS = _TF + "eager.polymorphic_function."
 _ITERATORS = _TF + "data.ops.iterator_ops"
 _DATASETS = _TF + "data.ops.dataset_ops"
 _TAPES = _TF + "eager.backprop"
-_CALLBACKS = ["keras.src.callbacks.callback_list", "keras.src.callbacks", "keras.callbacks", "tf_keras.src.callbacks"]
+_FUNCTIONS_UP_TO_2_10 = _TF + "eager.function"
+_ITERATOR_CLASSES = ["OwnedIterator", "IteratorV2"]  # The second is 1.15's.
+_CALLBACKS = [
+    "keras.src.callbacks.callback_list",  # Keras 3.
+    "tf_keras.src.callbacks",
+    "keras.src.callbacks",  # 2.13 to 2.15.
+    "keras.callbacks",  # 2.6 to 2.12, and the separate Keras up to 2.2.
+    "keras.callbacks.callbacks",  # The separate Keras 2.3.
+    _TF + "keras.callbacks",  # Up to 2.5.
+]
 
 # Calls that may be steps.
-FUNCTION_CALL = [Target(_FUNCTIONS + "polymorphic_function", "Function.__call__")]
+FUNCTION_CALL = [
+    Target(_FUNCTIONS + "polymorphic_function", "Function.__call__"),
+    Target(_TF + "eager.def_function", "Function.__call__"),  # Up to 2.10.
+]
 CONCRETE_CALL = [
     Target(_FUNCTIONS + "concrete_function", "ConcreteFunction.__call__"),
     Target(_FUNCTIONS + "monomorphic_function", "ConcreteFunction.__call__"),
+    Target(_FUNCTIONS_UP_TO_2_10, "ConcreteFunction.__call__"),
+]
+# In graph mode, Keras runs its session through these and not through `Session.run`.
+KERAS_GRAPH_CALL = [
+    Target(_TF + "keras.backend", "GraphExecutionFunction.__call__"),
+    Target("keras.backend", "GraphExecutionFunction.__call__"),
+    Target("keras.src.backend", "GraphExecutionFunction.__call__"),
+    Target("tf_keras.src.backend", "GraphExecutionFunction.__call__"),
+    Target("keras.backend.tensorflow_backend", "Function.__call__"),
 ]
 SESSION_RUN = [Target(_TF + "client.session", "BaseSession.run")]
 GRADIENT = [Target(_TAPES, "GradientTape.gradient")]
-NEXT_ELEMENT = [Target(_ITERATORS, "OwnedIterator.__next__")]
+NEXT_ELEMENT = [Target(_ITERATORS, f"{name}.__next__") for name in _ITERATOR_CLASSES]
 CHECKPOINT = [
     Target(_TF + "checkpoint.checkpoint", "Checkpoint._write"),
+    Target(_TF + "training.tracking.util", "TrackableSaver.save"),  # Up to 2.9.
     Target(_TF + "training.saver", "Saver.save"),
     Target("keras.src.saving.saving_lib", "save_model"),
     Target("keras.src.saving.saving_lib", "save_weights_only"),
@@ -33,19 +55,22 @@ KERAS_BATCH_END: dict[Phase, list[Target]] = {
     "eval": [Target(module, "CallbackList.on_test_batch_end") for module in _CALLBACKS],
     "predict": [Target(module, "CallbackList.on_predict_batch_end") for module in _CALLBACKS],
 }
+# The loops of Keras up to TensorFlow 2.1, and later those of graph mode, call this and none of the above.
+KERAS_BATCH_HOOK = [Target(module, "CallbackList._call_batch_hook") for module in _CALLBACKS]
 
 # Calls that make something which takes memory.
 TRACE = [
     Target(_FUNCTIONS + "tracing_compilation", "_create_concrete_function"),
-    # Up to 2.13.
-    Target(_FUNCTIONS + "tracing_compiler", "TracingCompiler._create_concrete_function"),
+    Target(_FUNCTIONS + "tracing_compiler", "TracingCompiler._create_concrete_function"),  # 2.11 to 2.13.
+    Target(_FUNCTIONS_UP_TO_2_10, "Function._create_graph_function"),
 ]
 NEW_DATASET = [Target(_DATASETS, "DatasetV2.__init__")]
-NEW_ITERATOR = [Target(_ITERATORS, "OwnedIterator._create_iterator")]
+NEW_ITERATOR = [Target(_ITERATORS, f"{name}._create_iterator") for name in _ITERATOR_CLASSES]
 NEW_GRAPH_ITERATOR = [
     Target(_DATASETS, "DatasetV1._make_one_shot_iterator"),
     Target(_DATASETS, "DatasetV1._make_initializable_iterator"),
 ]
+POINT_GRAPH_ITERATOR = [Target(_ITERATORS, "Iterator.make_initializer")]
 NEW_QUEUE = [
     Target(_TF + "ops.data_flow_ops", "FIFOQueue.__init__"),
     Target(_TF + "ops.data_flow_ops", "PaddingFIFOQueue.__init__"),
@@ -59,6 +84,12 @@ NEW_ERROR = [
     Target(_TF + "framework.errors_impl", "InternalError.__init__"),
 ]
 OPERATION_SEED = [Target(_TF + "eager.context", "Context._internal_operation_seed")]
+
+# It is only looked for. Before 2.8 a cache has no such method.
+CLEAR_TRACES = [
+    Target("tensorflow.core.function.polymorphism.function_cache", "FunctionCache.clear"),
+    Target(_TF + "eager.function_cache", "FunctionCache.clear"),  # 2.8.
+]
 
 # The frames in which a thread waits for TensorFlow: a file's name and the start of a function's, to
 # the kind of wait.
