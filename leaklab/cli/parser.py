@@ -91,6 +91,7 @@ def _declare_demo(parser: argparse.ArgumentParser) -> None:
 
 
 def _declare_doctor(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--python", metavar="PATH", help="check this interpreter, in place of leaklab's own")
     parser.add_argument("--json", metavar="FILE", help="write the same as JSON")
 
 

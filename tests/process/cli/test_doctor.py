@@ -1,9 +1,11 @@
 """`leaklab doctor` where TensorFlow is missing or broken."""
 
+import os
+
 import pytest
 
 from tests.support.doctor import doctor
-from tests.support.running import on_the_path
+from tests.support.running import LEAKLAB, on_the_path, run_command
 from tests.support.systems import variables
 
 
@@ -38,3 +40,19 @@ def test_it_names_what_another_system_lacks(tmp_path):
     lacking = {name for name, ability in abilities.items() if not ability["available"]}
     assert lacking >= {"used and free heap", "OOM kills", "stacks under a stuck GIL"}
     assert "resident memory" not in lacking
+
+
+@pytest.mark.skipif("LEAKLAB_OLD_PYTHON" not in os.environ, reason="LEAKLAB_OLD_PYTHON names no interpreter")
+def test_another_python_is_checked_without_the_packages_beside_leaklab(tmp_path):
+    process = run_command(tmp_path, [*LEAKLAB, "doctor", "--python", os.environ["LEAKLAB_OLD_PYTHON"]])
+    assert process.returncode == 0, process.stderr
+    assert "python=3.7." in process.stdout
+    assert "not installed. report" in process.stdout
+    assert "safe level" in " ".join(process.stdout.split())
+
+
+@pytest.mark.parametrize(("name", "told"), [("./absent", "is not a program"), ("true", "is not a Python")])
+def test_what_is_no_usable_python_is_refused(name, told, tmp_path):
+    process = run_command(tmp_path, [*LEAKLAB, "doctor", "--python", name])
+    assert process.returncode == 2
+    assert told in process.stderr
