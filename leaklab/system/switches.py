@@ -16,6 +16,8 @@ SAFE = "unsafe"  # In the variable, it stands for all the probes that the safe l
 
 # Those on which the tests of the interpreter tricks run.
 _KNOWN_PYTHONS = ((3, 10), (3, 11), (3, 12), (3, 13))
+# Those of old TensorFlow releases. Of the tests, the ones that trace lines run on them.
+_PYTHONS_THAT_TRACE_LINES = ((3, 7), (3, 8))
 
 
 class Switch(NamedTuple):
@@ -89,3 +91,12 @@ def python_is_known() -> bool:
     if sys.implementation.name != "cpython" or is_free_threaded():
         return False
     return sys.version_info[:2] in _KNOWN_PYTHONS
+
+
+def unchecked_on_this_python() -> frozenset[str]:
+    """Return the switches that stay off because their probes were never checked on this Python."""
+    if python_is_known():
+        return frozenset()
+    if sys.implementation.name == "cpython" and sys.version_info[:2] in _PYTHONS_THAT_TRACE_LINES:
+        return UNSAFE - {"line-tracing"}
+    return UNSAFE

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 LEAKLAB = [sys.executable, "-m", "leaklab"]
+# With this variable, the programs of `run_program` run on another interpreter, which needs NumPy.
+JOB_PYTHON = os.environ.get("LEAKLAB_JOB_PYTHON")
 PATIENCE = 300  # Seconds. No test waits this long unless it fails.
 
 QUIET_TENSORFLOW = {"TF_CPP_MIN_LOG_LEVEL": "3", "TF_ENABLE_ONEDNN_OPTS": "0"}
@@ -76,7 +78,7 @@ def run_program(folder, source, *options, env=None, timeout=PATIENCE):
     """Run a program under `leaklab run`."""
     script = write_program(folder, source)
     recording, answer = Path(folder) / "run.leaklab", Path(folder) / "run.json"
-    words = [*LEAKLAB, "run", "-o", recording, "--json", answer, *options, script.name]
+    words = [*LEAKLAB, "run", "-o", recording, "--json", answer, *options, *filter(None, [JOB_PYTHON]), script.name]
     process = run_command(folder, words, env, timeout)
     if not answer.exists():
         return Outcome(process, script, recording, None)

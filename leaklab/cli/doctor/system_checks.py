@@ -61,7 +61,7 @@ def _proof_of_a_holder() -> Ability:
         return present(name, "by counting the references to what it keeps")
     return missing(
         name,
-        "this Python has not been checked, so leaklab keeps to its safe level.",
+        "this has not been checked on this Python, and neither has the search for garbage in cycles.",
         "Use CPython 3.10 to 3.13, with the GIL.",
     )
 

@@ -18,9 +18,8 @@ from leaklab.watcher.tensorflow import targets
 
 def open_recording(path: str, options: Options, also_without: frozenset[str]) -> tuple[Writer, Recorder]:
     """Create the file, and write its header and the notes on what is switched off."""
-    without = options.without | also_without
-    if not switches.python_is_known():
-        without |= switches.UNSAFE
+    unchecked = switches.unchecked_on_this_python()
+    without = options.without | also_without | unchecked
     header = new_header(options.mode, options.command, os.getpid(), options.limit)
     header.total_steps = options.total_steps
     header.without = sorted(without | options.unfit)
@@ -34,10 +33,12 @@ def open_recording(path: str, options: Options, also_without: frozenset[str]) ->
     if options.mode == "run":
         recorder.origin -= time.time() - (header.started or 0)  # Other processes go by the header's time.
         recorder.leave_out("workers")  # Each has a whole watcher of its own.
-    if not switches.python_is_known():
+    if unchecked == switches.UNSAFE:
         recorder.note(
             "python", f"leaklab has not been checked on this Python ({_this_python()}), and keeps to its safe level."
         )
+    elif unchecked:
+        recorder.note("python", f"Some probes have not been checked on this Python ({_this_python()}), and stay off.")
     if without:
         recorder.note("without", f"These probes were switched off: {', '.join(sorted(without))}.")
     return writer, recorder

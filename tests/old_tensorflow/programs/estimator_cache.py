@@ -4,7 +4,7 @@ import tensorflow.compat.v1 as tf
 
 
 def read_images():
-    images = tf.data.Dataset.range(20_000).map(lambda number: tf.fill([128, 128, 3], tf.cast(number, tf.float32)))
+    images = tf.data.Dataset.range(20_000).map(lambda number: tf.fill([256, 256, 1], tf.cast(number, tf.float32)))
     return images.cache()  # <-
 
 
@@ -14,4 +14,4 @@ def build_model(features, mode):
     return tf.estimator.EstimatorSpec(mode, loss=loss, train_op=update)
 
 
-tf.estimator.Estimator(build_model, "estimator").train(read_images, steps=1000)
+tf.estimator.Estimator(build_model, "estimator").train(read_images, steps=300)

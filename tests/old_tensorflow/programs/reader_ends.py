@@ -13,7 +13,7 @@ update = tf.train.GradientDescentOptimizer(0.01).minimize(tf.square(weight - rec
 
 
 def read_records(session):
-    for number in range(300):
+    for number in range(100):
         session.run(enqueue, {record: number})
 
 

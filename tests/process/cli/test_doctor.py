@@ -48,7 +48,7 @@ def test_another_python_is_checked_without_the_packages_beside_leaklab(tmp_path)
     assert process.returncode == 0, process.stderr
     assert "python=3.7." in process.stdout
     assert "not installed. report" in process.stdout
-    assert "safe level" in " ".join(process.stdout.split())
+    assert "not been checked on this Python" in " ".join(process.stdout.split())
 
 
 @pytest.mark.parametrize(("name", "told"), [("./absent", "is not a program"), ("true", "is not a Python")])

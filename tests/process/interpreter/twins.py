@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from tests.support.like_python import as_a_shell_tells
 from tests.support.recordings import records
-from tests.support.running import run_program, write_program
+from tests.support.running import JOB_PYTHON, run_program, write_program
 
 
 @dataclass
@@ -34,7 +34,7 @@ def run_twins(tmp_path, source, *options):
     bare, watched = tmp_path / "bare", tmp_path / "watched"
     for folder in (bare, watched):
         folder.mkdir()
-    command = [sys.executable, write_program(bare, source).name]
+    command = [JOB_PYTHON or sys.executable, write_program(bare, source).name]
     with ThreadPoolExecutor() as pool:
         settings = {"cwd": bare, "stdin": subprocess.DEVNULL, "capture_output": True, "text": True, "timeout": 300}
         alone = pool.submit(subprocess.run, command, **settings)
