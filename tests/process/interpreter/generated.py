@@ -84,7 +84,7 @@ PARTS = {
                 time.sleep(0.002)
             def work():
                 nonlocal written, wrong
-                while (number := inbox.get()) is not None:
+                for number in iter(inbox.get, None):
                     write(number)
                     wrong += open("from-thread.txt").read() != str(number)
                     written += 1
