@@ -57,12 +57,17 @@ def pace_of(evidence: Evidence) -> Pace:
 
 
 def pauses_in(timeline: Timeline) -> list[Pause]:
-    """Return the pauses between the first step and the last. Waits that come again and again are the job's own way."""
+    """Return the pauses between the first step and the last.
+
+    Waits that come again and again are the job's own way, unless it is a server, whose clients choose them.
+    """
     if len(timeline.stepped) < 2:
         return []
     points = [point for point in timeline.points if timeline.stepped[0].t <= point.t <= timeline.stepped[-1].t]
     suspensions = list(_suspensions(points))
     waits = [wait for wait in _waits(points, _usual_step_seconds(timeline)) if _is_more_than(suspensions, wait)]
+    if any(clock.kind == "request" for clock in timeline.clocks):
+        return suspensions + waits
     lengths = np.array([wait.seconds for wait in waits])
     for_once = [
         wait

@@ -31,7 +31,7 @@ _STANDARD_WORKER = re.compile(r"(?:chief|master|worker|ps|evaluator|rank)-\d{1,6
 _OWN_CLOCK = re.compile(r"the (?:dataset|loop)|tape\.gradient|saving|Session\.run|Keras (?:fit|evaluate|predict)")
 _OWN_NAMES = frozenset(
     {"MainThread", "a thread", "a TensorFlow thread", "of a pool", "a library's worker", "iterator", ""}
-    | {"leaklab.step()", "tf.function", "the cell", "the statement", "the data"}
+    | {"leaklab.step()", "tf.function", "the cell", "the statement", "the data", "the server's requests"}
 )
 
 

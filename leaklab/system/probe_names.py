@@ -54,6 +54,7 @@ if TYPE_CHECKING:
         "session steps",
         "gradient steps",
         "dataset steps",
+        "requests",
         "input shapes",
         "hot loops",
         "loop lengths",

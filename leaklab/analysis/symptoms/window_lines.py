@@ -18,6 +18,7 @@ from leaklab.recording import records
 
 _ONLY_WAITS = re.compile(r"\s*(?:[\w.]*\bsleep\([^;]*|[\w.]+\.(?:wait|join)\([^;]*)")
 _LOOP_HEAD = re.compile(r"(?:async\s+)?for\b")
+_FUNCTION_HEAD = re.compile(r"@|(?:async\s+)?def\b")  # A handler's is charged for all that its server does.
 
 
 @dataclass(frozen=True)
@@ -41,20 +42,21 @@ class BlamedLine:
 
 def is_plain(site: Site, evidence: Evidence) -> bool:
     """Whether what a line is charged is its own doing."""
-    return not (runs_other_code(site, evidence) or _pipelines_work_meanwhile(site, evidence))
+    return not (runs_other_code(site, evidence) or _others_work_meanwhile(site, evidence))
 
 
 def runs_other_code(site: Site, evidence: Evidence) -> bool:
     """Whether a line runs a graph, reads an iterator or waits, and so is charged for all that runs behind it."""
     text = evidence.code.line(site)
-    if _ONLY_WAITS.fullmatch(text) or _LOOP_HEAD.match(text):
+    if _ONLY_WAITS.fullmatch(text) or _LOOP_HEAD.match(text) or _FUNCTION_HEAD.match(text):
         return True
     return site in sites_of_clocks(evidence, "function", "keras", "session", "dataset")
 
 
-def _pipelines_work_meanwhile(site: Site, evidence: Evidence) -> bool:
-    """Whether an iterator is alive, and other threads were not seen to rest while a line ran."""
-    if not any(group.alive.values.max() for group in evidence.groups("iterators")):
+def _others_work_meanwhile(site: Site, evidence: Evidence) -> bool:
+    """Whether an iterator is alive or requests are served, and other threads were not seen to rest while a line ran."""
+    has_an_iterator = any(group.alive.values.max() for group in evidence.groups("iterators"))
+    if not (has_an_iterator or sites_of_clocks(evidence, "request")):
         return False
     lines = [line for line in evidence.window_lines if line.site == site]
     if any(line.other_threads is None for line in lines):

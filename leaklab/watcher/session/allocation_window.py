@@ -41,9 +41,10 @@ def other_threads_run_user_code() -> bool:
 class AllocationWindow:
     """Finds the lines that made the Python objects and arrays that are still there a few steps later."""
 
-    def __init__(self, recorder: Recorder, seconds: float) -> None:
+    def __init__(self, recorder: Recorder, seconds: float, is_serving: bool = False) -> None:
         self._recorder = recorder
         self._seconds = seconds
+        self._is_serving = is_serving
         self.steps = 0
         self._began = perf_counter()
         self._thread: int | None = None  # The one that started tracemalloc, until it is told to stop.
@@ -105,6 +106,8 @@ class AllocationWindow:
         return None
 
     def _others_may_allocate(self) -> bool:
+        if self._is_serving and threading.active_count() > 1:  # A server starts its threads from no line of the user's.
+            return True
         has_started_a_thread = bool(self._recorder.groups_of("threads"))  # It may start the next at any moment.
         return has_started_a_thread or objects.calls_back_into_python() or other_threads_run_user_code()
 

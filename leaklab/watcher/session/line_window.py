@@ -72,6 +72,11 @@ class LineWindow:
         self._hits_in_step: Counter[Site] = Counter()
         self._hook = LineHook(self._on_event)
         self._line = _innermost_line(sys._getframe())  # The one that is running.
+        self._is_serving = False
+        # In a server, the head of the last handler. What happens outside the user's lines is charged to it, or else a
+        # line would seem to keep what is freed as the handler returns.
+        self._handler: Site | None = None
+        self.waits_for_a_request = False
 
         # The last readings.
         self._mapped = live_bytes.resident.read().mapped
@@ -81,7 +86,7 @@ class LineWindow:
 
         self._first_level = self._level
         self._highest_level = self._level  # At the end of a step.
-        self._steps = 0
+        self.steps = 0
         self._rises = 0
         self._began = perf_counter()
         self._paused_at: float | None = None
@@ -105,35 +110,52 @@ class LineWindow:
 
     def resume(self, suspects: dict[str, Any]) -> bool:
         """Begin again, as `start` does. Whatever changed during the pause is charged to no line."""
-        if self._paused_at is not None:
-            self._began += perf_counter() - self._paused_at
-        self._paused_at = None
         self._line = None
-        self._suspects = {path: container for path, container in suspects.items() if path in self._adds}
-        self._lengths = _lengths_of(self._suspects)
-        self._hook = LineHook(self._on_event)
         shift = self._live_bytes.native() - self._level
         self._level += shift
         self._first_level += shift
         self._highest_level += shift
         self._kernels, self._primitives = self._read_caches()
+        return self._go_on(suspects)
+
+    def leave(self) -> None:
+        """Stop until a request's next part begins, or the next request."""
+        self.pause()
+        self._is_serving = True
+        self.waits_for_a_request = True
+        self._line = self._handler
+
+    def move_here(self, suspects: dict[str, Any]) -> bool:
+        """Go on with a request on this thread, as `start` does."""
+        self.leave()
+        self.waits_for_a_request = False
+        return self._go_on(suspects)
+
+    def _go_on(self, suspects: dict[str, Any]) -> bool:
+        if self._paused_at is not None:
+            self._began += perf_counter() - self._paused_at
+        self._paused_at = None
+        self._suspects = {path: container for path, container in suspects.items() if path in self._adds}
+        self._lengths = _lengths_of(self._suspects)
+        self._hook = LineHook(self._on_event)
         self._other_threads = _seconds_of_other_threads()
         return self.start()
 
     def stepped(self, steps: int) -> bool:
         """Count steps that have ended. Return True if the window should close."""
-        self._steps += steps
+        self.steps += steps
         self._hits_in_step.clear()
-        if threading.get_ident() == self._hook.thread:
+        if threading.get_ident() == self._hook.thread or self.waits_for_a_request:
             self._charge()
         for line, totals in self._totals.copy().items():
             self._swings[line].see(totals.bytes)
         if self._level - self._highest_level > _LEAST_RISE:
             self._rises += 1
         self._highest_level = max(self._level, self._highest_level)
-        if self._steps >= _ENOUGH_STEPS and self._rises >= _ENOUGH_RISES and self._growth > _ENOUGH_GROWTH:
+        if self.steps >= _ENOUGH_STEPS and self._rises >= _ENOUGH_RISES and self._growth > _ENOUGH_GROWTH:
             return True
-        return not self._hook.active or (self.cost > self._seconds and self._steps >= _FEWEST_STEPS)
+        has_lost_the_hook = not (self._hook.active or self.waits_for_a_request)
+        return has_lost_the_hook or (self.cost > self._seconds and self.steps >= _FEWEST_STEPS)
 
     def cancel(self) -> None:
         self._hook.cancel()
@@ -143,7 +165,7 @@ class LineWindow:
         """Stop, and return what was seen."""
         self.cancel()
         site = self._recorder.site
-        record = records.Window(self._steps, self._growth)
+        record = records.Window(self.steps, self._growth)
         most_changed = sorted(self._totals.copy().values(), key=lambda line: -abs(line.bytes) - abs(line.mapped))
         for line in most_changed[:_MOST_LINES]:
             record.lines.append(dataclasses.replace(line, site=site(line.site), swing=self._swings[line.site].size))
@@ -171,10 +193,13 @@ class LineWindow:
         self._line = next_line
         if next_line is None:  # The user's outermost function returns, so no later line may tell of a drop.
             self._suspects.clear()
+            if self._is_serving:
+                self._handler = Site(frame.f_code.co_filename, frame.f_code.co_firstlineno)
+                self._line = self._handler
 
     def _give_up_if_far_too_costly(self) -> None:
         """Stop in mid-step. A first step that is merely long is let finish, unless the readings are what costs."""
-        if self.cost > _HARD_LIMIT * self._seconds and (self._steps or self._reading_seconds > self._seconds):
+        if self.cost > _HARD_LIMIT * self._seconds and (self.steps or self._reading_seconds > self._seconds):
             self.cancel()
 
     def _let_go_of_the_dropped(self) -> None:

@@ -34,6 +34,7 @@ from leaklab.watcher.steps.clocks import Clocks, LiveClock
 from leaklab.watcher.steps.hooks import StepHooks
 from leaklab.watcher.steps.plain_loops import PlainLoops
 from leaklab.watcher.steps.progress import ProgressReader
+from leaklab.watcher.steps.requests import RequestHooks
 
 
 class SessionParts:
@@ -90,6 +91,7 @@ class SessionParts:
         self.step_hooks = StepHooks(
             recorder, self.clocks, probes.traces, self.patches, device_usage, self._saw_session, self._saw_iterator
         )
+        RequestHooks(recorder, self.clocks, self.windows, self.patches)
         self.loops = PlainLoops(recorder, self.clocks)
         self._progress = ProgressReader(recorder)
         inspector = StallInspector(recorder, probes.threads, probes.datasets, probes.children)

@@ -19,6 +19,7 @@ _SHORTEST_LINE_WINDOW = 0.25
 _LONGEST_LINE_WINDOW = 60.0
 _ALLOCATION_WINDOW_SECONDS = 0.15  # tracemalloc slows a step several times over.
 _MOST_SECONDS_OFF_ITS_CLOCK = 2.0  # Past this cost, a window may end at another clock's step: its own may have stopped.
+_REQUESTS_WITH_SUSPECTS = 3  # Finding them takes a walk of the heap, anew for each request.
 
 
 class Windows:
@@ -40,6 +41,11 @@ class Windows:
     def is_open(self) -> bool:
         return self._window is not None
 
+    @property
+    def follows_requests(self) -> bool:
+        """Whether a line window is open that has to go along with each request, to whichever thread takes it."""
+        return self._window_of_requests() is not None
+
     def open_line_window(self, clock: LiveClock) -> None:
         self.line_windows_tried += 1
         seconds = _LINE_WINDOW_SHARE * self._recorder.now()
@@ -52,7 +58,7 @@ class Windows:
 
     def open_allocation_window(self, clock: LiveClock) -> None:
         def make() -> AllocationWindow:
-            return AllocationWindow(self._recorder, _ALLOCATION_WINDOW_SECONDS)
+            return AllocationWindow(self._recorder, _ALLOCATION_WINDOW_SECONDS, is_serving=clock.kind == "request")
 
         self._open_where_it_steps("tracemalloc", clock, make)
 
@@ -67,7 +73,9 @@ class Windows:
             self._count = clock.count
         has_seen_enough = self._recorder.guard("line windows", window.stepped, steps)
         is_done = has_seen_enough or has_seen_enough is None  # None: it has failed.
-        if is_done and (steps or window.cost > _MOST_SECONDS_OFF_ITS_CLOCK):
+        # A window that waits costs nothing, and the request that it waits for may never come.
+        is_forsaken = not steps and isinstance(window, LineWindow) and window.waits_for_a_request
+        if is_forsaken or (is_done and (steps or window.cost > _MOST_SECONDS_OFF_ITS_CLOCK)):
             self.close()
 
     def close(self) -> None:
@@ -102,6 +110,29 @@ class Windows:
         elif self.wants_allocations:
             self.wants_allocations = False
             self.open_allocation_window(clock)
+
+    def move_here(self) -> None:
+        """Have the line window of a server trace this thread, on which a request is about to run."""
+        window = self._window_of_requests()
+        if window is None or self._clock is None:
+            return
+        suspects = {}
+        if window.steps < _REQUESTS_WITH_SUSPECTS:
+            suspects = self._find_suspects(self._clock)
+        if not window.move_here(suspects):
+            self.close()
+
+    def let_wait(self) -> None:
+        """Have the line window of a server trace nothing, and hold nothing, until it is moved."""
+        window = self._window_of_requests()
+        if window is not None:
+            window.leave()
+
+    def _window_of_requests(self) -> LineWindow | None:
+        window = self._window
+        if isinstance(window, LineWindow) and self._clock is not None and self._clock.kind == "request":
+            return window
+        return None
 
     def _find_suspects(self, clock: LiveClock) -> dict[str, Any]:
         return self._census.find(clock.thread, self.suspects)

@@ -117,7 +117,7 @@ class Clocks:
         """Give a new clock its id and record it. Return None if there are too many."""
         if len(self.by_key) >= _MOST_CLOCKS and not self._drop_an_idle_one():
             return None
-        if threading.get_ident() != main_thread_id() and description.kind not in ("marked", "loop"):
+        if threading.get_ident() != main_thread_id() and description.kind not in ("marked", "loop", "request"):
             description.rank -= ranks.OFF_THE_MAIN_THREAD
         description.id = self._recorder.new_id()
         description.site = self._recorder.site(description.site)
@@ -139,9 +139,12 @@ class Clocks:
         """Raise the rank of a function that has turned out to take gradients."""
         if clock.kind != "function" or clock.phase == "train":
             return
-        clock.rank += ranks.TRAINING - ranks.CALL
-        clock.description.rank = clock.rank
         clock.description.phase = "train"
+        self.rank_anew(clock, clock.rank + ranks.TRAINING - ranks.CALL)
+
+    def rank_anew(self, clock: LiveClock, rank: float) -> None:
+        clock.rank = rank
+        clock.description.rank = rank
         self._recorder.add(clock.description)
 
     def saw_shapes(self, clock: LiveClock, shapes: records.Shapes) -> None:

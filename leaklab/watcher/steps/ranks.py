@@ -3,6 +3,7 @@
 MARKED = 7  # `leaklab.step()`.
 KERAS_TRAINING = 6
 TRAINING = 5  # A call that takes gradients or updates variables.
+REQUEST = 4.75  # A server's. It ranks above the predictions that it makes, on whichever thread.
 KERAS = 4  # A batch of `evaluate` or `predict`.
 CALL = 3  # Any other tf.function or `Session.run`.
 ELEMENT = 2  # The next element of a dataset.
