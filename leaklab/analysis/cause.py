@@ -43,6 +43,12 @@ class Remark(Protocol):
     def sentence(self) -> str: ...
 
 
+class LibraryPart(Remark, Protocol):
+    """What an installed package has to do with a cause."""
+
+    def data(self) -> Json: ...
+
+
 class Action(Protocol):
     """What to change. An action with arguments is a dataclass, and one without is a member of a `PlainAction`."""
 
@@ -74,6 +80,7 @@ class Cause:
     only_its_line_is_guessed: bool = False  # It is possible, and its bytes were measured all the same.
     amount: Remark | None = None  # How much of the growth it is. That ends the summary.
     keeper: Remark | None = None  # The container that keeps its objects. That leads the evidence.
+    library: LibraryPart | None = None  # That leads even the keeper.
     release: Release | None = None  # The experiment that confirmed it.
     remarks: list[Remark] = field(default_factory=list)  # These end the evidence.
 
@@ -91,6 +98,8 @@ class Cause:
         sentences = self.facts.details() + [remark.sentence() for remark in self.remarks]
         if self.keeper:
             sentences.insert(0, self.keeper.sentence())
+        if self.library:
+            sentences.insert(0, self.library.sentence())
         if self.release:
             sentences.insert(_EXPERIMENT_PLACE, self._on_the_experiment(self.release))
         return sentences
@@ -116,6 +125,8 @@ class Cause:
             certainty=self.certainty,
             facts=plain(self.facts.data()),
         )
+        if self.library:
+            finding.facts.update(self.library.data())
         is_a_suspicion = self.certainty == "possible" and not self.only_its_line_is_guessed
         if is_a_suspicion and self.bytes_per_step is not None:  # A suspicion has no share of the growth.
             finding.bytes = None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from leaklab.analysis import forecast, thresholds, trouble, unseen
+from leaklab.analysis import forecast, libraries, thresholds, trouble, unseen
 from leaklab.analysis.cause import Cause
 from leaklab.analysis.diagnosis import Diagnosis
 from leaklab.analysis.ending import ending_of, notes_on
@@ -44,6 +44,7 @@ def diagnose(
     causes = []
     findings = []
     for cause in found.causes():
+        cause.library = cause.library or rules.guard("the library's line", libraries.behind, cause, evidence)
         if finding := rules.guard(f"the wording of {cause.kind}", cause.finding):
             causes.append(cause)
             findings.append(finding)

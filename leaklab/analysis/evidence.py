@@ -34,7 +34,11 @@ class Evidence:
     def __init__(self, recording: Recording, timeline: Timeline, levelled: bool = False) -> None:
         self.recording = recording
         self.timeline = timeline
-        self.code = Code(recording.source_texts)
+        # By file, the installed packages that do not count as the user's code.
+        self.packages = {source.file: source.package for source in recording.sources if source.package}
+        texts = recording.source_texts
+        self.code = Code({file: text for file, text in texts.items() if file not in self.packages})
+        self.library_code = Code({file: texts[file] for file in self.packages})
         self.points = timeline.stepped
         self.first = 0  # The first step that was sampled.
         self.end = 0  # The last.

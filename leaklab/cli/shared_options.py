@@ -4,8 +4,12 @@ from __future__ import annotations
 
 import argparse
 
+from leaklab.model.errors import LeaklabError
 from leaklab.supervisor.options import OutputOptions, Program, RunOptions
 from leaklab.system import switches
+
+# Their lines are inside every step, and would stand in for the lines that the user can change.
+_NEVER_INCLUDED = ("tensorflow", "keras", "tf_keras", "leaklab")
 
 
 def output_options(arguments: argparse.Namespace) -> OutputOptions:
@@ -33,5 +37,14 @@ def run_options(arguments: argparse.Namespace, program: Program) -> RunOptions:
         stall_after=arguments.stall_after,
         on_stall=arguments.on_stall or "report",
         without=without,
+        include=tuple(map(_checked_package, vars(arguments).get("include", ()))),
         allocator_stats=arguments.allocator_stats,
     )
+
+
+def _checked_package(name: str) -> str:
+    if not all(part.isidentifier() for part in name.split(".")):
+        raise LeaklabError(f"--include takes the name by which a package is imported, and {name!r} is none")
+    if name.partition(".")[0] in _NEVER_INCLUDED:
+        raise LeaklabError(f"--include cannot count {name} as your code; its memory is traced to your lines anyway")
+    return name

@@ -83,7 +83,9 @@ def _run_rules(text: TextRules) -> dict[str, Rule]:
 
     def source(record: Json) -> Json:
         file, bare = text.source(record["file"], record["text"])
-        return {"file": file, "text": bare}
+        if record.get("package") is None:
+            return {"file": file, "text": bare}
+        return {"file": file, "text": bare, "package": text.path(record["package"])}
 
     def end(record: Json) -> Json:
         if record["how"] == "exception":
@@ -95,7 +97,7 @@ def _run_rules(text: TextRules) -> dict[str, Rule]:
     return {
         "environment": Fields(values=_ENVIRONMENT),
         "worker": Fields(name=text_rules.worker),
-        "source": Together("file text", source),
+        "source": Together("file text package", source),
         "note": Together("id text", note),
         "end": Together("how code detail oom_killed", end),
     }
@@ -130,6 +132,7 @@ def _step_rules(text: TextRules) -> dict[str, Rule]:
             kind=text.own,
             name=text.clock,
             site=text.site,
+            library=text.site,
             phase=text.own,
             shapes=Each(_shapes(text)),
         ),
@@ -138,6 +141,7 @@ def _step_rules(text: TextRules) -> dict[str, Rule]:
             kind=text.own,
             name=text.function,
             site=text.site,
+            library=text.site,
             runs=text.site,
             op=text.op,
         ),
@@ -205,6 +209,7 @@ def _heap_rules(text: TextRules) -> dict[str, Rule]:
         site=text.site,
         owner=text.site,
         scope=text.site,
+        library=text.site,
         keeps=Entries(text.own, number),
         parts=Fields("arrays tensors viewed"),
         devices=Entries(_DEVICE, number),

@@ -58,6 +58,7 @@ class RunOptions:
     stall_after: float | None = None  # Seconds. None leaves it to the pace of the run.
     on_stall: Literal["report", "stop"] = "report"
     without: frozenset[str] = frozenset()  # The probes that are switched off.
+    include: tuple[str, ...] = ()  # Installed packages that count as the user's own code.
     allocator_stats: bool = False
 
 

@@ -67,6 +67,7 @@ if TYPE_CHECKING:
         "object types",
         "garbage and tensors",
         "library containers",
+        "library lines",
         "capacities",
         "notebook",
         # Closer looks at growth.

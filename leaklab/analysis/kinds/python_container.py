@@ -41,6 +41,14 @@ class UndoInTheLibrary:
 
 
 @dataclass(frozen=True)
+class ChangeTheLibrary:
+    package: str
+
+    def advice(self) -> str:
+        return f"Look for a setting or a call of {self.package} that bounds or empties it, or change that package."
+
+
+@dataclass(frozen=True)
 class StopAdding:
     path: str
 
@@ -82,6 +90,8 @@ class PythonContainer(Kind):
             return container.cause(self.name, ContainerAction.KEEP_THE_REPR, "exception")
         if record.parts.viewed > thresholds.VIEWS_SHARE * record.bytes:
             return container.cause(self.name, ContainerAction.COPY_THE_SLICE, "array view")
+        if container.library:
+            return container.cause(self.name, ChangeTheLibrary(container.library.package))
         if record.role == "library":
             return container.cause(self.name, UndoInTheLibrary(holder.path.partition(".")[0]))
         if record.length is None:

@@ -45,7 +45,16 @@ def ticks_of(samples: list[records.Sample], clocks: list[records.Clock]) -> list
                 ticks.intervals.add(index)
         if sample.at in found:
             found[sample.at].samples_taken += 1
-    return list(found.values())
+    every = list(found.values())
+    return [ticks for ticks in every if not _is_a_librarys_prelude(ticks, every, samples[-1].t)]
+
+
+def _is_a_librarys_prelude(ticks: Ticks, every: list[Ticks], end: float) -> bool:
+    """Whether a loop inside a library only prepared the job: the user's own steps follow it, or a longer time."""
+    if ticks.clock.kind != "loop" or ticks.clock.library is None:
+        return False
+    steps_follow = any(other.clock.rank > ticks.clock.rank and other.first >= ticks.last for other in every)
+    return steps_follow or end - ticks.last > ticks.seconds
 
 
 def choose(candidates: list[Ticks]) -> list[Ticks]:

@@ -110,7 +110,9 @@ class Timeline:
             return f"slices of {width:.2g} s, since no steps were found"
         clock = self.clocks[0]
         text = clock.name
-        if clock.site:
+        if clock.kind == "loop" and clock.library and clock.site:
+            text += f" at {place(*clock.library)}, called from {place(*clock.site)}"
+        elif clock.site:
             text += f" at {place(*clock.site)}"
         if clock.estimated:
             text += " (count estimated)"

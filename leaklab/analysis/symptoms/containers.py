@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
-from leaklab.analysis import origins, thresholds
+from leaklab.analysis import libraries, origins, thresholds
 from leaklab.analysis.caps.cap import Cap, LowerTheLimit, cap_of
 from leaklab.analysis.cause import Action, Cause, Facts
 from leaklab.analysis.claim import Basis, Claim
@@ -100,6 +100,7 @@ class GrowingContainer:
     filled_at: Site | None
     site: Site | None  # The line to show.
     cap: Cap | None
+    library: libraries.InLibrary | None = None
 
     @property
     def is_a_dict(self) -> bool:
@@ -118,12 +119,15 @@ class GrowingContainer:
             action = LowerTheLimit(self.cap.capacity, self.cap.name, holder.record.dtype)
         first, last = holder.sightings[0], holder.sightings[-1]
         facts = ContainerFacts(name, self.length, item, items, first, last, filled_from, self.cap)
-        return Cause(kind, self.site, name, facts, action)
+        return Cause(kind, self.site, name, facts, action, library=self.library)
 
 
 def examine(holder: HolderHistory, evidence: Evidence) -> GrowingContainer:
     record = holder.record
+    library = libraries.keeper_of(holder, evidence)
     filled_at = adding_line(holder, evidence)
+    if library:  # A line of the user's that adds to something of the same name has nothing to do with it.
+        filled_at = next(iter(_traced_adders(holder, evidence)), None)
     cap = cap_of(holder, filled_at, evidence)
     ceiling = None
     if cap:
@@ -137,7 +141,7 @@ def examine(holder: HolderHistory, evidence: Evidence) -> GrowingContainer:
     site = filled_at or _allocating_line(evidence) or record.owner or record.scope
     if record.role == "memo":
         site = record.site or site
-    return GrowingContainer(holder, held, ceiling, length, filled_at, site, cap)
+    return GrowingContainer(holder, held, ceiling, length, filled_at, site, cap, library)
 
 
 def bytes_of(holder: HolderHistory, evidence: Evidence, ceiling: float | None = None) -> Series:
@@ -149,7 +153,7 @@ def bytes_of(holder: HolderHistory, evidence: Evidence, ceiling: float | None = 
 
 def adding_line(holder: HolderHistory, evidence: Evidence) -> Site | None:
     """Return the line that fills a container: as a window saw it if possible, and else as the source tells."""
-    latest_first = [window.adds[holder.path] for window in reversed(evidence.windows) if holder.path in window.adds]
+    latest_first = _traced_adders(holder, evidence)
     for site in latest_first:
         # What another thread adds is charged to whichever line the window's thread is on.
         text = evidence.code.line(site)
@@ -159,6 +163,10 @@ def adding_line(holder: HolderHistory, evidence: Evidence) -> Site | None:
     near = holder.record.owner or holder.record.scope
     in_the_source = evidence.code.adder(holder.path, near) or evidence.code.adder(holder.public_path, near)
     return in_the_source or next(iter(latest_first), None)
+
+
+def _traced_adders(holder: HolderHistory, evidence: Evidence) -> list[Site]:
+    return [window.adds[holder.path] for window in reversed(evidence.windows) if holder.path in window.adds]
 
 
 def claim(container: GrowingContainer, cause: Cause, evidence: Evidence) -> Claim:

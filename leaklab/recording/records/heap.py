@@ -39,6 +39,7 @@ class Holder:
     site: Site | None = optional(None)  # Its definition.
     owner: Site | None = optional(None)  # The class that has it as an attribute.
     scope: Site | None = optional(None)  # The function or module whose name it is.
+    library: Site | None = optional(None)  # The module, or the function, of the installed package that it lies in.
     keeps: dict[str, int] = optional({})  # A kind of object, to how many of them it keeps.
     parts: Parts = optional(Parts())
     devices: dict[str, int] = optional({})  # The name of a GPU, to the bytes held there.

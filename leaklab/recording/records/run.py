@@ -57,12 +57,13 @@ class Worker(Record):
 
 @dataclass
 class Source(Record):
-    """The text of one of the user's files."""
+    """The text of one of the user's files, or of a library's that a finding may name."""
 
     TAG = "source"
 
     file: str
     text: str
+    package: str | None = optional(None)  # The installed package, if the file does not count as the user's.
     t: float = 0.0
 
 

@@ -23,6 +23,7 @@ class Clock(Record):
     site: Site | None = None
     phase: Phase | None = None
     rank: float = 0  # The higher, the more surely a tick is a step.
+    library: Site | None = optional(None)  # The line that ticks, if `site` only calls an installed package.
     jit: bool | None = optional(None)  # For a function: XLA compiles it.
     estimated: bool | None = optional(None)  # For a loop: its count is an estimate.
     bookkeeping: bool | None = optional(None)  # For a session: the call only reads the global step.
@@ -42,6 +43,7 @@ class Group(Record):
     kind: GroupKind
     name: str
     site: Site | None = None
+    library: Site | None = optional(None)  # The line of an installed package at which one was last seen to be made.
     jit: bool | None = optional(None)  # For functions and traces: XLA compiles them.
     defined_by_user: bool | None = optional(None)  # For functions and traces.
     # For iterators: the id of the pipeline that they run.

@@ -17,7 +17,9 @@ if TYPE_CHECKING:
     Obstacle = Literal["too-old", "flags", "environment"]
     Ending = Literal["exit", "exception", "signal", "stopped", "running", "lost"]
     LimitSource = Literal["given", "machine", "cgroup", "cgroup-high", "slurm", "address-space", "unknown"]
-    ClockKind = Literal["marked", "keras", "function", "session", "gradient", "dataset", "loop", "checkpoint"]
+    ClockKind = Literal[
+        "marked", "keras", "request", "function", "session", "gradient", "dataset", "loop", "checkpoint"
+    ]
     Phase = Literal["train", "eval", "predict", "checkpoint"]
     _SharedGroupKind = Literal[
         "functions",  # First traces.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import sys
 import weakref
 from collections import deque
 from typing import Any, Callable
@@ -11,8 +12,10 @@ from leaklab.model.site import Site
 from leaklab.recording import records
 from leaklab.watcher.core.sources import Sources
 from leaklab.watcher.core.timed_writer import TimedWriter
+from leaklab.watcher.cpython import installed
 
 _MOST_GROUPS = 300  # Keeps the watcher's memory and each sample small.
+_FIRST_LOOK_FOR_A_LIBRARY = 4  # Objects. The next comes each time that the count has doubled.
 
 
 class _Member(weakref.ref):  # type: ignore[type-arg, unused-ignore]
@@ -28,6 +31,7 @@ class ObjectGroup:
         self.record = record
         self.id = record.id
         self.made = 0
+        self.next_look = _FIRST_LOOK_FOR_A_LIBRARY
         self.untracked = 0  # Counted as alive: they have no Python object to follow.
         self._bytes = 0
         self._tracked: dict[int, _Member] = {}
@@ -113,6 +117,8 @@ class Groups:
         """Return a line's group, or None once there are too many. The keywords describe a group that is new."""
         group = self._groups.get((kind, name, site))
         if group is not None:
+            if group.made >= group.next_look:
+                self._look_for_a_library(group)
             return group
         if len(self._groups) >= _MOST_GROUPS:
             self._writer.note("groups", f"Objects were followed for the first {_MOST_GROUPS} lines that made any.")
@@ -133,6 +139,17 @@ class Groups:
         self._groups[kind, name, site] = group
         self._writer.add(record)
         return group
+
+    def _look_for_a_library(self, group: ObjectGroup) -> None:
+        """Record the line of an installed package that is making one of a group, if that is another than before."""
+        group.next_look = 2 * group.made
+        call = installed.library_call(sys._getframe())
+        inside = None
+        if call is not None and self._sources.site(call.caller) == group.record.site:
+            inside = self._sources.site(call.inside)
+        if inside != group.record.library:
+            group.record.library = inside
+            self._writer.add(group.record)
 
     def all(self) -> list[ObjectGroup]:
         return list(self._groups.values())

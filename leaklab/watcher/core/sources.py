@@ -8,7 +8,7 @@ from typing import overload
 from leaklab.model.site import Site
 from leaklab.recording import records
 from leaklab.watcher.core.timed_writer import TimedWriter
-from leaklab.watcher.cpython import user_code
+from leaklab.watcher.cpython import installed, user_code
 
 _LARGEST_FILE = 300_000  # Characters. A longer file is generated, or holds data.
 _MOST_IN_ALL = 1_500_000  # Characters, which keeps the recording small.
@@ -38,7 +38,7 @@ class Sources:
 
     def record_all(self) -> None:
         """Record every file of the user's, since the line that adds to a holder is sought in the source."""
-        for file in user_code.user_files():
+        for file in sorted(user_code.user_files(), key=installed.is_installed):
             self._record_once(file)
 
     def _record_once(self, file: str) -> None:
@@ -48,4 +48,7 @@ class Sources:
         text = "".join(linecache.getlines(file))
         if 0 < len(text) < _LARGEST_FILE and self._characters_written < _MOST_IN_ALL:
             self._characters_written += len(text)
-            self._writer.add(records.Source(self._display_names[file], text))
+            source = records.Source(self._display_names[file], text)
+            if installed.is_a_librarys(file):
+                source.package = installed.package_of(file)
+            self._writer.add(source)

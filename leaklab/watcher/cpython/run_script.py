@@ -12,9 +12,8 @@ import sys
 from types import CodeType, ModuleType
 
 from leaklab.system import switches
-from leaklab.watcher.cpython import user_code, versions
+from leaklab.watcher.cpython import installed, versions
 
-_RUN_OTHER_CODE = ("pytest", "unittest", "tensorflow", "keras")  # These are not the user's program.
 _HUGE_STACK_WORDS = 33_000  # Just over 256 KB, so that the frame gets a block of twice that.
 
 
@@ -28,14 +27,14 @@ def run(target: str, is_module: bool, modules_of_python: set[str]) -> None:
     path = os.path.join(os.getcwd(), target)
     if is_module:
         _put_first_on_path(os.getcwd(), modules_of_python)
-        claim_package(target)
+        installed.claim_program(target)
         run_as_main(target)
     elif pkgutil.get_importer(path) is not None:  # A folder or a zip file.
         sys.path.insert(0, path)
         run_as_main("__main__", alter_argv=False)
     else:
         _put_first_on_path(os.path.dirname(os.path.realpath(path)), modules_of_python)
-        user_code.claim(path)
+        installed.claim_script(path)
         exec(_load_file(path, main), vars(main))
 
 
@@ -90,14 +89,3 @@ def _folder_has_another(folder: str, name: str) -> bool:
         return False
     loaded = getattr(sys.modules[name], "__spec__", None)
     return bool(loaded and loaded.has_location and own.origin != loaded.origin)
-
-
-def claim_package(module: str) -> None:
-    """Count an installed program as the user's own code, unless it only runs theirs."""
-    package = module.partition(".")[0]
-    spec = importlib.machinery.PathFinder.find_spec(package)
-    if spec is None or package in _RUN_OTHER_CODE or versions.is_standard_module(package, spec.origin):
-        return
-    for folder in spec.submodule_search_locations or ():
-        user_code.claim(folder + os.sep)
-    user_code.claim(spec.origin or os.devnull)

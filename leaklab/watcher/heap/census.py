@@ -16,6 +16,7 @@ from leaklab.watcher.cpython.collector import collector_paused, program_stands_s
 from leaklab.watcher.heap import beyond_reach, cycles, gc_scan, holders, object_types, room, roots
 from leaklab.watcher.heap.holders import LiveHolder, Root
 from leaklab.watcher.heap.libraries import LibraryContainers
+from leaklab.watcher.heap.library_holders import LibraryHolders
 from leaklab.watcher.heap.settings import Settings
 from leaklab.watcher.heap.sizing import Sizer
 from leaklab.watcher.heap.unnamed_roots import UnnamedRoots
@@ -52,6 +53,7 @@ class CensusTaker:
         self._given_roots = given_roots
         self._unnamed = UnnamedRoots()
         self._settings = Settings()
+        self._library_holders = LibraryHolders(recorder)
 
     def take(self, stepping_thread: int, deep: bool) -> records.Census:
         """Walk the heap and return the record, unwritten.
@@ -107,6 +109,7 @@ class CensusTaker:
         beyond_reach.note_in(census)
         self._recorder.guard("capacities", self._settings.add_to, census, recorded, named)
         self._recorder.guard("capacities", room.add_to, census, found)
+        self._recorder.guard("library lines", self._library_holders.add_to, census, recorded, stepping_thread)
         return census
 
     def _add_what_has_no_name(self, census: records.Census, reached: set[int]) -> None:
@@ -227,7 +230,7 @@ def _worth_recording(found: list[LiveHolder]) -> list[LiveHolder]:
 
 
 def _may_be_recorded(holder: LiveHolder) -> bool:
-    if holder.role == "hidden":
+    if holder.role == "hidden" and not (holder.library and holder.length):
         return False
     if holder.role == "thread" and holder.parent is not None:
         # The locals of a group of threads count as one.

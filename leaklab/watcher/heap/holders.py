@@ -9,7 +9,7 @@ from typing import Any
 
 from leaklab.model.site import Site
 from leaklab.recording.records import Role
-from leaklab.watcher.cpython import interrupts
+from leaklab.watcher.cpython import installed, interrupts
 from leaklab.watcher.heap import object_types
 from leaklab.watcher.heap.hops import hops_from
 from leaklab.watcher.heap.sizing import Sizer, shallow_size
@@ -43,6 +43,7 @@ class Root:
     # The function whose local it is, or line 0 of the module whose global it is.
     scope: Site | None = None
     times: float = 1  # How many of its like it stands for.
+    library: Site | None = None  # As `scope`, in an installed package.
 
 
 @dataclass
@@ -61,6 +62,7 @@ class LiveHolder:
     role: Role | None
     scope: Site | None
     owner: Site | None = None
+    library: Site | None = None
     site: Site | None = None
     length: int | None = None
     capacity: int | None = None
@@ -80,7 +82,7 @@ def survey(tiers: Iterable[list[Root]], sizer: Sizer) -> list[LiveHolder]:
         waiting: deque[LiveHolder] = deque()
         for root in roots:
             if _claim(root.value, sizer):
-                waiting.append(LiveHolder(root.path, root.value, None, 0, root.role, root.scope))
+                waiting.append(LiveHolder(root.path, root.value, None, 0, root.role, root.scope, library=root.library))
                 if root.times != 1:
                     sampled.append((waiting[-1], root.times))
         leaves = _walk_breadth_first(waiting, holders, sizer)
@@ -180,8 +182,9 @@ def _enter(holder: LiveHolder, sizer: Sizer, may_go_on: bool) -> list[LiveHolder
         _describe_queue(holder)
 
     owner = _owner_of_its_parts(holder, kind, own_class)
+    library = _library_of_its_parts(holder, kind, own_class)
     return [
-        LiveHolder(holder.path + hop, part, holder, holder.depth + 1, holder.role, holder.scope, owner)
+        LiveHolder(holder.path + hop, part, holder, holder.depth + 1, holder.role, holder.scope, owner, library)
         for hop, part in hops
         if _claim(part, sizer)
     ]
@@ -225,3 +228,16 @@ def _owner_of_its_parts(holder: LiveHolder, kind: Kind, own_class: Site | None) 
     if kind == CLOSURE:
         return object_types.function_site(holder.value)
     return own_class or holder.owner
+
+
+def _library_of_its_parts(holder: LiveHolder, kind: Kind, own_class: Site | None) -> Site | None:
+    """Return the file of an installed package whose code may fill the parts of this holder."""
+    if kind in (CONTAINER, CLOSURE, GENERATOR):
+        return holder.library
+    for cls in type(holder.value).__mro__:
+        file = installed.file_of_a_library(vars(cls).get("__module__"))
+        if file is not None:
+            return Site(file, 0)
+    if own_class is not None:
+        return None
+    return holder.library

@@ -9,7 +9,8 @@ from collections.abc import Iterator
 from time import thread_time
 from typing import Any, Tuple
 
-from leaklab.watcher.cpython import interrupts, user_code
+from leaklab.model.site import Site
+from leaklab.watcher.cpython import installed, interrupts, user_code
 from leaklab.watcher.heap import object_types
 from leaklab.watcher.heap.holders import Root
 
@@ -70,7 +71,16 @@ class LibraryContainers:
 
     def roots(self) -> list[Root]:
         """Return the suspects, for a census to start from."""
-        return [Root(".".join(path), _at(path), "library") for path in self._suspects]
+        return [Root(".".join(path), _at(path), "library", library=_home_of(path)) for path in self._suspects]
+
+
+def _home_of(path: _Path) -> Site | None:
+    """Return the file of the class that has a container as an attribute, or else that of its module."""
+    file = installed.file_of_a_library(vars(type(_at(path[:-1]))).get("__module__"))
+    file = file or installed.file_of_a_library(path[0])
+    if file is None:
+        return None
+    return Site(file, 0)
 
 
 def _at(path: _Path) -> Any:

@@ -10,7 +10,7 @@ from types import GeneratorType
 from typing import Any
 
 from leaklab.model.site import Site
-from leaklab.watcher.cpython import frames, notebook_cells, user_code
+from leaklab.watcher.cpython import frames, installed, notebook_cells, user_code
 from leaklab.watcher.cpython.frames import Frame
 from leaklab.watcher.heap import families, object_types
 from leaklab.watcher.heap.holders import Root
@@ -56,12 +56,19 @@ def _globals() -> list[Root]:
     """
     shell: Any = notebook_cells.shell()
     namespaces = [(name, vars(module)) for name, module in user_code.user_modules().items()]
+    namespaces.sort(key=_is_an_installed_one)
     if shell is not None and not any(namespace is shell.user_ns for _, namespace in namespaces):
         namespaces.insert(0, ("__main__", shell.user_ns))
     found: list[Root] = []
     for module, namespace in namespaces:
         found += families.joined(list(_globals_of(module, namespace, in_notebook=shell is not None)))
     return sorted(found, key=lambda root: root.role == "notebook" and root.path != "Out")
+
+
+def _is_an_installed_one(module: tuple[str, dict[str, Any]]) -> bool:
+    _, namespace = module
+    file = namespace.get("__file__")
+    return type(file) is str and installed.is_installed(file)
 
 
 def _globals_of(module: str, namespace: dict[str, Any], in_notebook: bool) -> Iterator[Root]:
@@ -119,8 +126,12 @@ def _locals(top: Frame | None) -> Iterator[Root]:
 def _library_locals(top: Frame) -> Iterator[Root]:
     """Yield the locals of the library that the user called, which is where a Keras callback lives during `fit`."""
     for frame in _frames_called_by_the_user(top)[-_LIBRARY_FRAMES_READ:]:
+        code = frame.f_code
+        library = None
+        if installed.is_a_librarys(code.co_filename):
+            library = Site(code.co_filename, code.co_firstlineno)
         for name, value in locals_to_hold(frame).items():
-            yield Root(f"{frame.f_code.co_name}().{name}", value, "hidden")
+            yield Root(f"{code.co_name}().{name}", value, "hidden", library=library)
 
 
 def _frames_called_by_the_user(top: Frame) -> list[Frame]:

@@ -12,7 +12,7 @@ from leaklab.recording import records
 from leaklab.recording.guest_writer import GuestWriter
 from leaklab.system import headcount, mailbox
 from leaklab.system.mailbox import Letter
-from leaklab.watcher.cpython import run_script, user_code
+from leaklab.watcher.cpython import installed
 from leaklab.watcher.session import crowds, step_limit
 from leaklab.watcher.session.handing_over import OUTERMOST_VARIABLE, JobSettings
 from leaklab.watcher.session.options import Options
@@ -54,6 +54,7 @@ class Guest:
             mode="run",
             limit=settings.limit,
             total_steps=settings.total_steps,
+            include=tuple(settings.include),
             stall_after=settings.stall_after,
             command=_command(),
             without=frozenset(settings.without),
@@ -159,9 +160,9 @@ def _claim_the_program() -> None:
     module = _main_module()
     file = vars(sys.modules["__main__"]).get("__file__")
     if module is not None:
-        run_script.claim_package(module)
+        installed.claim_program(module)
     elif type(file) is str:
-        user_code.claim(file)
+        installed.claim_script(file)
 
 
 def _is_a_worker() -> bool:

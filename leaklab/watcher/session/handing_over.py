@@ -29,6 +29,7 @@ class JobSettings:
     headcount: str
     limit: int | None
     total_steps: int | None
+    include: list[str]
     steps: int | None  # Stop the job after this many.
     stall_after: float | None
     without: list[str]

@@ -45,6 +45,7 @@ class Settings:
     stacks: str
     limit: int | None
     total_steps: int | None
+    include: list[str]
     steps: int | None  # Stop the program after this many.
     stall_after: float | None
     on_stall: str  # `stop`, or else the program is let be.
@@ -66,6 +67,7 @@ class Launcher:
             mode="run",
             limit=settings.limit,
             total_steps=settings.total_steps,
+            include=tuple(settings.include),
             stall_after=settings.stall_after,
             command=command,
             without=frozenset(settings.without),

@@ -20,6 +20,7 @@ class Options:
     total_steps: int | None = None  # The length of the real job. None: read it from the loops.
     stall_after: float | None = None  # Seconds without a step. None: judge by the run's pace.
     command: list[str] = field(default_factory=list)  # For the header.
+    include: tuple[str, ...] = ()  # Installed packages that count as the user's own code.
     experiments_at_end: bool = False  # `run` has them anyway.
     without: frozenset[str] = field(default_factory=switches.from_the_environment)
     unfit: frozenset[str] = frozenset()  # The switches that are off because this process cannot bear them.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import threading
 import weakref
@@ -11,6 +12,7 @@ from leaklab.recording.writer import Writer
 from leaklab.watcher.core.background_thread import BackgroundThread
 from leaklab.watcher.core.patching import Patches
 from leaklab.watcher.core.recorder import Recorder
+from leaklab.watcher.cpython import installed
 from leaklab.watcher.heap.census import CensusTaker
 from leaklab.watcher.probes.all_probes import AllProbes
 from leaklab.watcher.probes.live_bytes import LiveBytes
@@ -118,6 +120,8 @@ class SessionParts:
 
         self._libraries = Libraries(recorder)
         probes.install(self.patches)
+        for package in options.include:
+            self.patches.after_import(package, functools.partial(installed.claim_imported, package))
         for module in Libraries.MODULES:
             self.patches.after_import(module, self._imported_a_library)
         self.patches.after_import("tracemalloc", allocation_window.give_back)

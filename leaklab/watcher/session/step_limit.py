@@ -30,7 +30,7 @@ def has_made(wanted: int, clock: LiveClock, clocks: Clocks) -> bool:
 
 
 def is_surely_steps(clock: LiveClock) -> bool:
-    return clock.phase == "train" or clock.kind == "marked"
+    return clock.phase == "train" or clock.kind in ("marked", "request")
 
 
 def unwind() -> None:

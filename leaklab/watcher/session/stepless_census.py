@@ -6,8 +6,10 @@ import sys
 import threading
 
 from leaklab.model.units import MB
+from leaklab.recording import records
 from leaklab.watcher.core.recorder import Recorder
 from leaklab.watcher.cpython import pending_calls
+from leaklab.watcher.cpython.collector import collector_paused
 from leaklab.watcher.heap.census import CensusTaker
 from leaklab.watcher.probes.live_bytes import LiveBytes
 
@@ -18,6 +20,9 @@ _LEAST_RISE = 1 * MB
 _LEAST_SHARE_OF_THE_GROWTH = 0.3
 _LEAST_RISE_IN_A_FORK = 4 * MB
 _CENSUSES_THAT_SHOW_GROWTH = 2
+# Libraries are searched once there have been so many censuses, whose holders have less than this share of the growth.
+_CENSUSES_BEFORE_A_SCAN = 4
+_EXPLAINED_SHARE = 0.5
 
 
 class SteplessCensuses:
@@ -28,6 +33,8 @@ class SteplessCensuses:
         self._live_bytes = live_bytes
         self._census = census
         self.taken = 0
+        self._first_held: int | None = None  # The bytes of the first census's holders.
+        self._suspects_libraries = False
         self._least_rise = _LEAST_RISE
         self._modules = 0
         self._quiet_polls = 0
@@ -63,10 +70,27 @@ class SteplessCensuses:
         self.taken += 1
         if self.taken == _CENSUSES_THAT_SHOW_GROWTH:
             self._recorder.sources.record_all()
+        if self._suspects_libraries:
+            self._recorder.guard("library containers", self._look_into_libraries)
         census = self._recorder.guard("census", self._census.take, threading.main_thread().ident, False)
         if census is not None:
             census.stepless = True
             self._recorder.add(census)
+            self._see_what_is_explained(census)
+
+    def _see_what_is_explained(self, census: records.Census) -> None:
+        held = sum(holder.bytes for holder in census.holders if holder.parent is None)
+        if self._first_held is None:
+            self._first_held = held
+        is_explained = held - self._first_held >= _EXPLAINED_SHARE * (self._highest - self._base)
+        self._suspects_libraries = self.taken >= _CENSUSES_BEFORE_A_SCAN and not is_explained
+
+    def _look_into_libraries(self) -> None:
+        libraries = self._census.libraries
+        with collector_paused():
+            libraries.compare()
+            if not libraries.were_scanned:
+                libraries.scan()
 
     def _take_guarded(self) -> None:
         self._recorder.guard("census", self.take)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import threading
 from time import perf_counter
 from types import CodeType
@@ -10,6 +11,7 @@ from typing import Any, Callable, Dict, Hashable, Tuple
 from leaklab.model.site import Site
 from leaklab.recording import records
 from leaklab.watcher.core.recorder import Recorder
+from leaklab.watcher.cpython import installed
 from leaklab.watcher.cpython.frames import main_thread_id
 from leaklab.watcher.steps import ranks
 
@@ -121,6 +123,9 @@ class Clocks:
             description.rank -= ranks.OFF_THE_MAIN_THREAD
         description.id = self._recorder.new_id()
         description.site = self._recorder.site(description.site)
+        if description.kind != "loop":  # A hook registers its clock inside the call.
+            description.library = _line_of_a_library()
+        description.library = self._recorder.site(description.library)
         clock = LiveClock(description, self.now)
         self.by_key[key] = clock
         self._recorder.add(description)
@@ -220,3 +225,10 @@ class Clocks:
             leader.due_count = 0  # It takes the lead back with its next tick.
             return True
         return False
+
+
+def _line_of_a_library() -> Site | None:
+    call = installed.library_call(sys._getframe())
+    if call is None:
+        return None
+    return call.inside

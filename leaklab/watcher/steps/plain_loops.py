@@ -14,11 +14,12 @@ from types import CodeType, FrameType
 from leaklab.model.site import Site
 from leaklab.recording import records
 from leaklab.watcher.core.recorder import Recorder
-from leaklab.watcher.cpython import frame_locals, frames, pending_calls, syntax, user_code
+from leaklab.watcher.cpython import frame_locals, frames, installed, pending_calls, syntax, user_code
 from leaklab.watcher.cpython.frames import Frame
 from leaklab.watcher.cpython.settrace import LineHook
 from leaklab.watcher.steps import ranks
 from leaklab.watcher.steps.clocks import Clocks, LiveClock
+from leaklab.watcher.steps.library_frames import LibraryFrames
 from leaklab.watcher.steps.loop_counters import LoopCounter, counter_of
 
 _QUIET_SECONDS = 0.1  # Loops are looked for once the hooked clocks have been quiet for so long.
@@ -34,6 +35,7 @@ _ADVANCES_PER_RESTART = 4  # One that starts over more often is too fast to coun
 _POLLS_BEFORE_TIMING = 4  # A loop without a counter must last so long to be worth settrace.
 _TURNS_THAT_SUFFICE = 8  # With a counted loop of so many turns, no other on that stack is timed.
 _LONGEST_ESTIMATE_SECONDS = 1.0  # A loop that was out of sight for longer may not have run meanwhile.
+_LEFT_SECONDS = 2.0  # A library's loop that has been out of sight for so long leads no more.
 _IDLE_TURNS = 2  # An estimate stops when the thread has not run for the time of so many turns.
 
 _TURNS_TIMED = 3  # A timing lasts for so many turns at least.
@@ -45,7 +47,7 @@ _ANSWER_SECONDS = 1.0  # The main thread is not asked again for so long.
 
 @dataclass
 class _Loop:
-    """A loop of the user's, and what has been seen of it."""
+    """A loop, and what has been seen of it."""
 
     site: Site
     body_line: int  # The first line of each turn.
@@ -120,6 +122,7 @@ class PlainLoops:
         self._now = clocks.now
         self._loops: dict[Site, _Loop] = {}
         self._loops_around: dict[tuple[CodeType, int], list[_Loop]] = {}  # By line.
+        self._library_frames = LibraryFrames()
         self._hook: LineHook | None = None
         self._timed: _Loop | None = None
         self._next_timing_at = 0.0
@@ -144,9 +147,12 @@ class PlainLoops:
             found = self._outermost_loops(stacks.get(thread))
             for frame, loop in found:
                 self._observe(frame, loop, now)
-                self._tick(loop, thread)
+                self._tick(loop, thread, frame)
+            if not hooked and not any(loop.count >= _TURNS_THAT_SUFFICE for _, loop in found):
+                self._poll_libraries(thread, stacks.get(thread), now)
             if not hooked and thread == frames.main_thread_id():  # Only that one takes pending calls.
                 self._time_one_if_due([loop for _, loop in found], now)
+        self._depose_a_librarys_loop(now)
 
     def cancel(self) -> None:
         """End the timing that is under way."""
@@ -156,11 +162,29 @@ class PlainLoops:
         self._timed = None
 
     def _outermost_loops(self, top: Frame | None) -> list[tuple[Frame, _Loop]]:
-        outermost = list(user_code.user_frames(top))[-_OUTERMOST_FRAMES:]
-        found = []
-        for frame in reversed(outermost):
-            found += [(frame, loop) for loop in self._around(frame)]
-        return found[:_OUTERMOST_LOOPS]
+        """Look at the user's own frames apart from a package's, which may be those of a launcher around them."""
+        inward = list(user_code.user_frames(top))[::-1]
+        own = [frame for frame in inward if not installed.is_installed(frame.f_code.co_filename)]
+        of_packages = [frame for frame in inward if installed.is_installed(frame.f_code.co_filename)]
+        return self._loops_of(own[:_OUTERMOST_FRAMES]) + self._loops_of(of_packages[:_OUTERMOST_FRAMES])
+
+    def _loops_of(self, inward: list[Frame]) -> list[tuple[Frame, _Loop]]:
+        return [(frame, loop) for frame in inward for loop in self._around(frame)][:_OUTERMOST_LOOPS]
+
+    def _poll_libraries(self, thread: int, top: Frame | None, now: float) -> None:
+        """Count the loops of a library that have a counter. Its lines are never traced."""
+        for frame, loop in self._loops_of(self._library_frames.lasting(thread, top, now)):
+            if loop.counter is not None:
+                self._observe(frame, loop, now)
+                self._tick(loop, thread, frame)
+
+    def _depose_a_librarys_loop(self, now: float) -> None:
+        """Let a job that goes on after such a loop be watched as one without steps."""
+        leader = self._clocks.leader
+        if leader is None or leader.rank != ranks.LIBRARY_LOOP:
+            return
+        if any(loop.clock is leader and now - loop.last_seen > _LEFT_SECONDS for loop in self._loops.values()):
+            self._clocks.leader = None
 
     def _around(self, frame: Frame) -> list[_Loop]:
         """Return the loops of a frame's function that enclose its line, outermost first."""
@@ -190,12 +214,10 @@ class PlainLoops:
         loop.first_seen = loop.first_seen or now
         loop.last_seen = now
 
-    def _tick(self, loop: _Loop, thread: int) -> None:
+    def _tick(self, loop: _Loop, thread: int, frame: Frame) -> None:
         """Pass a loop's new turns on to its clock, which it gets once it may be the step."""
         if loop.clock is None and loop.may_be_the_step:
-            is_estimated = loop.counter is None
-            description = records.Clock(0, "loop", "the loop", loop.site, rank=ranks.LOOP, estimated=is_estimated)
-            loop.clock = self._clocks.register(loop.site, description)
+            loop.clock = self._clocks.register(loop.site, _described(loop, frame))
         if loop.clock is None:
             return
         turns = int(loop.count) - loop.clock.count
@@ -244,6 +266,16 @@ class PlainLoops:
         if hook.start():
             self._timed = loop
             self._hook = hook
+
+
+def _described(loop: _Loop, frame: Frame) -> records.Clock:
+    """Describe a loop's clock. That of a library's loop stands at the user's line that calls it."""
+    clock = records.Clock(0, "loop", "the loop", loop.site, rank=ranks.LOOP, estimated=loop.counter is None)
+    if not user_code.USER_FILES[loop.site.file]:
+        clock.site = next(iter(user_code.user_stack(frame, 1)), None)
+        clock.library = loop.site
+        clock.rank = ranks.LIBRARY_LOOP
+    return clock
 
 
 def _is_hooked(clock: LiveClock) -> bool:

@@ -45,7 +45,7 @@ class ProgressReader:
         """Return the loops that a tick is in, outermost first. None if a plain loop has been left meanwhile."""
         loops: list[records.Loop] = []
         for frame in _from_the_users_outermost(frames.stack_of(clock.thread)):
-            if not user_code.USER_FILES[frame.f_code.co_filename]:
+            if not (user_code.USER_FILES[frame.f_code.co_filename] or _has_the_loop(clock, frame)):
                 loops += self._without_source(frame)
                 continue
             statements = self._statements_around(frame)
@@ -95,8 +95,14 @@ def _from_the_users_outermost(top: Frame | None) -> Iterator[Frame]:
             yield frame
 
 
+def _has_the_loop(clock: LiveClock, frame: Frame) -> bool:
+    """Whether the clock is a loop in the file of this frame of a library."""
+    inside = clock.description.library
+    return clock.kind == "loop" and inside is not None and inside.file == frame.f_code.co_filename
+
+
 def _is_the_clock(clock: LiveClock, frame: Frame, statement: ast.stmt) -> bool:
-    site = clock.site
+    site = clock.description.library or clock.site
     if site is None or site.line != statement.lineno:
         return False
     return site.file == user_code.display_name(frame.f_code.co_filename)
