@@ -49,6 +49,13 @@ def new_parser() -> argparse.ArgumentParser:
 def _declare_run(parser: argparse.ArgumentParser) -> None:
     parser.usage = _USAGE_OF_RUN
     add = parser.add_argument
+    add(
+        "--include",
+        action="append",
+        default=[],
+        metavar="PACKAGE",
+        help="count this installed package as your own code; may be repeated",
+    )
     add("-m", dest="module", nargs=argparse.REMAINDER, help="run a module, as `python -m` does")
     add("script", nargs=argparse.REMAINDER, help="the script or command, and its own arguments")
     _add_running(parser)
