@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import ast
 import time
-from dataclasses import dataclass
 from types import CodeType, FrameType
 
 from leaklab.model.site import Site
@@ -20,7 +19,8 @@ from leaklab.watcher.cpython.settrace import LineHook
 from leaklab.watcher.steps import ranks
 from leaklab.watcher.steps.clocks import Clocks, LiveClock
 from leaklab.watcher.steps.library_frames import LibraryFrames
-from leaklab.watcher.steps.loop_counters import LoopCounter, counter_of
+from leaklab.watcher.steps.loop_counters import counter_of
+from leaklab.watcher.steps.turns import TURNS_THAT_SUFFICE, Loop, Timing
 
 _QUIET_SECONDS = 0.1  # Loops are looked for once the hooked clocks have been quiet for so long.
 
@@ -30,87 +30,13 @@ _MOST_LINES = 2000
 _OUTERMOST_FRAMES = 4  # Of the user's on one stack. Steps are made by an outer loop.
 _OUTERMOST_LOOPS = 3
 
-_ADVANCES_FOR_A_CLOCK = 2  # A loop must be seen to move on so often.
-_ADVANCES_PER_RESTART = 4  # One that starts over more often is too fast to count from outside.
 _POLLS_BEFORE_TIMING = 4  # A loop without a counter must last so long to be worth settrace.
-_TURNS_THAT_SUFFICE = 8  # With a counted loop of so many turns, no other on that stack is timed.
 _LONGEST_ESTIMATE_SECONDS = 1.0  # A loop that was out of sight for longer may not have run meanwhile.
 _LEFT_SECONDS = 2.0  # A library's loop that has been out of sight for so long leads no more.
 _IDLE_TURNS = 2  # An estimate stops when the thread has not run for the time of so many turns.
 
-_TURNS_TIMED = 3  # A timing lasts for so many turns at least.
-_TIMING_SECONDS = 0.25  # And for so long.
-_LONGEST_TIMING_SECONDS = 5.0  # It ends then, however few turns it has seen.
 _TIMED_SHARE = 0.02  # Of the time, in the long run: settrace slows the loop.
 _ANSWER_SECONDS = 1.0  # The main thread is not asked again for so long.
-
-
-@dataclass
-class _Loop:
-    """A loop, and what has been seen of it."""
-
-    site: Site
-    body_line: int  # The first line of each turn.
-    counter: LoopCounter | None
-    count: float = 0  # The turns of all its runs.
-    turn: int | None = None  # The one that it was in at the last look, by its counter.
-    highest_turn: int = 0
-    advances: int = 0  # How often it was seen to have moved on.
-    restarts: int = 0  # How often it was seen to have started over.
-    polls: int = 0
-    first_seen: float = 0.0
-    last_seen: float = 0.0
-    pace: float = 0.0  # Turns a second, when last timed.
-    clock: LiveClock | None = None
-
-    def saw_turn(self, turn: int) -> None:
-        """Count the turns since the last look. A run that has ended is taken for as long as the longest."""
-        if self.turn is None:
-            self.count = max(turn, 0)
-        elif turn > self.turn:
-            self.count += turn - self.turn
-            self.advances += 1
-        elif turn < self.turn:
-            self.count += max(self.highest_turn - self.turn + turn, 0)
-            self.restarts += 1
-        self.turn = turn
-        self.highest_turn = max(self.highest_turn, turn)
-
-    @property
-    def may_be_the_step(self) -> bool:
-        return self.advances >= max(_ADVANCES_FOR_A_CLOCK, _ADVANCES_PER_RESTART * self.restarts)
-
-    @property
-    def is_well_counted(self) -> bool:
-        return self.clock is not None and self.counter is not None and self.count >= _TURNS_THAT_SUFFICE
-
-
-class _Timing:
-    """One stretch in which settrace counts each turn of a loop, and so learns its pace."""
-
-    def __init__(self, loop: _Loop, now: float) -> None:
-        self.loop = loop
-        self.began = now
-        self._first_turn_at = 0.0
-        self._whole_turns = 0
-
-    def saw_a_turn_begin(self, now: float) -> None:
-        loop = self.loop
-        loop.count += 1
-        loop.advances += 1
-        if not self._first_turn_at:
-            self._first_turn_at = now
-            return
-        self._whole_turns += 1
-        loop.pace = self._whole_turns / (now - self._first_turn_at)
-        is_the_first_timing = loop.advances == self._whole_turns + 1
-        if is_the_first_timing and self._whole_turns == _TURNS_TIMED:
-            loop.count += loop.pace * (self.began - loop.first_seen)  # The turns made before it.
-
-    def is_over(self, now: float) -> bool:
-        if self._whole_turns >= _TURNS_TIMED:
-            return now - self.began > _TIMING_SECONDS
-        return now - self.began > _LONGEST_TIMING_SECONDS
 
 
 class PlainLoops:
@@ -120,11 +46,11 @@ class PlainLoops:
         self._recorder = recorder
         self._clocks = clocks
         self._now = clocks.now
-        self._loops: dict[Site, _Loop] = {}
-        self._loops_around: dict[tuple[CodeType, int], list[_Loop]] = {}  # By line.
+        self._loops: dict[Site, Loop] = {}
+        self._loops_around: dict[tuple[CodeType, int], list[Loop]] = {}  # By line.
         self._library_frames = LibraryFrames()
         self._hook: LineHook | None = None
-        self._timed: _Loop | None = None
+        self._timed: Loop | None = None
         self._next_timing_at = 0.0
         self._main_cpu_time = 0.0
         self._main_ran_at = 0.0  # When that last changed.
@@ -148,7 +74,7 @@ class PlainLoops:
             for frame, loop in found:
                 self._observe(frame, loop, now)
                 self._tick(loop, thread, frame)
-            if not hooked and not any(loop.count >= _TURNS_THAT_SUFFICE for _, loop in found):
+            if not hooked and not any(loop.count >= TURNS_THAT_SUFFICE for _, loop in found):
                 self._poll_libraries(thread, stacks.get(thread), now)
             if not hooked and thread == frames.main_thread_id():  # Only that one takes pending calls.
                 self._time_one_if_due([loop for _, loop in found], now)
@@ -161,14 +87,14 @@ class PlainLoops:
         self._hook = None
         self._timed = None
 
-    def _outermost_loops(self, top: Frame | None) -> list[tuple[Frame, _Loop]]:
+    def _outermost_loops(self, top: Frame | None) -> list[tuple[Frame, Loop]]:
         """Look at the user's own frames apart from a package's, which may be those of a launcher around them."""
         inward = list(user_code.user_frames(top))[::-1]
         own = [frame for frame in inward if not installed.is_installed(frame.f_code.co_filename)]
         of_packages = [frame for frame in inward if installed.is_installed(frame.f_code.co_filename)]
         return self._loops_of(own[:_OUTERMOST_FRAMES]) + self._loops_of(of_packages[:_OUTERMOST_FRAMES])
 
-    def _loops_of(self, inward: list[Frame]) -> list[tuple[Frame, _Loop]]:
+    def _loops_of(self, inward: list[Frame]) -> list[tuple[Frame, Loop]]:
         return [(frame, loop) for frame in inward for loop in self._around(frame)][:_OUTERMOST_LOOPS]
 
     def _poll_libraries(self, thread: int, top: Frame | None, now: float) -> None:
@@ -186,7 +112,7 @@ class PlainLoops:
         if any(loop.clock is leader and now - loop.last_seen > _LEFT_SECONDS for loop in self._loops.values()):
             self._clocks.leader = None
 
-    def _around(self, frame: Frame) -> list[_Loop]:
+    def _around(self, frame: Frame) -> list[Loop]:
         """Return the loops of a frame's function that enclose its line, outermost first."""
         line = (frame.f_code, frame.f_lineno)
         if line in self._loops_around:
@@ -197,11 +123,11 @@ class PlainLoops:
         for node in syntax.enclosing(frame):
             if isinstance(node, (ast.For, ast.While)):
                 site = Site(frame.f_code.co_filename, node.lineno)
-                loops.append(self._loops.setdefault(site, _Loop(site, node.body[0].lineno, counter_of(node))))
+                loops.append(self._loops.setdefault(site, Loop(site, node.body[0].lineno, counter_of(node))))
         self._loops_around[line] = loops
         return loops
 
-    def _observe(self, frame: Frame, loop: _Loop, now: float) -> None:
+    def _observe(self, frame: Frame, loop: Loop, now: float) -> None:
         """Bring a loop's count up to date, from its counter or from its pace."""
         loop.polls += 1
         unseen_seconds = now - loop.last_seen
@@ -214,7 +140,7 @@ class PlainLoops:
         loop.first_seen = loop.first_seen or now
         loop.last_seen = now
 
-    def _tick(self, loop: _Loop, thread: int, frame: Frame) -> None:
+    def _tick(self, loop: Loop, thread: int, frame: Frame) -> None:
         """Pass a loop's new turns on to its clock, which it gets once it may be the step."""
         if loop.clock is None and loop.may_be_the_step:
             loop.clock = self._clocks.register(loop.site, _described(loop, frame))
@@ -226,7 +152,7 @@ class PlainLoops:
             if loop.clock.tick(turns):
                 self._clocks.attend(loop.clock)
 
-    def _still_turns(self, loop: _Loop, now: float) -> bool:
+    def _still_turns(self, loop: Loop, now: float) -> bool:
         """Whether the main thread has run lately. One that is stuck takes no processor time at all.
 
         An estimate must stop with the loop, or it would hide a hang.
@@ -239,7 +165,7 @@ class PlainLoops:
             self._main_ran_at = now
         return now - self._main_ran_at < _IDLE_TURNS / loop.pace
 
-    def _time_one_if_due(self, loops: list[_Loop], now: float) -> None:
+    def _time_one_if_due(self, loops: list[Loop], now: float) -> None:
         """Ask the main thread to time the outermost of its loops that has no counter."""
         uncounted = [loop for loop in loops if loop.counter is None and loop.polls >= _POLLS_BEFORE_TIMING]
         if not uncounted or any(loop.is_well_counted for loop in loops):
@@ -249,9 +175,9 @@ class PlainLoops:
         self._next_timing_at = now + _ANSWER_SECONDS
         pending_calls.on_main_thread(lambda: self._recorder.guard("loop tracing", self._time, uncounted[0]))
 
-    def _time(self, loop: _Loop) -> None:
+    def _time(self, loop: Loop) -> None:
         """Start a timing. It runs on the loop's own thread."""
-        timing = _Timing(loop, self._now())
+        timing = Timing(loop, self._now())
 
         def on_event(frame: FrameType, event: str) -> None:
             now = self._now()
@@ -268,7 +194,7 @@ class PlainLoops:
             self._hook = hook
 
 
-def _described(loop: _Loop, frame: Frame) -> records.Clock:
+def _described(loop: Loop, frame: Frame) -> records.Clock:
     """Describe a loop's clock. That of a library's loop stands at the user's line that calls it."""
     clock = records.Clock(0, "loop", "the loop", loop.site, rank=ranks.LOOP, estimated=loop.counter is None)
     if not user_code.USER_FILES[loop.site.file]:

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import inspect
 from threading import get_ident
 from typing import TYPE_CHECKING, Any, Callable
 
 from leaklab.recording import records
+from leaklab.system.unsupported import Unsupported
 from leaklab.watcher.core.patching import Function, Patches, Target
 from leaklab.watcher.core.recorder import Recorder
 from leaklab.watcher.cpython.frames import main_thread_id
@@ -80,6 +82,9 @@ class RequestHooks:
 
     def _counting_async(self, layer: str) -> Callable[[Function], Function]:
         def wrap(original: Function) -> Function:
+            if not inspect.iscoroutinefunction(original):
+                raise Unsupported(f"this {layer} is older than ASGI 3")
+
             async def serve(app: Any, scope: Any, receive: Any, send: Any) -> Any:
                 request = None
                 if _is_a_new_request(scope):
