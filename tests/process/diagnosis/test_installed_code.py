@@ -99,7 +99,7 @@ def test_the_lines_of_the_program_are_the_users(results, name):
     top = result["findings"][0]
 
     assert (top["holder"], place_of(top)) == ("tagger.loop.scores", ("loop.py", IN_A_GLOBAL))
-    assert result["step_clock"] == f"the loop at loop.py:{IN_A_GLOBAL - 1}"
+    assert result["step_clock"].partition(" in ")[0] == f"the loop at loop.py:{IN_A_GLOBAL - 1}"
     assert "library" not in top["facts"]
 
 

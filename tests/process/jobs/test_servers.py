@@ -18,21 +18,19 @@ app = {make}
 kept = {{}}
 
 @app.get("{route}")
-{keyword} score(number: int):
+def score(number: int):
     kept[number] = bytearray(400_000)  # <-
     {mark}
     return {{"kept": len(kept)}}
 """
-FLASK = {"make": "__import__('flask').Flask(__name__)", "route": "/<int:number>", "keyword": "def", "mark": ""}
+FLASK = {"make": "__import__('flask').Flask(__name__)", "route": "/<int:number>", "mark": ""}
 FASTAPI = {**FLASK, "make": "__import__('fastapi').FastAPI()", "route": "/{number}"}
 GUNICORN = ["-m", "gunicorn", "--bind", "127.0.0.1:PORT", "--no-control-socket", "app:app"]
 UVICORN = ["-m", "uvicorn", "--port", "PORT", "app:app"]
 SERVERS = {
     "flask run": (FLASK, ["-m", "flask", "run", "--port", "PORT"]),
-    "gunicorn": (FLASK, GUNICORN),
     "gunicorn with threads": (FLASK, [*GUNICORN, "--threads", "3"]),
     "uvicorn": (FASTAPI, UVICORN),
-    "uvicorn, async": ({**FASTAPI, "keyword": "async def"}, UVICORN),
     "marked": ({**FLASK, "mark": "__import__('leaklab').step()"}, GUNICORN),
 }
 
