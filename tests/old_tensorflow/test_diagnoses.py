@@ -42,7 +42,7 @@ def test_doctor_checks_that_interpreter(doctors_answer):
     ("name", "verdict", "kind", "code"),
     [
         ("container", "leak", "python-container", "self.snapshots.append(kernel)"),
-        ("retrace", "leak", "retrace", "loss = train_step(clip)"),
+        ("retrace", "leak", "retrace", "@tf.function"),
         ("dataset-cache", "bounded", "dataset-cache", "decoded.cache()"),
         ("eval-spike", "spike", "phase-spike", "eval_step(batch)"),
         ("stall", "stall", "starved-input", "inbox.get()"),
