@@ -11,7 +11,7 @@ import pytest
 
 import leaklab
 from tests.support.recordings import header_of, records
-from tests.support.running import marked_lines, run_command, write_program
+from tests.support.running import LEAKLAB, marked_lines, run_command, write_program
 from tests.unit.test_imports import FILES, MODULES, is_in, reached_from
 
 OLD_PYTHON = os.environ.get("LEAKLAB_OLD_PYTHON")
@@ -85,3 +85,13 @@ def test_a_leak_that_is_recorded_there_is_diagnosed_here(redact, tmp_path):
     assert [end["how"] for end in records(recording, "end")] == ["exit"]
     switched_off = [note for note in result.notes if "probe is switched off" in note]
     assert all("it needs psutil" in note for note in switched_off), switched_off
+
+
+def test_a_script_has_its_name_as_typed_and_is_found_after_it_changes_folder(tmp_path):
+    script = write_program(tmp_path, "\n    import os; print(__file__); os.chdir('/')" + LEAKING)
+
+    process = run_command(tmp_path, [*LEAKLAB, "run", "-o", "run.leaklab", OLD_PYTHON, script.name])
+
+    assert process.stdout == "train.py\ndone\n", process.stderr
+    top = leaklab.load(tmp_path / "run.leaklab").result.findings[0]
+    assert (top.file, [top.line]) == (str(script), marked_lines(script.read_text()))

@@ -12,7 +12,7 @@ import sys
 from types import CodeType, ModuleType
 
 from leaklab.system import switches
-from leaklab.watcher.cpython import installed, versions
+from leaklab.watcher.cpython import installed, user_code, versions
 
 _HUGE_STACK_WORDS = 33_000  # Just over 256 KB, so that the frame gets a block of twice that.
 
@@ -35,6 +35,9 @@ def run(target: str, is_module: bool, modules_of_python: set[str]) -> None:
     else:
         _put_first_on_path(os.path.dirname(os.path.realpath(path)), modules_of_python)
         installed.claim_script(path)
+        if not versions.SCRIPT_PATH_IS_ABSOLUTE:
+            path = target
+            user_code.claim(path)
         exec(_load_file(path, main), vars(main))
 
 

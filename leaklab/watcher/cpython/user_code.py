@@ -16,12 +16,23 @@ from leaklab.model.site import Site
 from leaklab.watcher.cpython import notebook_cells
 from leaklab.watcher.cpython.frame_copy import Frame
 
+
+def _working_folder() -> str:
+    try:
+        return os.getcwd()
+    except OSError:  # It has been deleted.
+        return ""
+
+
 # Given a line of a generated file, it returns the line that this was made from, if it knows.
 SourceMapper = Callable[[str, int], Optional[Site]]
 
 PACKAGE_FOLDER = os.path.dirname(os.path.abspath(leaklab.__file__)) + os.sep
 # The folder that a Python which leaklab starts needs on its path.
 IMPORTED_FROM = os.path.dirname(PACKAGE_FOLDER.rstrip(os.sep))
+
+# Before Python 3.9 a script's name may be relative to it, wherever the program goes later.
+_FIRST_FOLDER = _working_folder()
 
 _LIBRARY_FOLDERS = (
     PACKAGE_FOLDER,
@@ -93,7 +104,7 @@ def is_ours(file: str) -> bool:
 
 def display_name(file: str) -> str:
     """Return the absolute path, or a name such as `Cell [3]`."""
-    return notebook_cells.name_of(file) or os.path.abspath(file)
+    return notebook_cells.name_of(file) or os.path.abspath(os.path.join(_FIRST_FOLDER, file))
 
 
 def user_frames(frame: Frame | None) -> Iterator[Frame]:

@@ -37,6 +37,9 @@ FORK_WARNS_OF_THREADS = _VERSION >= (3, 12)
 # Older Pythons crash if tracemalloc stops while another thread allocates without the GIL, as NumPy does.
 TRACEMALLOC_STOPS_SAFELY = _VERSION >= (3, 13, 2) or (3, 12, 9) <= _VERSION < (3, 13)
 
+# A script's `__file__` and tracebacks have its whole path. Earlier, they had it as it was typed.
+SCRIPT_PATH_IS_ABSOLUTE = _VERSION >= (3, 9)
+
 # Makes, in C alone, a small object that the collector counts and that no free list keeps.
 # Python 3.7 cannot make a cell.
 new_counted_object: Callable[[], object] = getattr(types, "CellType", set)
