@@ -52,7 +52,8 @@ def read_records(recording: Path) -> list[Record]:
 
 def neutral_folders(records: list[Record]) -> dict[str, str]:
     """Return a neutral name for each outermost folder of the program's own files: /job, /job-2 and so on."""
-    files = [record["file"] for record in records if record.get("r") == "source"]
+    unwrapped = [record.get("record", record) for record in records]
+    files = [record["file"] for record in unwrapped if record.get("r") == "source"]
     files += [word for word in records[0].get("command", []) if word.endswith(".py")]
     folders = {posixpath.dirname(file) for file in files if file.startswith("/")}
     names: dict[str, str] = {}
@@ -84,10 +85,11 @@ def with_neutral_paths(value: Any, folders: dict[str, str]) -> Any:
 def scrubbed(records: list[Record]) -> list[Record]:
     """Return the records without the paths, the name and the clock of the machine that made them."""
     header, *rest = with_neutral_paths(records, neutral_folders(records))
-    header["started"] = NEUTRAL_START
-    header.pop("machine", None)
-    if header.get("host"):
-        header["host"] = NEUTRAL_HOST
+    for each in [header, *(record["header"] for record in rest if record.get("r") == "joined")]:
+        each["started"] = NEUTRAL_START
+        each.pop("machine", None)
+        if each.get("host"):
+            each["host"] = NEUTRAL_HOST
     return [header, *rest]
 
 

@@ -128,7 +128,9 @@ def _own_figures(part: Part, cause: Cause) -> list[str]:
         steps = f"{counted(timeline.steps, 'step')} of {timeline.clock_text}"
         return [f"Process {part.process.pid} gained {size(cause.bytes_per_step)} in each of its {steps}."]
     an_hour = size(cause.bytes_per_step * timeline.steps_an_hour)
-    return [f"Process {part.process.pid}, in which no steps were found, gained {an_hour} an hour."]
+    return [
+        f"Process {part.process.pid} gained {an_hour} an hour. It made no steps, so slices of time stand in for them."
+    ]
 
 
 def _in_place_of(vague: list[Cause], others: Others, rate: int) -> list[Located]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import statistics
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -95,6 +96,21 @@ def lead(stepping: Part, in_trouble: list[Part]) -> Part:
     if worst.sureness == stepping.sureness and not (is_a_mere_worker and stepping.sureness):
         return worst
     return stepping
+
+
+def behind_the_peak(job: Job, parts: list[Part]) -> Part | None:
+    """Return the process whose own spike is the highest moment of the whole job, if there is one."""
+    if not job.trees:
+        return None
+    highest = max(job.trees, key=lambda tree: tree.total)
+    for part in parts:
+        footprint = highest.processes.get(part.process.pid)
+        if part.verdict != "spike" or footprint is None or not part.alone.causes:
+            continue
+        usual = statistics.median(sample.rss for sample in part.process.recording.samples)
+        if 2 * (footprint.rss - usual) >= part.alone.causes[0].at_stake:
+            return part
+    return None
 
 
 def _is_the_jobs_trouble(job: Job, part: Part, stepping: Part) -> bool:

@@ -67,6 +67,10 @@ class _Diagnoser:
         leaking = [part for part in self._in_trouble if part.verdict == "leak"]
         if leaking:  # The comings and goings of other processes hide it in the sum, or it has ended before them.
             return leaking[0], self._with_the_rest(leaking[0], followed=set())
+        spiking = lead.behind_the_peak(self._job, self._parts)
+        is_explained = any(cause.certainty != "possible" and cause.site for cause in run.causes)
+        if spiking is not None and spiking is not leading and not is_explained:
+            return spiking, self._with_the_rest(spiking, followed=set())
         first = self._parts[0]
         if leading is not first and first.process.is_watched:
             from_the_top = self._with_the_rest(first, followed=None)
@@ -106,6 +110,8 @@ class _Diagnoser:
         result = replace(result, findings=[found.finding() for found in located])
         result.ending = ending_of(job.whole, self._is_running)
         result.worker = job.whole.worker
+        if job.highest > thresholds.PEAK_WORTH_A_MENTION * result.peak_bytes:
+            result.summary += f" At another time, the job's processes together needed {size(job.highest)}."
         result.peak_bytes = max(result.peak_bytes, job.highest)
         if result.forecast.bytes_at_end is not None:
             result.forecast = replace(
@@ -124,6 +130,8 @@ class _Diagnoser:
         job = self._job
         told = {leading.process, *(process for found in located for process in found.processes)}
         untold = [part for part in self._parts if part.process not in told and part.verdict == "leak"]
+        sites = {found.cause.site for found in located}
+        untold = [part for part in untold if not any(cause.site in sites for cause in part.alone.causes)]
         large = [part for part in untold if part.grown >= thresholds.LARGE_GROWTH_IF_ONGOING]
         notes = [_on_passing_growth(part) for part in sorted(large, key=lambda part: -part.grown)[:1]]
         dead = [process for process in job.joined if not process.is_first and views.died_without_a_word(job, process)]

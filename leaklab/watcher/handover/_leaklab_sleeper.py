@@ -216,6 +216,8 @@ class _Sleeper:
 
     def _answer(self) -> None:
         """Runs on the main thread."""
+        if sys.gettrace() is not None:  # A debugger would step in, and Python 3.11 can hang. The other thread does it.
+            return
         self._is_requested = False
         if self is _sleeper and len(sys.modules) == self._modules and not self._forking_thread:
             self.wake()
