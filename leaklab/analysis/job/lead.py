@@ -63,7 +63,9 @@ def stepper(job: Job, parts: list[Part]) -> Part:
         is_large = process.largest >= thresholds.MAIN_PROCESS_SHARE * largest
         if part.sureness == _NO_STEPS:
             return is_large and job.lasts(process) and not process.serves_another
-        return part.sureness > _A_PLAIN_LOOP or job.lasts(process) or (is_large and not process.serves_another)
+        if part.sureness == _A_PLAIN_LOOP:
+            return process is job.first or (is_large and (job.lasts(process) or not process.serves_another))
+        return True
 
     def merit(part: Part) -> tuple[int, bool, float]:
         first, last = part.steps_span
@@ -120,6 +122,8 @@ def _is_the_jobs_trouble(job: Job, part: Part, stepping: Part) -> bool:
     if part.verdict == "stall" or part is stepping:
         return True
     if part.sureness >= _CALLS and not process.serves_another:
+        return True
+    if part.verdict != "leak" and process is job.first:
         return True
     if part.verdict != "leak":  # To load its data, or to need more for a moment, is what a helper does.
         return False

@@ -150,6 +150,11 @@ def test_a_trainer_that_was_killed_before_a_healthy_one_keeps_its_evidence():
     assert result.ending.how == "exit"
 
 
+def test_the_loop_of_a_small_helper_does_not_make_the_steps_of_a_large_job():
+    result = result_of(launcher(base=GB), MadeUp(2, "logger.py", base=20 * MB, clock=LOOP))
+    assert (result.verdict, result.step_clock[:6]) == ("steady", "slices")
+
+
 def test_an_idle_worker_is_no_stall():
     stall = records.Stall(60, 0, threads=[records.ThreadState("MainThread", [], "queue.py:get")], t=30)
     assert result_of(launcher(clock=FIT), MadeUp(2, worker=True, more=[stall])).verdict == "steady"
