@@ -49,6 +49,7 @@ class Located:
     cause: Cause
     processes: list[JobProcess]
     own_figures: list[str] = field(default_factory=list)  # Sentences on what the first of them has by itself.
+    is_a_workers_container: bool = False
 
     @property
     def label(self) -> str | None:
@@ -65,8 +66,7 @@ class Located:
 
     def finding(self) -> Finding:
         finding = replace(self.cause.finding(), process=self.label)
-        if self.processes and self.processes[0].is_a_worker and finding.kind in _CONTAINERS:
-            finding.kind = ChildProcess.name  # As under `watch()`, and where only the worker's censuses tell.
+        if self.is_a_workers_container:
             finding.facts["pid"] = self.processes[0].pid
         finding.evidence = self.own_figures + finding.evidence
         names_it_itself = isinstance(self.cause.facts, ContainerInAChild)
@@ -105,6 +105,11 @@ def locate(run: Diagnosis, lead: Part, others: Others) -> list[Located]:
     for part in others.in_trouble:
         if part.process not in told:
             located = _merged(located + _of(part))
+    for found in located:
+        if found.processes and found.processes[0].is_a_worker and found.cause.kind in _CONTAINERS:
+            # The kind that it has under `watch()`, and where only the worker's censuses tell.
+            found.cause = replace(found.cause, kind=ChildProcess.name)
+            found.is_a_workers_container = True
     return located
 
 

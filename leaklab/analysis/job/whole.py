@@ -45,6 +45,8 @@ class _Diagnoser:
 
     def diagnosis(self) -> Diagnosis:
         leading, run = self._along_the_best_steps()
+        if not (leading.process.is_watched or leading.process.is_first):
+            run = _as_a_childs_memory(run)
         located = findings.locate(run, leading, self._others_than(leading))
         result = self._result(run.result, leading, located)
         sources = [source for part in self._parts for source in part.process.recording.sources]
@@ -150,6 +152,14 @@ class _Diagnoser:
         """Return the words of all command lines, any of which may tell a secret."""
         recordings = [self._job.whole, *(part.process.recording for part in self._parts)]
         return [word for recording in recordings for word in recording.header.command]
+
+
+def _as_a_childs_memory(run: Diagnosis) -> Diagnosis:
+    """Say in the ledger whose the bytes are, where a child was seen only from outside."""
+    resident = sum(run.ledger.over_time.values(), start=0 * run.ledger.over_time["unexplained"])
+    totals = {"children": sum(run.ledger.totals.values()), "unexplained": 0}
+    ledger = replace(run.ledger, over_time={"children": resident, "unexplained": 0 * resident}, totals=totals)
+    return replace(run, ledger=ledger, result=replace(run.result, ledger=totals))
 
 
 def _worth_a_look(job: Job) -> list[JobProcess]:
