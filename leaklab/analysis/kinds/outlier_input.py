@@ -5,12 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from leaklab.analysis import thresholds
-from leaklab.analysis.cause import Cause, Facts, PlainAction
+from leaklab.analysis.cause import Cause, Facts, PlainAction, at
 from leaklab.analysis.kind import Kind
 from leaklab.analysis.symptoms.devices import DeviceSpike
+from leaklab.analysis.symptoms.inputs import LargeInput, large_input
 from leaklab.analysis.symptoms.refusals import Reason, Refusal, RefusalFacts
 from leaklab.analysis.symptoms.spikes import Spike
 from leaklab.model.result import Json
+from leaklab.model.site import Site
 from leaklab.model.units import size
 
 
@@ -40,6 +42,15 @@ class InputNeedsMore(Facts):
 
 @dataclass(frozen=True)
 class InputMayNeedMore(InputNeedsMore):
+    fed_elsewhere: tuple[Site, LargeInput] | None = None  # At another `Session.run`, such as a reader's.
+
+    def details(self) -> list[str]:
+        sentences = super().details()
+        if self.fed_elsewhere:
+            site, large = self.fed_elsewhere
+            sentences.append(f"It may get its inputs from the Session.run{at(site)}. There, {large.phrase()}.")
+        return sentences
+
     def summary(self) -> str:
         text = f"One step needs {size(self.spike.excess)} more than a usual one, perhaps for a larger input"
         if self.spike.large_input:
@@ -64,7 +75,8 @@ class OutlierInput(Kind):
         may_be_larger = spike.large_input or not spike.surge.shapes
         if not (may_be_larger and self._is_in_a_later_training_step(spike)):
             return None
-        cause = spike.cause(self.name, InputMayNeedMore(spike), InputAction.PRINT_THE_SHAPES)
+        facts = InputMayNeedMore(spike, self._fed_elsewhere(spike))
+        cause = spike.cause(self.name, facts, InputAction.PRINT_THE_SHAPES)
         cause.certainty = "possible"
         return cause
 
@@ -76,6 +88,19 @@ class OutlierInput(Kind):
     def explain_refusal(self, refusal: Refusal) -> Cause | None:
         if refusal.reason is Reason.LARGE_INPUT:
             return refusal.cause(self.name, InputDoesNotFit(refusal), refusal.shrink(InputAction.CUT_THE_LARGER))
+        return None
+
+    def _fed_elsewhere(self, spike: Spike) -> tuple[Site, LargeInput] | None:
+        """For a session's step that is fed nothing, find a far larger input among those of the other runs."""
+        if spike.clock is None or spike.clock.kind != "session" or spike.surge.shapes:
+            return None
+        for clock in self.evidence.clocks.values():
+            if clock.kind != "session" or clock.site is None:
+                continue
+            for shapes in clock.shapes:
+                large = large_input(shapes, [other for other in clock.shapes if other != shapes])
+                if large and large.is_far_larger:
+                    return clock.site, large
         return None
 
     def _is_in_a_later_training_step(self, spike: Spike) -> bool:

@@ -102,3 +102,13 @@ def test_a_small_last_batch_does_not_make_a_spike_of_the_usual_one():
     samples = [made_up.sample(step) for step in range(1, 50)]
 
     assert made_up.result_of(training([]), records.Device("GPU:0", 10 * GB), *samples, *usages).findings == []
+
+
+@pytest.mark.parametrize(("fed", "is_told"), [([LARGE, SMALL], True), ([SMALL, {"x": [8, 101]}], False)])
+def test_a_step_that_reads_a_queue_is_told_what_another_run_was_fed(fed, is_told):
+    reader = made_up.step_clock(id=3, kind="session", site=SECOND_SITE, rank=3, shapes=fed)
+
+    top = top_finding(training([], kind="session"), reader, *surges([50], {}))
+
+    assert (top.kind, top.certainty) == ("outlier-input", "possible")
+    assert ("train.py:14. There, `x` had shape [8, " in " ".join(top.evidence)) == is_told
