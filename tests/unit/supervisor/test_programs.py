@@ -69,7 +69,7 @@ def test_a_shell_script_that_is_not_executable_is_refused_with_the_way_out(tools
 
 
 def handed(variables, recording="run.leaklab"):
-    settings = handing_over.JobSettings(recording, "mailbox", "headcount", None, None, None, None, [], False)
+    settings = handing_over.JobSettings(recording, "mailbox", "headcount", None, None, [], None, None, [], False)
     return handing_over.environment_with(settings, variables)
 
 
