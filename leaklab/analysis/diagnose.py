@@ -13,7 +13,7 @@ from leaklab.analysis.ledger import ledger_of
 from leaklab.analysis.live_growth import Growth
 from leaklab.analysis.rules import Rules
 from leaklab.analysis.series.timeline import Timeline
-from leaklab.analysis.symptoms import spikes
+from leaklab.analysis.symptoms import spikes, stalls
 from leaklab.analysis.trouble import Trouble
 from leaklab.analysis.verdict import Verdict, verdict_of
 from leaklab.model.masking import masked_within, masker_for
@@ -130,6 +130,6 @@ def _notes(rules: Rules, found: Trouble) -> list[str]:
     notes = [figures.note() for figures in found.devices.figures]
     notes += found.growth.notes
     notes += rules.ask_all(lambda kind: kind.notes())
-    if pauses := [stall.idle for stall in recording.stalls if stall is not found.stall]:
+    if pauses := [stall.idle for stall in stalls.past(recording)]:
         notes.append(f"The program stood idle for {duration(max(pauses))} or more, and then went on.")
     return notes + notes_on(recording) + rules.notes()

@@ -7,9 +7,7 @@ from leaklab.model.units import counted
 from leaklab.recording.contents import Recording, latest
 from leaklab.recording.lines import CUT_SHORT
 
-_UNSEEN = (
-    "not steps, lines, holders, GPU memory, or how much is in use and how much is free. `leaklab run` tells those."
-)
+_UNSEEN = "not steps, holders, GPU memory, or how much is in use and how much is free. `leaklab run` tells those."
 
 
 def ending_of(recording: Recording, is_running: bool) -> Ending:

@@ -514,12 +514,25 @@ SAME_AMOUNT_SHARE = 0.25
 # Bytes. The peaks of two runs of one program differ by less.
 SAME_PEAK_BYTES = 30 * MB
 
+# A young process that is seen from outside, and its spikes.
+
+# Seconds of age. Until then it may still be building its model, filling buffers or making its first step.
+LONGEST_START_UP = 180.0
+# Seconds. Growth that has been even for so long, and for longer than the start before it, is no part of that start.
+LEAST_EVEN_GROWTH_SECONDS = 30.0
+# The fastest part of such growth is at most so many times as fast as the slowest.
+EVEN_GROWTH_RATIO = 1.6
+# Seconds. py-spy's answer is recorded at most so long before or after the sample that has the peak.
+SECONDS_A_LOOK_LAGS = 0.5
+
 # A job of several processes.
 
 # Share of the job's time. A process that lives for less gives back what it gained, so its growth is not the job's.
 LASTING_PROCESS_SHARE = 0.5
 # Seconds. A process that was seen so shortly before the job's end lived to that end.
 AT_THE_JOBS_END_SECONDS = 2.0
+# Seconds. A worker that has written no sample for longer had ended, and holds nothing up.
+SECONDS_A_WORKER_IS_SILENT = 10.0
 # Share of the steps. Workers that end within this last part of them have only finished first.
 WINDING_UP_SHARE = 0.15
 # Share of the children's growth. If findings inside them account for less, the rest is a finding of its own.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 
-from leaklab.analysis import attribution, device_trouble, doubts, flat_tail, growth, thresholds
+from leaklab.analysis import attribution, device_trouble, doubts, flat_tail, growth, start_up, thresholds
 from leaklab.analysis.cause import Cause
 from leaklab.analysis.claim import Claim
 from leaklab.analysis.device_trouble import DeviceTrouble
@@ -69,6 +69,9 @@ def find(rules: Rules, ending: Ending) -> Trouble:
     if is_unfinished or (is_too_short and host_growth.rate):
         host_growth = Growth()
     doubted = list(host_growth.doubts)
+    if host_growth.is_leak and (starting := start_up.doubt_on(evidence.recording, evidence.timeline)):
+        host_growth = Growth()
+        doubted = [starting]
     if is_too_short or is_unfinished:
         doubted.append(doubts.on_a_short_run(evidence))
     elif on_the_tail := rules.guard("the flat tail", flat_tail.doubt_on, evidence, host_growth, claims):

@@ -56,6 +56,7 @@ class Recording:
     leftovers: list[records.Leftovers] = field(default_factory=list)
     pipelines: list[records.Pipeline] = field(default_factory=list)
     stalls: list[records.Stall] = field(default_factory=list)
+    stills: list[records.Still] = field(default_factory=list)
     resumptions: list[records.Resumed] = field(default_factory=list)
     devices: list[records.Device] = field(default_factory=list)
     usages: list[records.Usage] = field(default_factory=list)

@@ -178,7 +178,7 @@ def _memory_rules(text: TextRules) -> dict[str, Rule]:
             stages=Entries(_ID, _NUMBERS),
         ),
         "surge": Fields("id start base top clock open", site=text.site, stack=Each(text.site), shapes=_shapes(text)),
-        "importing": Fields(),
+        "importing": Fields("age"),
         "collection": Fields("freed"),
         "experiment": Fields("freed taken", name=text.own, target=path_or_id),
         "window": Fields(
@@ -252,7 +252,7 @@ def _pipeline_rules(text: TextRules) -> dict[str, Rule]:
 
 def _stall_rules(text: TextRules) -> dict[str, Rule]:
     thread = Fields(
-        "blocked_by seconds feeds stepping main holds_up",
+        "blocked_by seconds feeds stepping main holds_up task",
         left_out="files asks_outside",
         name=text.thread,
         stack=Each(text.site),
@@ -262,7 +262,7 @@ def _stall_rules(text: TextRules) -> dict[str, Rule]:
         held_since=text.site,
     )
     ended_thread = Fields(
-        "t group feeds",
+        "t group feeds unread",
         left_out="files",
         name=text.function,
         site=text.site,
@@ -277,8 +277,9 @@ def _stall_rules(text: TextRules) -> dict[str, Rule]:
             threads=Each(thread),
             ended=Each(ended_thread),
             children=Each(Fields("t pid code", site=text.site)),
-            starved=Fields("stage taken passed"),
+            starved=Fields("stage taken passed may_end", op=text.own),
         ),
+        "still": Fields("forked_late pid", threads=Each(thread), forked_at=text.site),
         "resumed": Fields(),
     }
 

@@ -18,6 +18,7 @@ _LEAST_GROWTH = 1.01  # Times the resident size at the last diagnosis, which is 
 _LEAST_RECENT_RISE = 250_000
 _SHORTLY_BEFORE = 0.7
 _URGENT_GAPS = 3  # With fewer gaps left than this, a second look might come too late.
+_URGENT_SECONDS = 60.0  # With more time left, a process that may only be starting is not warned yet.
 _HORIZON_SECONDS = 48 * 3600  # For a job that does not say how long it means to run.
 
 
@@ -62,6 +63,8 @@ class EarlyWarning:
 
 def seconds_until_it_fails(diagnosis: Diagnosis) -> float | None:
     """Return the time until memory runs out, or None if the job may well finish first."""
+    from leaklab.analysis import start_up  # The supervisor stays small until it has to diagnose.
+
     recording = diagnosis.unmasked_recording
     result = diagnosis.result
     forecast = result.forecast
@@ -71,6 +74,10 @@ def seconds_until_it_fails(diagnosis: Diagnosis) -> float | None:
         return None  # It has a ceiling, which may well fit.
     if not diagnosis.timeline.clocks and "tensorflow" in recording.environment:
         return None  # Buffers fill before the first step ends.
+
+    is_starting = start_up.age_if_young(recording, diagnosis.timeline) is not None
+    if is_starting and forecast.seconds_to_limit > _URGENT_SECONDS:
+        return None
 
     if plan := diagnosis.outlook.plan:
         finishes_first = plan.steps - result.steps <= forecast.steps_to_limit

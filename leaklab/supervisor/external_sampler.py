@@ -12,6 +12,8 @@ import psutil
 from leaklab.model.units import MB
 from leaklab.recording import records
 from leaklab.supervisor import proc_status
+from leaklab.supervisor.outside_stacks import OutsideStacks
+from leaklab.supervisor.start_up import StartUp
 from leaklab.system import idleness
 from leaklab.system.activity import Activity, activity_of, total
 from leaklab.system.budget import Budget
@@ -41,9 +43,17 @@ class _Moment(NamedTuple):
 
 
 class ExternalSampler:
-    """Writes samples, and a stall once the process has been idle for `patience` seconds."""
+    """Writes samples, and a stall once the process has been idle for `patience` seconds.
 
-    def __init__(self, process: psutil.Process, writer: TimedWriter, patience: float) -> None:
+    For a process `of_a_run`, the samples are left to the supervisor, and a stall never ends the job.
+    """
+
+    def __init__(self, process: psutil.Process, writer: TimedWriter, patience: float, of_a_run: bool = False) -> None:
+        self._of_a_run = of_a_run
+        self._stacks = OutsideStacks(writer)
+        self._start_up = StartUp(writer)
+        self._family = [process]  # With its descendants.
+        self._largest = process
         self._process = process
         self._writer = writer
         self._patience = patience
@@ -74,6 +84,7 @@ class ExternalSampler:
         memory = self._process.memory_info()
         now = self._writer.now()
         self._peak = max(self._peak, memory.rss)
+        self._follow_the_largest()
         is_dying = memory.rss == 0
         if is_dying or now - self._sampled_at <= _gap_at(now):
             return
@@ -84,11 +95,19 @@ class ExternalSampler:
         self._remember(now, is_paused)
         self._look_for_idleness()
 
+    def _follow_the_largest(self) -> None:
+        with contextlib.suppress(psutil.Error):
+            self._stacks.follow(self._largest, self._largest.memory_info().rss)
+
     def _sample(self, rss: int, anon: int, mapped: int) -> None:
         if self._children_budget.allows():
             with self._children_budget:
                 self._measure_children()
         self.resident = rss + self.children_bytes
+        with contextlib.suppress(psutil.Error):
+            self._start_up.look_at(self._largest)
+        if self._of_a_run:
+            return
         peak = self._take_peak()
         cpu = round(activity_of(self._process).cpu, 2)
         self._writer.add(records.Sample(rss, anon, mapped, peak, children=self.children_bytes, cpu=cpu))
@@ -104,15 +123,18 @@ class ExternalSampler:
         return peak
 
     def _measure_children(self) -> None:
-        size = 0
+        sizes = {}
         activities = []
         for child in self._process.children(recursive=True):
             if child.pid == os.getpid():  # As when leaklab is attached to the shell that started it.
                 continue
             with contextlib.suppress(psutil.Error):
-                size += private_bytes(child)
+                sizes[child] = private_bytes(child)
                 activities.append(activity_of(child))
-        self.children_bytes = size
+        self.children_bytes = sum(sizes.values())
+        self._family = [self._process, *sizes]
+        sizes[self._process] = self._process.memory_info().rss
+        self._largest = max(sizes, key=sizes.__getitem__)
         self._children_activity = total(activities)
 
     def _remember(self, now: float, is_paused: bool) -> None:
@@ -142,19 +164,22 @@ class ExternalSampler:
             return
         if not is_idle:
             self._writer.add(records.Resumed())
+            self._stacks.after_a_stall()
             self.is_idle = False
         elif self._waits_for_input():
             self._writer.note("idle", "For a while the process was idle: it waited for input or for requests.")
             self._history.clear()  # The next look comes when the patience has run out again.
         else:
-            self._writer.add(records.Stall(idle=round(seconds, 1), cpu=round(rate.cpu, 3)))
+            stall = records.Stall(idle=round(seconds, 1), cpu=round(rate.cpu, 3), outside=self._of_a_run)
+            stall.threads = self._stacks.at_a_stall(self._family)
+            self._writer.add(stall)
             self.is_idle = True
 
     def _waits_for_input(self) -> bool:
         """Whether the process or a descendant does. It may be a shell that has started the real program."""
-        pid = self._process.pid
-        family = [pid, *idleness.ProcessTree(pid).descendants]
-        return any(map(idleness.waits_for_input, family))
+        job = idleness.ProcessTree(self._process.pid)  # Of them all, since a worker's pipe is written by its parent.
+        family = [self._process.pid, *job.descendants]
+        return any(wait in idleness.AWAITED for pid in family for wait in job.waits_of_process(pid))
 
 
 def _gap_at(now: float) -> float:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import time
+from typing import TYPE_CHECKING
 
 from leaklab.recording import records
 from leaklab.recording.writer import Writer
@@ -16,6 +17,9 @@ from leaklab.system import headcount, mailbox, process_tree
 from leaklab.system.mailbox import Letter, Mailbox
 from leaklab.watcher.core.timed_writer import TimedWriter
 from leaklab.watcher.cpython.hidden_thread import HiddenThread
+
+if TYPE_CHECKING:  # It brings psutil and much of the watcher, which most jobs' supervisors never need.
+    from leaklab.supervisor.external_sampler import ExternalSampler
 
 _SILENCE_AFTER_AN_EXEC_SECONDS = 10.0  # A watcher whose thread has been gone for so long does not come back.
 
@@ -35,6 +39,8 @@ class OtherProcesses:
         self.stopped_by: Letter | None = None  # From the process that has made the job's `--steps`.
         self._stopped_at = 0.0
         self._says_it_has_unwound = False
+        self._old_python: ExternalSampler | None = None
+        self.warnings: list[str] = []  # The names of notes that are yet to be shown.
 
     def environment(self, recording: str) -> dict[str, str]:
         return job_process.environment(self._options, recording, self._mailbox_path, self._headcount_path)
@@ -65,7 +71,7 @@ class OtherProcesses:
         if self.tree.pythons != self._pythons:
             self._pythons = self.tree.pythons
             headcount.publish(self._headcount_path, self._pythons)
-        return self._read_the_letters()
+        return self._watch_an_old_python() + self._read_the_letters()
 
     def has_unwound(self, longest_seconds: float) -> bool:
         """Whether the process that has made the steps is done, gone, or has had its time."""
@@ -80,6 +86,8 @@ class OtherProcesses:
             if letter.news == mailbox.STEPS_DONE and self.stopped_by is None:
                 self.stopped_by = letter
                 self._stopped_at = time.monotonic()
+            elif letter.news == mailbox.LONG_VALIDATION:
+                self.warnings.append(letter.news)
             elif letter.news == mailbox.UNWOUND:
                 self._says_it_has_unwound = True
             elif letter.news in (mailbox.STALLED, mailbox.WAITS_OUTSIDE) and self._is_the_jobs_stall(letter):
@@ -87,6 +95,30 @@ class OtherProcesses:
                 stalls.append(records.Stall(idle=0.0, cpu=0.0, outside=letter.news == mailbox.WAITS_OUTSIDE))
                 self._writer.add(stalls[-1])
         return stalls
+
+    def _watch_an_old_python(self) -> list[records.Stall]:
+        """Look for stalls and the lines of spikes as `attach` does, where the watcher cannot run."""
+        if self._old_python is None:
+            self._old_python = self._sampler_of_an_old_python()
+            return []
+        was_idle = self._old_python.is_idle
+        if not self._old_python.poll():
+            self._old_python = None
+        elif self._old_python.is_idle and not was_idle:
+            return [records.Stall(idle=0.0, cpu=0.0, outside=True)]
+        return []
+
+    def _sampler_of_an_old_python(self) -> ExternalSampler | None:
+        pid = self.tree.too_old_python()
+        if pid is None or self._stand_in is None or "stalls" in self._options.without:
+            return None
+        import psutil
+
+        from leaklab.supervisor.external_sampler import ExternalSampler
+        from leaklab.watcher.stalls.detection import LEAST_PATIENCE
+
+        patience = self._options.stall_after or LEAST_PATIENCE
+        return ExternalSampler(psutil.Process(pid), self._writer, patience, of_a_run=True)
 
     def _is_the_jobs_stall(self, letter: Letter) -> bool:
         """Whether the process that stands still is the one that does the job's work, and no helper beside it."""

@@ -126,6 +126,8 @@ class Supervisor:
         self._oom_kills.poll(alive_at=status.beat or 0.0)
         for stall in self._others.poll(status):
             self._handle_stall(may_wait_for_input=stall.outside)
+        while self._others.warnings:
+            self._reporter.tell_of_a_note(self._others.warnings.pop())
         if self._others.stopped_by is not None:
             if self._others.has_unwound(_LONGEST_UNWINDING_SECONDS):
                 self._kill_the_job()

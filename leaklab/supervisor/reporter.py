@@ -75,6 +75,13 @@ class Reporter:
                 warning += f" See {place(top.file, top.line)}."
         say(f"{warning} For the cause: {self.report_command()}")
 
+    def tell_of_a_note(self, name: str) -> None:
+        """Give a note of the job's as a warning."""
+        diagnosis = self.diagnose()
+        for note in diagnosis.recording.notes:
+            if note.id == name:
+                say(f"warning: {note.text} The job is left running.")
+
     def report_command(self) -> str:
         """Return the command that diagnoses this recording, ready to be pasted."""
         path = self._files.shown_recording

@@ -59,6 +59,13 @@ class TreeSampler:
         descriptions = [known.description for known in self._known.values()]
         return sum(description is not None and description.is_python for description in descriptions)
 
+    def too_old_python(self) -> int | None:
+        """Return the outermost Python that is too old to be watched from inside, if it is most of the job."""
+        for pid, known in list(self._known.items()):
+            if known.description and known.description.obstacle == "too-old" and self.is_most_of_the_job(pid):
+                return pid
+        return None
+
     def start(self) -> None:
         """Measure on a thread, since a diagnosis or a slow terminal holds up the supervisor's own for seconds."""
         with contextlib.suppress(RuntimeError):  # No thread is to be had.

@@ -10,6 +10,7 @@ from leaklab.recording.lines import decode, encode
 
 STALLED = "stalled"
 WAITS_OUTSIDE = "waits outside"  # It has stalled, and may only be waiting for its input.
+LONG_VALIDATION = "long validation"  # The note of this name is to be shown at once.
 STEPS_DONE = "steps done"  # It has made the steps that `--steps` asks for.
 UNWOUND = "unwound"  # After that, its `finally` blocks and exit handlers have run.
 

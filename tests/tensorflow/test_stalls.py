@@ -48,12 +48,16 @@ PROGRAM = """
     del iterator
     slow_to_compile(1)
     tf.train.Checkpoint(disk=SlowDisk()).save("checkpoint")
+    def trickle():
+        for index in range(35):
+            yield index + len(select.select([], [], [], 0.1)[0])
+    next(iter(tf.data.Dataset.from_generator(trickle, output_signature=number).shuffle(100)))
     print("slow work is over", flush=True)
 
     def clips():
         yield from range(20)
         open("gate").read()  # generator
-    for x in tf.data.Dataset.from_generator(clips, output_signature=number):  # iterator
+    for x in tf.data.Dataset.from_generator(clips, output_signature=number):
         step(x)
 
     pieces = tf.queue.FIFOQueue(8, tf.int32, shapes=[])
@@ -69,7 +73,7 @@ PROGRAM = """
         pass
 
     endless = tf.data.Dataset.range(10**15).filter(lambda x: x < 20)  # filter
-    for x in endless:  # starved
+    for x in endless:
         step(x)
 """
 
@@ -97,7 +101,7 @@ def test_a_slow_teardown_compile_and_checkpoint_pass_and_a_stuck_generator_does_
     (result, _, _), lines = seen
     assert not any("stood idle" in note for note in result.notes)
     top = result.findings[0]
-    assert (result.verdict, top.kind, top.line) == ("stall", "starved-input", lines["iterator"])
+    assert (result.verdict, top.kind, top.line) == ("stall", "starved-input", lines["generator"])
     assert f"generator is stuck at train.py:{lines['generator']}" in top.summary
 
 
@@ -111,5 +115,5 @@ def test_a_queue_whose_reader_has_returned(seen):
 def test_a_filter_that_lets_nothing_through(seen):
     (_, _, result), lines = seen
     top = result.findings[0]
-    assert (result.verdict, top.line) == ("stall", lines["starved"])
+    assert (result.verdict, top.line) == ("stall", lines["filter"])
     assert f"the filter at train.py:{lines['filter']} lets nothing through" in top.summary

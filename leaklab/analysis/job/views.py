@@ -126,6 +126,8 @@ def _in_its_job(job: Job, process: JobProcess) -> Recording:
     recording.trees = job.trees  # By these the rules know that the children were followed.
     if stalls.current(recording) and not _stall_is_the_jobs(job, process):
         recording.stalls = []
+    if stall := stalls.current(recording):
+        recording.stills = recording.stills + _stills_of_workers(job, process, process.began + stall.t)
     if process is job.first:
         return recording
     whole = job.whole
@@ -137,6 +139,14 @@ def _in_its_job(job: Job, process: JobProcess) -> Recording:
         shared = [limit for limit in whole.limits[-1].limits if limit.source != "address-space"]
         recording.limits = [records.Limits(shared + own)]
     return recording
+
+
+def _stills_of_workers(job: Job, process: JobProcess, stalled_at: float) -> list[records.Still]:
+    """Return where the descendants of a stalled process last stood, if they were alive at the stall."""
+    descendants = job.descendants_of(process.pid)
+    alive_from = stalled_at - thresholds.SECONDS_A_WORKER_IS_SILENT
+    workers = [worker for worker in job.joined if worker.pid in descendants and worker.ended >= alive_from]
+    return [replace(still, pid=worker.pid) for worker in workers for still in worker.recording.stills[-1:]]
 
 
 def _stall_is_the_jobs(job: Job, process: JobProcess) -> bool:

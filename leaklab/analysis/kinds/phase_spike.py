@@ -5,13 +5,14 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from leaklab.analysis import thresholds
-from leaklab.analysis.cause import Cause, Facts, PlainAction
+from leaklab.analysis.cause import Cause, Facts, PlainAction, places
 from leaklab.analysis.kind import Kind
 from leaklab.analysis.symptoms import spikes
 from leaklab.analysis.symptoms.devices import DeviceSpike
 from leaklab.analysis.symptoms.refusals import Reason, Refusal, RefusalFacts
 from leaklab.analysis.symptoms.spikes import Spike, UnplacedPeak
 from leaklab.model.result import Json
+from leaklab.model.site import Site
 from leaklab.model.units import size
 
 _PHASES: dict[str | None, str] = {"eval": "evaluation", "predict": "prediction", "checkpoint": "saving a checkpoint"}
@@ -69,6 +70,15 @@ class BriefPeak(Facts):
 class PeakFromOutside(Facts):
     seconds: float
     excess: float
+    stack: list[Site]
+
+    def details(self) -> list[str]:
+        if not self.stack:
+            return []
+        sentences = ["The line was read from outside while memory rose. After a very fast rise it can be a later one."]
+        if len(self.stack) > 1:
+            sentences.append(f"It was called from {places(self.stack[1:])}.")
+        return sentences
 
     def summary(self) -> str:
         return f"After {self.seconds:,.0f} s, memory rose {size(self.excess)} above the usual, and came back."
@@ -96,8 +106,11 @@ class PhaseSpike(Kind):
 
     def explain_unplaced_peak(self, peak: UnplacedPeak) -> Cause | None:
         evidence = self.evidence
+        if peak.surge:
+            seen = PeakFromOutside(peak.point.t, peak.excess, peak.surge.stack)
+            return Cause(self.name, peak.surge.site, None, seen, PhaseAction.WORK_IN_PIECES, certainty="possible")
         if evidence.recording.is_from_outside:
-            from_outside = PeakFromOutside(peak.point.t, peak.excess)
+            from_outside = PeakFromOutside(peak.point.t, peak.excess, [])
             return Cause(self.name, None, None, from_outside, PhaseAction.WATCH_FROM_INSIDE, certainty="possible")
         facts = BriefPeak(evidence.timeline.unit, peak.point.step, peak.excess)
         return Cause(self.name, evidence.step_site, None, facts, PhaseAction.LOOK_AROUND_THE_STEP, certainty="possible")

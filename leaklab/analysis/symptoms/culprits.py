@@ -2,23 +2,30 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
-from leaklab.analysis import thresholds
-from leaklab.analysis.cause import PlainAction, at
-from leaklab.analysis.symptoms.threads import site_of, state_of, who_blocks
+from leaklab.analysis.cause import PlainAction, at, places
+from leaklab.analysis.symptoms.threads import awaited_by, site_of, state_of, who_blocks
 from leaklab.model.signals import signal_name
 from leaklab.model.site import Site
+from leaklab.model.units import counted
 from leaklab.recording import records
-from leaklab.recording.contents import Recording
 
 _KILLED = -9  # The exit code of a process that got SIGKILL.
-_FILES_THAT_WAIT_FOR_A_PROCESS = ("connection.py", "selectors.py", "popen_")
 
 
 class StallAction(PlainAction):
     CORRECT_THE_FILTER = "Correct the filter's condition."
+    SHOW_THE_ERRORS = (
+        "Take ignore_errors() out, or give it log_warning=True, to see the error, and mend that. "
+        "Put it before repeat(), so that a dataset with no good element ends."
+    )
+    CHECK_THE_STAGE = "Check what this stage gets and makes, and put it before any repeat(), so that the dataset ends."
+    READ_THE_FUTURE = "Mend that error, and call result() on each future, so that a task's error is raised."
+    DO_NOT_FORK = (
+        "Use no TensorFlow in a forked worker: use NumPy there, use threads, "
+        'or start the workers with multiprocessing.get_context("spawn").'
+    )
     RELEASE_BEFORE_BLOCKING = "Release the lock before anything that can block."
     STOP_THE_THREAD_FIRST = "Give that wait a timeout, or tell the thread to stop before waiting for it."
     CATCH_ERRORS = "Catch errors in the thread and skip the bad input, or pass them on; close the queue in a `finally`."
@@ -46,6 +53,10 @@ class Culprit:
     def details(self) -> list[str]:
         return []
 
+    def line(self) -> Site | None:
+        """Return the line to open, if that is not the one that waits."""
+        return None
+
 
 @dataclass(frozen=True, kw_only=True)
 class EmptyFilter(Culprit):
@@ -53,10 +64,16 @@ class EmptyFilter(Culprit):
     counts: records.StarvedFilter
 
     def clause(self) -> str:
-        return f", and the filter{at(self.site)} lets nothing through"
+        return f", and the {self.counts.op}{at(self.site)} lets nothing through"
+
+    def line(self) -> Site | None:
+        return self.site
 
     def details(self) -> list[str]:
-        return [f"It has taken in {self.counts.taken:,} elements and passed {self.counts.passed:,}."]
+        sentences = [f"It has taken in {self.counts.taken:,} elements and passed {self.counts.passed:,}."]
+        if self.counts.may_end:
+            sentences.append("It has not been through all of its input, so an element may yet pass.")
+        return sentences
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -76,7 +93,12 @@ class DeadFeeder(Culprit):
     thread: records.EndedThread
 
     def clause(self) -> str:
+        if self.thread.unread:
+            return f", and a task of a pool died{at(self.thread.raised)}, whose error lies unread in its Future"
         return f", and the thread {self.thread.name} died{at(self.thread.raised)}"
+
+    def line(self) -> Site | None:
+        return self.thread.raised
 
     def details(self) -> list[str]:
         return [f"It raised {self.thread.error}"]
@@ -101,17 +123,51 @@ class DeadChild(Culprit):
 
 
 @dataclass(frozen=True, kw_only=True)
-class StuckGenerator(Culprit):
+class Stuck(Culprit):
+    """Code that the steps wait for, and that does not get on."""
+
     thread: records.ThreadState
 
+    def line(self) -> Site | None:
+        return site_of(self.thread)
+
+    def details(self) -> list[str]:
+        sentences = [f"It waits for {awaited_by(self.thread)}."]
+        if len(self.thread.stack) > 1:
+            sentences.append(f"Its stack, innermost first: {places(self.thread.stack)}.")
+        return sentences
+
+
+@dataclass(frozen=True, kw_only=True)
+class StuckWorker(Stuck):
+    worker: records.Still
+    alike: int  # The other workers that stand at the same line.
+
+    def clause(self) -> str:
+        text = f", and a worker (pid {self.worker.pid}) is stuck{at(site_of(self.thread))}"
+        if self.action is StallAction.DO_NOT_FORK:
+            text += f", inside TensorFlow: it was forked{at(self.worker.forked_at)} after TensorFlow had started"
+        return text
+
+    def details(self) -> list[str]:
+        sentences = super().details()
+        if self.action is StallAction.DO_NOT_FORK:
+            sentences[0] = "A fork copies none of TensorFlow's threads, so an op that needs them never ends."
+        elif self.worker.forked_late and self.thread.wait in (None, "lock"):
+            sentences.append("It was forked after TensorFlow had started, and a lock that was held then stays held.")
+        if self.alike:
+            sentences.append(f"That line also holds up {counted(self.alike, 'other worker')}.")
+        return sentences
+
+
+@dataclass(frozen=True, kw_only=True)
+class StuckGenerator(Stuck):
     def clause(self) -> str:
         return f", whose generator is stuck{at(site_of(self.thread))}"
 
 
 @dataclass(frozen=True, kw_only=True)
-class StuckFeeder(Culprit):
-    thread: records.ThreadState
-
+class StuckFeeder(Stuck):
     def clause(self) -> str:
         return f", and {self.thread.name} is stuck{at(site_of(self.thread))}"
 
@@ -122,67 +178,3 @@ class ReturnedFeeder(Culprit):
 
     def clause(self) -> str:
         return f", and the thread {self.thread.name}{at(self.thread.runs)} has returned"
-
-
-def surest(stall: records.Stall, last: records.ThreadState, recording: Recording) -> tuple[Culprit, bool]:
-    """Return the likeliest culprit, and whether it has rivals. `last` ends the chain that the steps wait for."""
-    suspects = list(_surest_first(stall, last, recording))
-    if not suspects:
-        return Culprit(action=StallAction.CHECK_THE_PRODUCER), False
-    return suspects[0], _has_rivals(suspects, stall)
-
-
-def _has_rivals(suspects: list[Culprit], stall: records.Stall) -> bool:
-    """Whether the first is only a guess. No link from a feeder to the steps is seen, so it must be the only one."""
-    first = suspects[0]
-    if isinstance(first, (EmptyFilter, BlockingThread)):
-        return False
-    if stall.outside or first.action is StallAction.USE_A_WITH_BLOCK:  # An ended thread's locks are not known.
-        return True
-    if isinstance(first, (DeadFeeder, DeadChild)):  # One failure is enough to leave the steps short of an item.
-        return any(isinstance(other, (StuckGenerator, StuckFeeder)) for other in suspects)
-    # Threads that run one function, or stand at one line, are one suspect.
-    feeders = {site_of(thread) for thread in stall.threads[1:] if thread.feeds or thread is first.thread}
-    if isinstance(first, ReturnedFeeder):
-        feeders |= {thread.runs for thread in stall.ended if thread.feeds}
-    return len(feeders) > 1
-
-
-def _surest_first(stall: records.Stall, last: records.ThreadState, recording: Recording) -> Iterator[Culprit]:
-    stepping = stall.threads[0]
-    ended_feeders = [thread for thread in reversed(stall.ended) if thread.feeds]
-    if stall.starved:
-        site = next((stage.site for stage in recording.stages if stage.id == stall.starved.stage), None)
-        yield EmptyFilter(action=StallAction.CORRECT_THE_FILTER, site=site, counts=stall.starved)
-    if last is not stepping:
-        action = StallAction.STOP_THE_THREAD_FIRST
-        if stepping.wait == "lock":
-            action = StallAction.RELEASE_BEFORE_BLOCKING
-        yield BlockingThread(action=action, thread=last, all_threads=stall.threads)
-    for feeder in ended_feeders:
-        if feeder.error:
-            yield DeadFeeder(action=StallAction.CATCH_ERRORS, thread=feeder)
-    if stepping.inside.startswith(_FILES_THAT_WAIT_FOR_A_PROCESS) or last.wait == "process":
-        yield from _dead_children(stall)
-    if last.wait not in (None, "lock", "full-queue"):
-        yield from _stuck_producers(stall)
-    if last.wait is not None and ended_feeders:
-        action = StallAction.KEEP_THE_FEEDER_GOING
-        if last.wait == "lock":
-            action = StallAction.USE_A_WITH_BLOCK
-        yield ReturnedFeeder(action=action, thread=ended_feeders[0])
-
-
-def _dead_children(stall: records.Stall) -> Iterator[Culprit]:
-    since = stall.t - stall.idle - thresholds.SECONDS_A_QUEUE_LASTS
-    for child in reversed(stall.children):
-        if child.t > since:
-            yield DeadChild(action=StallAction.CHECK_THE_CHILDREN, child=child)
-
-
-def _stuck_producers(stall: records.Stall) -> Iterator[Culprit]:
-    for thread in stall.threads[1:]:
-        if thread.stack and thread.name == "a TensorFlow thread":
-            yield StuckGenerator(action=StallAction.END_THE_GENERATOR, thread=thread)
-        elif thread.feeds and thread.wait in (None, "pipe", "network", "process", "lock"):
-            yield StuckFeeder(action=StallAction.SKIP_THE_INPUT, thread=thread)

@@ -96,6 +96,7 @@ class UnplacedPeak:
 
     point: Point
     excess: float
+    surge: records.Surge | None = None  # From outside: what py-spy saw on the way up.
 
 
 @dataclass(frozen=True)
@@ -279,13 +280,29 @@ def _peak_between_looks(evidence: Evidence, usual: float) -> list[UnplacedPeak]:
 
 
 def _peak_from_outside(evidence: Evidence) -> list[UnplacedPeak]:
+    """Return the highest peak of each line that py-spy saw, and the highest of all even if it has no line."""
     points = evidence.timeline.points
     if len(points) < thresholds.FEWEST_POINTS:
         return []
     usual = statistics.median(point.peak for point in points)
-    top = max(points, key=lambda point: point.peak)
-    lowest_since = min(point.rss for point in points if point.t >= top.t)
-    excess = top.peak - max(usual, lowest_since)
-    if excess < max(thresholds.LEAST_SPIKE, thresholds.SPIKE_SHARE_FROM_OUTSIDE * usual):
-        return []
-    return [UnplacedPeak(top, excess)]
+    least = max(thresholds.LEAST_SPIKE, thresholds.SPIKE_SHARE_FROM_OUTSIDE * usual)
+    lowest_from = np.minimum.accumulate([point.rss for point in reversed(points)])[::-1]
+    surges = latest(evidence.recording.surges)
+    by_line: dict[Site | None, UnplacedPeak] = {}
+    surge = None
+    is_high = False
+    for before, point, lowest in zip([points[0], *points], points, lowest_from, strict=False):
+        excess = point.peak - max(usual, int(lowest))
+        was_high, is_high = is_high, excess >= least
+        if not is_high:
+            continue
+        if not was_high:
+            surge = None
+        since = before.t - thresholds.SECONDS_A_LOOK_LAGS
+        on_the_way = [found for found in surges if since < found.t <= point.t + thresholds.SECONDS_A_LOOK_LAGS]
+        surge = max(on_the_way, key=lambda found: found.top, default=surge)
+        line = getattr(surge, "site", None)
+        if line not in by_line or excess > by_line[line].excess:
+            by_line[line] = UnplacedPeak(point, excess, surge)
+    highest = max((peak.excess for peak in by_line.values()), default=0)
+    return [peak for peak in by_line.values() if peak.surge or peak.excess == highest]

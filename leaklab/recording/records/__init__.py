@@ -46,7 +46,7 @@ from leaklab.recording.records.outlook import Limit, Limits, Loop, Progress
 from leaklab.recording.records.pipelines import InnerBuffer, Pipeline, Stage
 from leaklab.recording.records.processes import Footprint, Inside, Joined, Process, Tree
 from leaklab.recording.records.run import FORMAT, VERSION, End, Environment, Header, Note, Source, Thinned, Worker
-from leaklab.recording.records.stalls import EndedThread, FailedChild, Resumed, Stall, StarvedFilter, ThreadState
+from leaklab.recording.records.stalls import EndedThread, FailedChild, Resumed, Stall, StarvedFilter, Still, ThreadState
 from leaklab.recording.records.steps import Change, Clock, Group, Trace
 from leaklab.recording.records.words import (
     ChangeKind,
@@ -130,6 +130,7 @@ __all__ = [
     "StageContents",
     "Stall",
     "StarvedFilter",
+    "Still",
     "Surge",
     "TensorCounts",
     "Thinned",

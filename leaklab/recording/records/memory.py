@@ -99,10 +99,11 @@ class Surge(Record):
 
 @dataclass
 class Importing(Record):
-    """An import has just taken much memory."""
+    """An import has just taken much memory. From outside: a young process has loaded a library."""
 
     TAG = "importing"
 
+    age: float | None = optional(None)  # From outside: the seconds since the process began.
     t: float = 0.0
 
 

@@ -32,6 +32,7 @@ class ThreadState:
     stepping: bool | None = optional(None)  # It makes the steps.
     main: bool | None = optional(None)
     holds_up: bool | None = optional(None)  # It makes the steps, or they wait for it.
+    task: bool = optional(False)  # A pool runs it.
 
 
 def _has_a_group(thread: EndedThread) -> bool:
@@ -51,6 +52,7 @@ class EndedThread:
     # The files that its variables named when it failed.
     files: list[str] = optional([], written_if=lambda thread: thread.error is not None)
     raised: Site | None = optional(None)
+    unread: bool = optional(False)  # Its error lies in a future, and nobody has asked for it.
     t: float = 0.0  # When it was found to have ended.
 
 
@@ -66,11 +68,13 @@ class FailedChild:
 
 @dataclass
 class StarvedFilter:
-    """A filter that keeps taking elements and lets none through."""
+    """A filter, or another stage, that keeps taking elements and lets none through."""
 
     stage: int
     taken: int
     passed: int
+    op: str = optional("filter")
+    may_end: bool = optional(False)  # It has not been through all of its input, so an element may yet pass.
 
 
 def _was_seen_from_inside(stall: Stall) -> bool:
@@ -94,8 +98,21 @@ class Stall(Record):
     files: list[str] = optional([], written_if=_was_seen_from_inside)  # Those that are open for reading.
     starved: StarvedFilter | None = optional(None, written_if=_was_seen_from_inside)
     holds_gil: bool = optional(False)  # One thread keeps all others from running.
-    # It may only be a wait for the job's input.
+    # It may end by itself, as a wait for the job's input does.
     outside: bool = optional(False, written_if=lambda stall: stall.holds_gil or _was_seen_from_inside(stall))
+    t: float = 0.0
+
+
+@dataclass
+class Still(Record):
+    """A worker process has stood at the same lines for a while. One without threads says that it has moved on."""
+
+    TAG = "still"
+
+    threads: list[ThreadState] = field(default_factory=list)  # First the main one.
+    forked_late: bool = optional(False)  # It was forked after TensorFlow had started.
+    forked_at: Site | None = optional(None)
+    pid: int | None = optional(None)  # Not given by a worker itself.
     t: float = 0.0
 
 

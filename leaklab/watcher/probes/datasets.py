@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 import weakref
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from threading import get_ident
 from typing import Any
@@ -16,7 +17,8 @@ from leaklab.watcher.core.recorder import Recorder
 from leaklab.watcher.cpython import frames, user_code
 from leaklab.watcher.heap import gc_scan
 from leaklab.watcher.probes import dataset_lines
-from leaklab.watcher.tensorflow import objects, pipelines, running_stages, targets
+from leaklab.watcher.tensorflow import dropping_stages, objects, pipelines, running_stages, targets
+from leaklab.watcher.tensorflow.dropping_stages import Throughput
 
 _MOST_PIPELINES = 40  # Keeps each sample cheap.
 _MOST_EARLIER_ITERATORS = 8  # A notebook may keep many that it will never read again.
@@ -43,6 +45,13 @@ class _Pipeline:
         if iterator is None:
             return []
         return running_stages.of_iterator(iterator) or []
+
+    def model(self) -> Any:
+        """Return the autotuning model of the newest iterator, or None."""
+        iterator = self.newest_iterator and self.newest_iterator()
+        if iterator is None:
+            return None
+        return running_stages.model_of(iterator)
 
     def read_contents(self) -> dict[int, records.StageContents]:
         """Read what each stage holds now."""
@@ -96,15 +105,18 @@ class Datasets(Probe):
             if iterator not in LAB_ITERATORS:
                 self.follow_if_new(iterator)
 
-    def filters(self) -> dict[int, tuple[int, int]]:
-        """Return the elements that each filter has taken in and let through, by stage id."""
-        counts = {}
+    def throughputs(self) -> dict[Hashable, Throughput]:
+        """Return what each running stage that can drop elements has taken in and let through."""
+        found: dict[Hashable, Throughput] = {}
         for pipeline in list(self._pipelines.values()):
-            running = [stage for stage in pipeline.running_stages() if stage.kind == "filter"]
-            declared = [stage for stage in pipeline.stages if stage.op == "filter"]
-            for stage, node in zip(declared, running):
-                counts[stage.id] = (node.consumed, node.produced)
-        return counts
+            for node, counts in dropping_stages.throughputs(pipeline.model(), pipeline.stages).items():
+                found[pipeline.id, node] = counts
+        return found
+
+    def elements_made(self) -> int:
+        """Return the sum of what all running stages have given out."""
+        models = [pipeline.model() for pipeline in list(self._pipelines.values())]
+        return sum(node.num_elements for model in models if model is not None for node in model.nodes.values())
 
     def _made_an_iterator(self, iterator: Any, arguments: tuple[Any, ...], _keywords: dict[str, Any]) -> None:
         dataset = pipelines.dataset_of(iterator)

@@ -21,7 +21,7 @@ _MOST_FILES = 3
 
 def with_failure(recorder: Recorder, thread: records.EndedThread, error: BaseException) -> records.EndedThread:
     """Fill in how a thread failed, from the user's frames in its error's traceback, and return it."""
-    thread.error = f"{type(error).__name__}: {error}"[:_LONGEST_ERROR]
+    thread.error = f"{type(error).__name__}: {_message_of(error)}"[:_LONGEST_ERROR]
     files: list[str] = []
     feeds = False
     traceback = error.__traceback__
@@ -35,6 +35,14 @@ def with_failure(recorder: Recorder, thread: records.EndedThread, error: BaseExc
     thread.files = files
     thread.feeds = feeds
     return thread
+
+
+def _message_of(error: BaseException) -> str:
+    """Return an error's text without running any of the program's code."""
+    if type(error).__module__ == "builtins" and all(type(part) in (str, int) for part in error.args):
+        return str(error)
+    texts = [vars(error).get("_message"), *error.args]  # The first is where TensorFlow keeps it.
+    return next((text for text in texts if type(text) is str), "")
 
 
 def may_feed(code: CodeType) -> bool:

@@ -15,6 +15,7 @@ from leaklab.watcher.core.probe import Probe
 from leaklab.watcher.core.recorder import Recorder
 from leaklab.watcher.cpython import user_code
 from leaklab.watcher.probes.thread_failures import may_feed, with_failure
+from leaklab.watcher.probes.unread_futures import UnreadFutures
 
 _MOST_ENDED = 8  # The threads that a stall lists as having ended before it.
 
@@ -27,6 +28,7 @@ class Threads(Probe):
     def __init__(self, recorder: Recorder, group_ids: MutableMapping[threading.Thread, int]) -> None:
         super().__init__(recorder)
         self.group_ids = group_ids
+        self.futures = UnreadFutures(recorder)
         self.recently_ended: deque[records.EndedThread] = deque(maxlen=_MOST_ENDED)
         # What will be said of each thread when it has ended.
         self._descriptions: MutableMapping[threading.Thread, records.EndedThread] = weakref.WeakKeyDictionary()
@@ -37,6 +39,7 @@ class Threads(Probe):
         # Before the start, since a short thread forgets its target.
         self.hook(patches, [Target("threading", "Thread.start")], before=self._starting)
         self.hook(patches, [Target("threading", "excepthook")], after=self._failed)
+        self.futures.install(patches)
 
     def sample(self, sample: records.Sample) -> None:
         self.notice_ended()

@@ -60,6 +60,8 @@ class Guest:
             without=frozenset(settings.without),
             redact=settings.redact,
             new_writer=self._new_writer,
+            serves_another=is_forked or _is_a_worker(),
+            mailbox=settings.mailbox,
             on_stall=self._stalled,
             on_heartbeat=self._beat,
         )

@@ -81,3 +81,10 @@ def watch_only_forks() -> None:
         spec.loader.exec_module(sys.modules[_SLEEPER])
         sys.modules[_SLEEPER].lie_down()
     sys.modules[_SLEEPER].stand_down()
+
+
+def mailbox_of_the_job() -> str | None:
+    """Return the path to which this process can post, if a supervisor has started it."""
+    if SETTINGS_VARIABLE not in os.environ:
+        return None
+    return JobSettings(**json.loads(os.environ[SETTINGS_VARIABLE])).mailbox

@@ -56,7 +56,7 @@ class Settings:
 class Launcher:
     """Runs the program under a session, and keeps the parent told of its state."""
 
-    def __init__(self, settings: Settings, command: list[str]) -> None:
+    def __init__(self, settings: Settings, command: list[str], mailbox: str | None) -> None:
         self._settings = settings
         self._status = Status(settings.status)
         self._pid = os.getpid()
@@ -72,6 +72,7 @@ class Launcher:
             command=command,
             without=frozenset(settings.without),
             redact=settings.redact,
+            mailbox=mailbox,
             on_stall=self._stalled,
             on_heartbeat=self._beat,
         )
@@ -231,6 +232,7 @@ def main(modules_of_python: set[str]) -> None:
     `modules_of_python` are those that were there before leaklab imported any.
     """
     handing_over.watch_only_forks()
+    mailbox = handing_over.mailbox_of_the_job()
     hidden_variables.hide()
     settings = Settings(**json.loads(sys.argv[1]))
     arguments = sys.argv[2:]
@@ -241,4 +243,4 @@ def main(modules_of_python: set[str]) -> None:
     if hasattr(sys, "orig_argv"):
         sys.orig_argv = [sys.executable, *command]
     sys.argv = [program[0], *arguments]
-    Launcher(settings, command).run(modules_of_python)
+    Launcher(settings, command, mailbox).run(modules_of_python)

@@ -26,6 +26,8 @@ class Options:
     unfit: frozenset[str] = frozenset()  # The switches that are off because this process cannot bear them.
     redact: bool = False
     new_writer: Callable[[str, records.Json], Writer] = Writer  # Is given the path and the header.
+    serves_another: bool = False  # It is a worker or a fork, for which another process may wait.
+    mailbox: str | None = None  # The path of the supervisor's, for warnings.
 
     on_step: Callable[[LiveClock], None] | None = None  # Not at every step: see the clock's `due_count`.
     on_stall: Callable[[bool], None] | None = None  # Told whether the job may only be waiting for its input.

@@ -31,7 +31,9 @@ from leaklab.watcher.session.step_follower import StepFollower
 from leaklab.watcher.session.stepless_census import SteplessCensuses
 from leaklab.watcher.session.windows import Windows
 from leaklab.watcher.stalls.detection import StallDetector
+from leaklab.watcher.stalls.endless_validation import EndlessValidation
 from leaklab.watcher.stalls.inspector import StallInspector
+from leaklab.watcher.stalls.still_worker import StillWorker
 from leaklab.watcher.steps.clocks import Clocks, LiveClock
 from leaklab.watcher.steps.hooks import StepHooks
 from leaklab.watcher.steps.plain_loops import PlainLoops
@@ -107,6 +109,8 @@ class SessionParts:
             sampler=self.sampler,
             loops=self.loops,
             stalls=self.stalls,
+            validation=EndlessValidation(recorder, self.clocks),
+            still_worker=StillWorker(recorder),
             windows=self.windows,
             stepless=self.stepless,
             threads=probes.threads,

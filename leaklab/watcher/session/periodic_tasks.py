@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import os
 import threading
 from dataclasses import dataclass
 from time import perf_counter, thread_time
 from typing import Callable
 
 from leaklab.recording.writer import Writer
+from leaklab.system import mailbox
+from leaklab.system.mailbox import Letter
 from leaklab.watcher.core.background_thread import PeriodicTask
 from leaklab.watcher.cpython import frames
 from leaklab.watcher.cpython.hidden_thread import HiddenThread
@@ -18,6 +21,8 @@ from leaklab.watcher.session.sampler import Sampler
 from leaklab.watcher.session.stepless_census import SteplessCensuses
 from leaklab.watcher.session.windows import Windows
 from leaklab.watcher.stalls.detection import StallDetector
+from leaklab.watcher.stalls.endless_validation import EndlessValidation
+from leaklab.watcher.stalls.still_worker import StillWorker
 from leaklab.watcher.steps.clocks import Clocks
 from leaklab.watcher.steps.plain_loops import PlainLoops
 
@@ -37,6 +42,8 @@ class PeriodicTasks:
     sampler: Sampler
     loops: PlainLoops
     stalls: StallDetector
+    validation: EndlessValidation
+    still_worker: StillWorker
     windows: Windows
     stepless: SteplessCensuses
     threads: Threads
@@ -94,3 +101,8 @@ class PeriodicTasks:
         has_stalled = self._runs_freely() and self.stalls.poll()
         if has_stalled and self.options.on_stall is not None:
             self.options.on_stall(self.stalls.is_outside)
+        if self.options.serves_another:
+            self.still_worker.poll(self.stalls.patience)
+        has_no_end = self._runs_freely() and self.validation.poll(self.stalls.patience)
+        if has_no_end and self.options.mailbox is not None:
+            mailbox.post(self.options.mailbox, Letter(os.getpid(), mailbox.LONG_VALIDATION))

@@ -1,7 +1,7 @@
 """Notices that steps have stopped, and tells a hang from slow work.
 
 The patience is how long the job may go without a step. After that it has stalled if its threads
-wait for each other, if a filter lets nothing through, or if it does no work and has no reason to
+wait for each other, if a stage of its input lets nothing through, or if it does no work and has no reason to
 wait any longer.
 """
 
@@ -14,6 +14,7 @@ from leaklab.recording.wait_graph import follow_waits
 from leaklab.system.activity import Activity
 from leaklab.watcher.core.recorder import Recorder
 from leaklab.watcher.cpython.frames import main_thread_id
+from leaklab.watcher.stalls.dry_stages import DryStages
 from leaklab.watcher.stalls.inspector import StallInspector
 from leaklab.watcher.stalls.outside_waits import INTENDED, Awaited
 from leaklab.watcher.steps.clocks import Clocks
@@ -28,7 +29,7 @@ _LONGEST_TEARDOWN_SECONDS = 180.0  # A dropped iterator waits for the elements t
 _FIRST_LOOK = 1 / 5  # A look opens files, which a busy program is spared.
 _BETWEEN_LOOKS = 1 / 16
 _ACTIVITY_KEPT = 0.8  # The rate of work is the average over so long, which leaves out the last step.
-_FILTERS_READ = 1 / 2  # Their counts from then are compared with those at the end.
+_STAGES_READ = 1 / 2  # From then on, each look reads what the stages of pipelines have let through.
 _STILL_AFTER_MOVING = 1 / 2  # A thread that has moved must stay at its new place for so long.
 _LOOK_AGAIN_WHEN_IDLE = 1 / 2
 _LONGEST_CHECKPOINT = 10
@@ -36,10 +37,7 @@ _LONGEST_UNKNOWN_SLEEP = 4
 
 _SLEEPS_AWAITED = 2  # A feeder that sleeps is given the time for so many sleeps, beyond the patience.
 
-# A filter starves if it has refused so many elements in a row, and so many times its usual number.
-_LEAST_REFUSED = 1000
-_TIMES_THE_USUAL_REFUSED = 20
-_LEAST_PASSED = 100  # The usual number is worked out as if at least so many had passed.
+_FOR_THE_INPUT = ("iterator", "function", "session")  # The waits behind which a pipeline may run.
 
 # A thread in one of these waits may yet do something without the help of the others.
 _MAY_ACT = (None, "function", "session", "iterator", "pipe", "network", *INTENDED)
@@ -61,7 +59,7 @@ class StallDetector:
         self._last_tick = 0.0
         self._longest_gap = 0.0
         self._stall: Stall | None = None  # The one that goes on.
-        self.is_outside = False  # Whether the last stall may only be a wait for the job's input.
+        self.is_outside = False  # Whether the last stall may end by itself, as a wait for the job's input does.
         self._activities: deque[tuple[float, Activity]] = deque()  # At each look, with its time.
         self.start_over()
 
@@ -76,7 +74,9 @@ class StallDetector:
         self._polled_at = now
         self._look_at = now + _FIRST_LOOK * self.patience
         self._activities.clear()
-        self._earlier_filter_counts: dict[int, tuple[int, int]] | None = None
+        self._dry_stages = DryStages()
+        self._input_progress: object = None
+        self._input_moves_until = 0.0
         self._earlier_endless_waits: list[object] = []
         self._earlier_place: object = None  # Of the thread that steps.
         self._still_from = 0.0
@@ -96,11 +96,11 @@ class StallDetector:
         self._look_at = now + _BETWEEN_LOOKS * self.patience
         self._measure_activity(now)
         quiet = now - self._quiet_since
-        if self._earlier_filter_counts is None and quiet > _FILTERS_READ * self.patience:
-            self._earlier_filter_counts = self._inspector.filter_counts()
+        if quiet > _STAGES_READ * self.patience:
+            self._look_at_the_input(now)
         if quiet < self.patience or len(self._activities) < 2:
             return False
-        if self._stall is not None:
+        if self._stall is not None and not self._is_now_for_ever(self._stall, now):
             self._see_if_work_has_resumed(self._stall)
             return False
         return self._examine(quiet, now)
@@ -138,6 +138,14 @@ class StallDetector:
         while len(self._activities) > 2 and now - self._activities[0][0] > _ACTIVITY_KEPT * self.patience:
             self._activities.popleft()
 
+    def _look_at_the_input(self, now: float) -> None:
+        """A shuffle that fills from a slow source takes hardly any processor time, so its elements are counted."""
+        self._dry_stages.look(now, self._inspector.throughputs())
+        earlier = self._input_progress
+        self._input_progress = self._inspector.input_progress()
+        if earlier is not None and earlier != self._input_progress:
+            self._input_moves_until = now + self.patience
+
     def _rate_since_look(self, index: int) -> Activity:
         """Return the rate of work from one of the looks that are kept to the latest."""
         then, before = self._activities[index]
@@ -159,11 +167,13 @@ class StallDetector:
         if not threads:
             return False
         rate = self._rate_since_look(0)
-        starved = self._starved_filter(threads[0])
+        starved = self._dry_stage(threads[0], now)
         # These two compare with the last look, so both are asked at each.
         is_endless = self._waits_endlessly(threads)
         stands_still = self._stands_still(threads[0], now)
         is_overdue = stands_still and not rate.is_busy and self._has_waited_too_long(threads, quiet)
+        if threads[0].wait in _FOR_THE_INPUT and now < self._input_moves_until:
+            is_overdue = False
         if not (starved or is_endless or is_overdue):
             return False
 
@@ -185,22 +195,25 @@ class StallDetector:
     def _kind_of_standstill(self, stall: Stall, states: dict[int, ThreadState]) -> Awaited:
         """Ask what the job waits for, unless nothing from outside could help it."""
         _, met_again = follow_waits(stall.threads, 0)
+        if stall.starved and stall.starved.may_end:
+            return Awaited.OUTSIDE
         if stall.starved or met_again is not None:
             return Awaited.STUCK
         a_feeder_failed = any(thread.error and thread.feeds for thread in stall.ended)
         return self._inspector.judge(states, a_feeder_failed or bool(stall.children))
 
-    def _starved_filter(self, stepping: ThreadState) -> StarvedFilter | None:
-        """Find a filter that lets nothing through, which keeps the processor busy for ever."""
-        if stepping.wait not in ("iterator", "function"):
+    def _dry_stage(self, stepping: ThreadState, now: float) -> StarvedFilter | None:
+        """Find a stage that lets nothing through, which keeps the processor busy."""
+        if stepping.wait not in _FOR_THE_INPUT:
             return None
-        earlier = self._earlier_filter_counts or {}
-        for stage, (taken, passed) in self._inspector.filter_counts().items():
-            taken_before, passed_before = earlier.get(stage, (taken, passed))
-            far_beyond_the_usual = _TIMES_THE_USUAL_REFUSED * taken_before / max(passed, _LEAST_PASSED)
-            if passed == passed_before and taken - taken_before > max(_LEAST_REFUSED, far_beyond_the_usual):
-                return StarvedFilter(stage, taken, passed)
-        return None
+        return self._dry_stages.driest(now, self.patience)
+
+    def _is_now_for_ever(self, stall: Stall, now: float) -> bool:
+        """Whether a dry stage, which might have found an element yet, has shown that it will not."""
+        if stall.starved is None or not stall.starved.may_end:
+            return False
+        driest = self._dry_stage(stall.threads[0], now)
+        return driest is not None and not driest.may_end
 
     def _waits_endlessly(self, threads: list[ThreadState]) -> bool:
         """Whether two looks in a row have found the same waits that never end."""
@@ -254,7 +267,9 @@ class StallDetector:
 
     def _time_to_wake(self, thread: ThreadState) -> float:
         """Return how long to wait for a thread that sleeps, and may feed the steps once it wakes."""
-        if thread.wait not in ("sleep", "poll") or not (thread.feeds or thread.holds_up):
+        if thread.wait not in ("sleep", "poll") or not (thread.feeds or thread.holds_up or thread.task):
+            return 0.0
+        if thread.wait == "poll" and not (thread.feeds or thread.holds_up):  # A pool can also run a monitor.
             return 0.0
         if thread.seconds is None:
             return _LONGEST_UNKNOWN_SLEEP * self.patience

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Iterator
-from typing import Any
+import inspect
+from collections.abc import Hashable
 
 from leaklab.recording.records import EndedThread, FailedChild, ThreadState
 from leaklab.system.activity import Activity, activity_of_other_threads, total
@@ -12,17 +11,11 @@ from leaklab.watcher.core.recorder import Recorder
 from leaklab.watcher.cpython import frame_locals, frames, user_code
 from leaklab.watcher.probes.child_processes import ChildProcesses
 from leaklab.watcher.probes.datasets import Datasets
-from leaklab.watcher.probes.thread_failures import with_failure
 from leaklab.watcher.probes.threads import Threads
-from leaklab.watcher.stalls import outside_waits
+from leaklab.watcher.stalls import outside_waits, waits
 from leaklab.watcher.stalls.outside_waits import Awaited
 from leaklab.watcher.stalls.thread_states import thread_states
-
-# These bound the search for a pool's failed tasks.
-_FRAMES_SEARCHED = 4  # On each stack.
-_GLOBALS_SEARCHED = 1000
-_ITEMS_SEARCHED = 64  # Of each list or tuple.
-_MOST_FAILED_TASKS = 4
+from leaklab.watcher.tensorflow.dropping_stages import Throughput
 
 _MOST_OPEN_FILES = 6  # Those that were opened last.
 _SYSTEM_FOLDERS = ("/proc/", "/sys/", "/dev/", "/usr/", "/etc/")
@@ -44,9 +37,13 @@ class StallInspector:
     def thread_states(self, stepping: int) -> dict[int, ThreadState]:
         return thread_states(self._recorder, stepping)
 
-    def filter_counts(self) -> dict[int, tuple[int, int]]:
-        """Return the elements that each filter of a pipeline has taken and passed, by its stage's id."""
-        return self._recorder.guard("pipelines", self._datasets.filters) or {}
+    def throughputs(self) -> dict[Hashable, Throughput]:
+        """Return what each stage of a pipeline that can drop elements has taken and passed."""
+        return self._recorder.guard("pipelines", self._datasets.throughputs) or {}
+
+    def input_progress(self) -> object:
+        """Return something that changes whenever an element moves in a pipeline, or one of its generators gets on."""
+        return self._recorder.guard("pipelines", self._datasets.elements_made), _variables_of_generators()
 
     def has_children(self) -> bool:
         return bool(self._children.bytes)
@@ -60,13 +57,9 @@ class StallInspector:
         return False
 
     def ended_threads(self) -> list[EndedThread]:
-        """Return the user's threads that ended last, and the tasks of pools that have failed."""
+        """Return the user's threads that ended last, and the tasks of pools whose errors lie unread."""
         self._recorder.guard("threads", self._threads.notice_ended)
-        ended = list(self._threads.recently_ended)
-        for error in _errors_kept_in_futures()[:_MOST_FAILED_TASKS]:
-            task = EndedThread("of a pool", t=self._recorder.now())
-            ended.append(with_failure(self._recorder, task, error))
-        return ended
+        return [*self._threads.recently_ended, *self._threads.futures.tasks()]
 
     def failed_children(self) -> list[FailedChild]:
         return self._recorder.guard("child processes", self._children.failures) or []
@@ -79,31 +72,14 @@ class StallInspector:
         return [path for path in _files_being_read() if _may_be_input(path)][-_MOST_OPEN_FILES:]
 
 
-def _errors_kept_in_futures() -> list[BaseException]:
-    """Find the errors of a pool's tasks. A pool prints none, so a feeder can die unseen."""
-    future = getattr(sys.modules.get("concurrent.futures"), "Future", None)
-    if future is None:
-        return []
-    errors = {}
-    for value in _values_in_reach():
-        if type(value) is future:
-            error = vars(value).get("_exception")
-            if error is not None:
-                errors[id(error)] = error
-    return list(errors.values())
-
-
-def _values_in_reach() -> Iterator[Any]:
-    """Yield what the user's running frames have names for. Of a list or tuple, yield its first items."""
+def _variables_of_generators() -> list[int]:
+    """Return the addresses of what the user's running generators have names for. One that polls gets nowhere."""
+    found = []
     for top in frames.stacks().values():
-        for frame in list(user_code.user_frames(top))[:_FRAMES_SEARCHED]:
-            values = list(frame_locals.locals_of(frame).values())
-            values += list(frame.f_globals.values())[:_GLOBALS_SEARCHED]
-            for value in values:
-                if type(value) in (list, tuple):
-                    yield from value[:_ITEMS_SEARCHED]
-                else:
-                    yield value
+        generators = [frame for frame in user_code.user_frames(top) if frame.f_code.co_flags & inspect.CO_GENERATOR]
+        if generators and waits.wait_of(top).wait not in ("poll", "spin"):
+            found += [id(value) for frame in generators for value in frame_locals.locals_of(frame).values()]
+    return found
 
 
 def _files_being_read() -> list[str]:

@@ -20,6 +20,10 @@ _MOST_THREADS = 40
 _MOST_FRAMES = 8
 _FRAMES_WITH_FILES = 2  # The innermost, whose variables may name the file that is being read.
 
+# By file and function.
+STARTS_OF_WORKERS = (("process.py", "_bootstrap"),)
+LOOPS_OF_POOLS = (("pool.py", "worker"), ("thread.py", "_worker"), ("process.py", "_process_worker"))
+
 
 def thread_states(recorder: Recorder, stepping: int) -> dict[int, ThreadState]:
     """Return the state of each thread that runs the user's code, by ident. The one that steps is first."""
@@ -41,6 +45,27 @@ def thread_states(recorder: Recorder, stepping: int) -> dict[int, ThreadState]:
     return states
 
 
+def own_frames(top: Frame) -> list[Frame]:
+    """Return the user's frames, innermost first. Those that a forked worker has from its parent are left out."""
+    inherited: list[Frame] = []
+    for frame in frames.outward(top):
+        if _is_in(frame, STARTS_OF_WORKERS):
+            inherited = list(user_code.user_frames(frame))
+            break
+    found = list(user_code.user_frames(top))
+    return found[: len(found) - len(inherited)]
+
+
+def _runs_a_task(users_frames: list[Frame]) -> bool:
+    """Whether a pool has called the user's code, so that someone may wait for what that returns."""
+    return bool(users_frames) and any(_is_in(frame, LOOPS_OF_POOLS) for frame in frames.outward(users_frames[-1]))
+
+
+def _is_in(frame: Frame, functions: tuple[tuple[str, str], ...]) -> bool:
+    file = frame.f_code.co_filename
+    return (os.path.basename(file), frame.f_code.co_name) in functions and not user_code.USER_FILES[file]
+
+
 def _stacks_worth_showing(stacks: dict[int, Frame], stepping: int, main: int) -> dict[int, Frame]:
     """Return those of the thread that steps, the main one, and the others with a frame of the user's."""
     threads = [thread for thread in stacks if thread in (main, stepping) or any(user_code.user_frames(stacks[thread]))]
@@ -49,7 +74,7 @@ def _stacks_worth_showing(stacks: dict[int, Frame], stepping: int, main: int) ->
 
 
 def _state(recorder: Recorder, top: Frame, name: str | None) -> ThreadState:
-    users_frames = list(user_code.user_frames(top))
+    users_frames = own_frames(top)
     waiting = waits.wait_of(top)
     state = ThreadState(
         name=name or "a TensorFlow thread",
@@ -59,6 +84,7 @@ def _state(recorder: Recorder, top: Frame, name: str | None) -> ThreadState:
         seconds=waiting.seconds,
         asks_outside=waiting.asks_outside,
         feeds=any(_hands_over(frame.f_code) for frame in users_frames),
+        task=_runs_a_task(users_frames),
     )
     for frame in users_frames[:_FRAMES_WITH_FILES]:
         state.files += files_named_in(frame)

@@ -97,16 +97,16 @@ def library_wait(top: Frame) -> Wait | None:
     for frame in frames.outward(top):
         if USER_FILES[frame.f_code.co_filename]:
             break
-        outermost = _wait_in_library_frame(frame) or outermost
+        outermost = wait_in_library(os.path.basename(frame.f_code.co_filename), frame.f_code.co_name) or outermost
         if outermost == "person":
             break
     return outermost
 
 
-def _wait_in_library_frame(frame: Frame) -> Wait | None:
-    file = os.path.basename(frame.f_code.co_filename)
-    for (known_file, function), wait in _LIBRARY_WAITS.items():
-        if file == known_file and frame.f_code.co_name.startswith(function):
+def wait_in_library(file: str, function: str) -> Wait | None:
+    """Return the wait that a library's frame stands for, by its file's name without the folder."""
+    for (known_file, known_function), wait in _LIBRARY_WAITS.items():
+        if file == known_file and function.startswith(known_function):
             return wait
     return None
 

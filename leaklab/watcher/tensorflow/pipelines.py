@@ -45,7 +45,7 @@ def describe_stage(dataset: Any, stage_id: int, site: Site | None) -> Stage:
     """Return what one dataset tells of itself. Its place in the pipeline is left to the caller."""
     op = operation(dataset)
     stage = Stage(stage_id, op, site, element_bytes=_element_bytes(dataset))
-    if _is_generator(dataset):
+    if is_generator(dataset):
         stage.op = "from_generator"
     if op in BUFFERING:
         stage.capacity = _capacity(dataset, op)
@@ -100,7 +100,7 @@ def graph_of_opener(dataset: Any) -> Any:
     return getattr(function, "graph", None)
 
 
-def _is_generator(dataset: Any) -> bool:
+def is_generator(dataset: Any) -> bool:
     """Whether `from_generator` made it.
 
     That is a flat_map whose function makes the generator's dataset.

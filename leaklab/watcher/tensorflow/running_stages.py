@@ -36,8 +36,6 @@ class RunningStage:
     kind: str  # cache, shuffle, prefetch, interleave, filter or other.
     bytes: int  # What it holds now.
     elements: int
-    produced: int  # The elements that it has given out so far.
-    consumed: int  # The elements that it has taken in so far.
     # Those of the pipelines that an interleave has opened.
     inner: list[RunningStage] = field(default_factory=list)
 
@@ -58,11 +56,18 @@ def of_iterator(iterator: Any) -> list[RunningStage] | None:
 
     None where it has no model, or none yet.
     """
-    try:
-        model = sys.modules[_MODEL_MODULE].get_model_proto(iterator)
-    except (sys.modules["tensorflow.python.framework.errors_impl"].OpError, ValueError):
+    model = model_of(iterator)
+    if model is None:
         return None
     return _from_here_to_the_source(model.nodes, model.output)
+
+
+def model_of(iterator: Any) -> Any:
+    """Return an iterator's model as a protocol buffer, or None."""
+    try:
+        return sys.modules[_MODEL_MODULE].get_model_proto(iterator)
+    except (sys.modules["tensorflow.python.framework.errors_impl"].OpError, ValueError):
+        return None
 
 
 def _from_here_to_the_source(nodes: Any, key: int) -> list[RunningStage]:
@@ -73,12 +78,8 @@ def _from_here_to_the_source(nodes: Any, key: int) -> list[RunningStage]:
         kind=_kind_of(node),
         bytes=max(node.buffered_bytes, 0),
         elements=max(node.buffered_elements, 0),
-        produced=node.num_elements,
-        consumed=0,
     )
     inputs = [input_key for input_key in sorted(node.inputs) if input_key in nodes]
-    if inputs:
-        stage.consumed = nodes[inputs[0]].num_elements
     if stage.kind == "interleave":  # Its first input feeds it, and it has opened the others.
         for opened in inputs[1:]:
             stage.inner += _from_here_to_the_source(nodes, opened)

@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from leaklab.supervisor import py_spy
 from tests.support.jobs import command, leaklab_after, report
 from tests.support.recordings import records
 from tests.support.running import LEAKLAB, write_program
@@ -61,7 +62,7 @@ def test_a_leak_is_forecast_and_ctrl_c_leaves_the_process_alone(tmp_path, attach
     result = watcher.result()
     assert (result["verdict"], result["ending"]["how"], result["findings"]) == ("leak", "running", [])
     assert result["forecast"]["limit_bytes"] == 10e9 and result["forecast"]["seconds_to_limit"] > 0
-    assert "not steps, lines, holders" in watcher.stdout and (tmp_path / "seen.html").exists()
+    assert "not steps, holders" in watcher.stdout and (tmp_path / "seen.html").exists()
 
 
 def test_a_brief_spike_and_the_exit_status(tmp_path, attached):
@@ -84,7 +85,28 @@ def test_idleness_and_a_kill(attached):
     assert watcher.wait() == 0
     result = watcher.result()
     assert (result["verdict"], result["ending"]["detail"]) == ("stall", "SIGKILL")
-    assert "cannot be seen from outside" in watcher.stdout
+    assert result["findings"][0]["kind"] == "starved-input"
+
+
+IN_A_WORKER = """
+    import multiprocessing, threading
+    def load(number):
+        print("ready", flush=True)
+        threading.Event().wait()
+    multiprocessing.get_context("fork").Pool(2).map(load, [1])
+"""
+
+
+@pytest.mark.skipif(py_spy.find() is None, reason="needs py-spy")
+def test_py_spy_shows_the_worker_that_is_stuck(tmp_path, attached):
+    _, watcher = attached(IN_A_WORKER, "--stall-after", "1")
+    watcher.until(lambda: "has been idle" in watcher.stderr)
+    os.killpg(watcher.pid, signal.SIGINT)
+    assert watcher.wait() == 0
+    if "py-spy could not read" in watcher.stdout:
+        pytest.skip("this user may not trace the process")
+    line = watcher.result()["findings"][0]["line"]
+    assert "Event().wait()" in (tmp_path / "train.py").read_text().splitlines()[line - 1]
 
 
 def test_the_children_of_a_shell_count_and_keep_it_from_seeming_idle(attached):

@@ -63,11 +63,11 @@ FEEDS_UNTIL_A_BAD_FILE = """
         for number in itertools.count():
             path = f"clip-{number}.txt"
             open(path, "w").write("1" if number < 20 else "damaged")
-            batches.put(int(open(path).read()))
+            batches.put(int(open(path).read()))  # <-
 """
 
 
-@pytest.mark.parametrize("begin", ["thread(feed)", "task = concurrent.futures.ThreadPoolExecutor().submit(feed)"])
+@pytest.mark.parametrize("begin", ["thread(feed)", "concurrent.futures.ThreadPoolExecutor().submit(feed)"])
 def test_a_feeder_that_died(tmp_path, begin):
     summary, facts, outcome = stalled(tmp_path, program(FEEDS_UNTIL_A_BAD_FILE, begin, CONSUMER), "starved-input")
     assert f"died at {line_of(outcome, 'int(open')}" in summary
@@ -102,7 +102,7 @@ def test_a_feeder_that_is_stuck_on_an_input(tmp_path):
         def feed():
             for number in range(20):
                 batches.put(number)
-            os.read(os.pipe()[0], 1)
+            os.read(os.pipe()[0], 1)  # <-
         thread(feed)
     """
     summary, _, outcome = stalled(tmp_path, program(threads, CONSUMER), "starved-input")
@@ -165,6 +165,31 @@ HANGS = {
         thread(feed)
         while True:
             batches.get()  # <-
+        """,
+    ),
+    "a task of a pool of threads": (
+        "starved-input",
+        "is stuck at",
+        """
+        def load():
+            threading.Event().wait()  # <-
+        steps()
+        concurrent.futures.ThreadPoolExecutor().submit(load).result()
+        """,
+    ),
+    "an error that lies unread, beside one that was read": (
+        "starved-input",
+        "unread in its Future",
+        """
+        def fail():
+            raise KeyError  # <-
+        def fail_as_expected():
+            raise ValueError
+        steps()
+        with concurrent.futures.ProcessPoolExecutor(1) as pool:
+            pool.submit(fail)
+            pool.submit(fail_as_expected).exception()
+        batches.get()
         """,
     ),
     "polling": (
@@ -236,6 +261,26 @@ def test_a_hang(hangs, name):
     _, words, _ = HANGS[name]
     summary, _, _ = hangs[name].result()
     assert words in summary
+
+
+@pytest.mark.parametrize("method", ["fork", "spawn"])
+def test_the_worker_that_is_stuck_is_told_from_those_that_are_idle(tmp_path, method):
+    source = f"""
+        def read():
+            os.read(os.pipe()[0], 1)  # <-
+        def load(number):
+            leaklab.step()  # This starts its watcher at once.
+            read()
+        if __name__ == "__main__":
+            pool = multiprocessing.get_context("{method}").Pool(2)
+            steps()
+            pool.apply(load, (1,))
+    """
+    outcome = run_program(tmp_path, program(source), "--stall-after", "3", "--on-stall", "stop")
+    assert outcome.top["line"] in outcome.marked_lines, outcome.process.stderr
+    assert "a worker (pid" in outcome.top["summary"] and outcome.top["certainty"] == "measured"
+    stack = f"{line_of(outcome, 'os.read')}, {line_of(outcome, '    read()')}."
+    assert f"Its stack, innermost first: {stack}" in outcome.top["evidence"]
 
 
 def test_a_killed_pool_worker_is_named_and_the_others_do_not_stay(tmp_path):

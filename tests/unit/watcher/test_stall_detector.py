@@ -12,6 +12,7 @@ from leaklab.watcher.stalls.detection import StallDetector
 from leaklab.watcher.stalls.outside_waits import Awaited
 from leaklab.watcher.steps import ranks
 from leaklab.watcher.steps.clocks import Clocks
+from leaklab.watcher.tensorflow.dropping_stages import Throughput
 from tests.support.fake_clock import FakeClock
 
 POLL_SECONDS = 0.5
@@ -40,6 +41,8 @@ class MadeUpJob:
         self.work = Activity()
         self.taken = 0
         self.passed = 0
+        self.stage = {}
+        self.moved = 0
 
     def add_clock(self, kind, rank, **details):
         return self.clocks.register(kind, records.Clock(0, kind, kind, rank=rank, **details))
@@ -70,8 +73,11 @@ class MadeUpJob:
     def thread_states(self, stepping):
         return dict(enumerate(copy.deepcopy(self.threads)))
 
-    def filter_counts(self):
-        return {7: (self.taken, self.passed)}
+    def throughputs(self):
+        return {1: Throughput(7, "filter", self.taken, self.passed, **self.stage)}
+
+    def input_progress(self):
+        return self.moved
 
     def is_tearing_down(self):
         return self.tears_down
@@ -194,6 +200,55 @@ def test_a_filter_that_lets_nothing_through_is_a_stall(job, passes, stalls):
 
     assert (job.wait(AN_HOUR, cpu=1, each_poll=run_the_filter) is not None) == stalls
     assert [line["starved"]["stage"] for line in job.written if line["r"] == "stall"] == [7] * stalls
+
+
+def dropping(job, describe=dict):
+    def drop():
+        job.taken += 1000
+        job.stage = describe()
+
+    job.threads = [thread("function")]
+    return drop
+
+
+def test_a_dry_stage_may_end_the_job_only_once_its_input_has_come_round_again_and_again(job):
+    drop = dropping(job, lambda: {"passes": (job.taken // 400_000,)})  # A pass takes 200 s.
+
+    assert job.wait(AN_HOUR, cpu=1, each_poll=drop) == soon_after(1.5 * PATIENCE)
+    assert job.detector.is_outside
+    assert job.wait(AN_HOUR, cpu=1, each_poll=drop) > 4 * 200
+    assert not job.detector.is_outside
+
+
+@pytest.mark.parametrize("has_no_known_end", [False, True])
+def test_a_long_run_of_unwanted_elements_in_files_never_ends_the_job(job, has_no_known_end):
+    drop = dropping(job, lambda: {"has_no_known_end": has_no_known_end})
+    job.wait(AN_HOUR, cpu=1, each_poll=drop)
+
+    assert job.wait(8 * PATIENCE, cpu=1, each_poll=drop) is None
+    assert (job.wait(AN_HOUR, cpu=1, each_poll=drop) is not None) == has_no_known_end
+
+
+def test_a_small_set_that_repeats_does_not_stand_for_a_large_one_beside_it(job):
+    job.wait(AN_HOUR, cpu=1, each_poll=dropping(job, lambda: {"passes": (job.taken, -1)}))
+
+    assert job.detector.is_outside
+
+
+def test_a_stage_that_waits_for_a_shuffle_to_fill_is_not_dry(job):
+    filling = dropping(job, lambda: {"passes": (job.taken,), "held_up": (0, job.taken)})
+
+    assert job.wait(AN_HOUR, cpu=1, each_poll=filling) is None
+
+
+def test_a_shuffle_that_fills_from_a_slow_source_is_no_stall_until_that_stops(job):
+    def trickle():
+        job.moved = int(job.time()) // 20
+
+    job.threads = [thread("iterator")]
+
+    assert job.wait(AN_HOUR, each_poll=trickle) is None
+    assert job.wait(AN_HOUR) <= PATIENCE + SOON
 
 
 def test_a_sleep_of_the_thread_that_steps_is_no_stall(job):

@@ -46,7 +46,7 @@ def test_the_length_of_a_dataset_is_bounded_without_running_it(made, most):
 def contents(ops, running):
     """Each op that holds something, with its bytes."""
     stages = [Stage(index, op) for index, op in enumerate(ops)]
-    nodes = [RunningStage(kind, size, 1, 0, 0) for kind, size in running]
+    nodes = [RunningStage(kind, size, 1) for kind, size in running]
     return [(ops[index], held.bytes) for index, held in contents_by_stage(stages, nodes).items()]
 
 
@@ -67,5 +67,5 @@ def test_the_added_prefetch_is_charged_to_nobody_behind_a_buffer():
 
 
 def test_an_interleave_holds_what_its_inner_pipelines_do():
-    node = RunningStage("interleave", 1, 1, 0, 0, inner=[RunningStage("shuffle", 100, 10, 0, 0)])
+    node = RunningStage("interleave", 1, 1, inner=[RunningStage("shuffle", 100, 10)])
     assert contents_by_stage([Stage(7, "flat_map")], [node]) == {7: (101, 11)}
