@@ -289,7 +289,7 @@ def _peak_from_outside(evidence: Evidence) -> list[UnplacedPeak]:
     lowest_from = np.minimum.accumulate([point.rss for point in reversed(points)])[::-1]
     surges = latest(evidence.recording.surges)
     by_line: dict[Site | None, UnplacedPeak] = {}
-    surge = None
+    surge: records.Surge | None = None
     is_high = False
     for before, point, lowest in zip([points[0], *points], points, lowest_from, strict=False):
         excess = point.peak - max(usual, int(lowest))
@@ -300,7 +300,8 @@ def _peak_from_outside(evidence: Evidence) -> list[UnplacedPeak]:
             surge = None
         since = before.t - thresholds.SECONDS_A_LOOK_LAGS
         on_the_way = [found for found in surges if since < found.t <= point.t + thresholds.SECONDS_A_LOOK_LAGS]
-        surge = max(on_the_way, key=lambda found: found.top, default=surge)
+        if on_the_way:
+            surge = max(on_the_way, key=lambda found: found.top)
         line = getattr(surge, "site", None)
         if line not in by_line or excess > by_line[line].excess:
             by_line[line] = UnplacedPeak(point, excess, surge)

@@ -21,7 +21,7 @@ _MOST_FILES = 3
 
 def with_failure(recorder: Recorder, thread: records.EndedThread, error: BaseException) -> records.EndedThread:
     """Fill in how a thread failed, from the user's frames in its error's traceback, and return it."""
-    thread.error = f"{type(error).__name__}: {_message_of(error)}"[:_LONGEST_ERROR]
+    thread.error = ": ".join(filter(None, [type(error).__name__, _message_of(error)]))[:_LONGEST_ERROR]
     files: list[str] = []
     feeds = False
     traceback = error.__traceback__
