@@ -95,3 +95,23 @@ def test_a_script_has_its_name_as_typed_and_is_found_after_it_changes_folder(tmp
     assert process.stdout == "train.py\ndone\n", process.stderr
     top = leaklab.load(tmp_path / "run.leaklab").result.findings[0]
     assert (top.file, [top.line]) == (str(script), marked_lines(script.read_text()))
+
+
+def test_the_error_that_ended_a_thread_is_told_at_a_stall(tmp_path):
+    source = """
+        import queue, threading, leaklab
+
+        def read():
+            for record in ["1"] * 50 + ["n/a"]:
+                inbox.put(float(record))
+
+        inbox = queue.Queue(1)
+        threading.Thread(target=read).start()
+        while inbox.get():
+            leaklab.step()
+    """
+    stopping = ["--stall-after", "1", "--on-stall", "stop"]
+
+    process = run_command(tmp_path, [*LEAKLAB, "run", *stopping, OLD_PYTHON, write_program(tmp_path, source)])
+
+    assert "ValueError" in process.stderr.partition(" leaklab -")[2], process.stderr

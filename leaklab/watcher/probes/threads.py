@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import sys
 import threading
 import weakref
 from collections import deque
@@ -10,7 +11,7 @@ from types import CodeType
 from typing import Any, MutableMapping
 
 from leaklab.recording import records
-from leaklab.watcher.core.patching import Patches, Target
+from leaklab.watcher.core.patching import Function, Patches, Target
 from leaklab.watcher.core.probe import Probe
 from leaklab.watcher.core.recorder import Recorder
 from leaklab.watcher.cpython import user_code
@@ -39,6 +40,8 @@ class Threads(Probe):
         # Before the start, since a short thread forgets its target.
         self.hook(patches, [Target("threading", "Thread.start")], before=self._starting)
         self.hook(patches, [Target("threading", "excepthook")], after=self._failed)
+        if self._recorder.is_on(self.name):
+            patches.wrap([Target("threading", "_format_exc")], self._around_formatting)
         self.futures.install(patches)
 
     def sample(self, sample: records.Sample) -> None:
@@ -81,9 +84,21 @@ class Threads(Probe):
 
     def _failed(self, failure: Any) -> None:
         """Note the error that `threading.excepthook` was called with."""
-        description = self._descriptions.get(failure.thread)
-        if description is not None and failure.exc_value is not None:
-            with_failure(self._recorder, description, failure.exc_value)
+        self._note_failure(failure.thread, failure.exc_value)
+
+    def _around_formatting(self, original: Function) -> Function:
+        """Wrap the function with which Python 3.7, which has no such hook, words the error that ends a thread."""
+
+        def format_exc(*arguments: Any, **keywords: Any) -> Any:
+            self._recorder.guard(self.name, self._note_failure, threading.current_thread(), sys.exc_info()[1])
+            return original(*arguments, **keywords)
+
+        return format_exc
+
+    def _note_failure(self, thread: threading.Thread, error: BaseException | None) -> None:
+        description = self._descriptions.get(thread)
+        if description is not None and error is not None:
+            with_failure(self._recorder, description, error)
 
 
 def _users_code_of(thread: threading.Thread) -> CodeType | None:
