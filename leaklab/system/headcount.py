@@ -1,8 +1,16 @@
-"""A file whose size is the number of the job's Python processes, so that each can learn that with one cheap call."""
+"""A file whose size is the number of the job's Python processes, so that each can learn that with one cheap call.
+
+Its time of change is that of the last step in any process but the first.
+"""
 
 from __future__ import annotations
 
+import contextlib
+import math
 import os
+import time
+
+path_in_this_job: str | None = None
 
 
 def publish(path: str, pythons: int) -> None:
@@ -19,3 +27,16 @@ def read(path: str) -> int | None:
         if error.errno is None:  # The program's own signal handler raised it.
             raise
         return 0
+
+
+def tell_of_a_step(path: str) -> None:
+    with contextlib.suppress(OSError):
+        os.utime(path)
+
+
+def seconds_since_a_step() -> float:
+    """Return how long ago another process of the job made a step. Without a supervisor, none ever has."""
+    if path_in_this_job is not None:
+        with contextlib.suppress(OSError):
+            return time.time() - os.stat(path_in_this_job).st_mtime
+    return math.inf

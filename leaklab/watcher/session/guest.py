@@ -50,6 +50,8 @@ class Guest:
         self._is_forked = is_forked
         self._is_outermost = is_outermost
         self._steps_are_done = False
+        self._steps_told = 0
+        headcount.path_in_this_job = settings.headcount
         options = Options(
             mode="run",
             limit=settings.limit,
@@ -103,6 +105,7 @@ class Guest:
 
     def _beat(self) -> None:
         """Keep up with the size of the job. Stop watching a process that outlives it: the diagnosis has been given."""
+        self._tell_of_steps()
         pythons = headcount.read(self._settings.headcount)
         if pythons is None and Session.active is self._session:
             self._session.stop("running", look=False)
@@ -110,6 +113,15 @@ class Guest:
             crowds.adjust_the_pace(self._session.parts, pythons)
         else:
             crowds.adjust_the_pace(self._session.parts, pythons=1)
+
+    def _tell_of_steps(self) -> None:
+        """Show a launcher that its job goes on, also with little processor time. A worker's loop may only poll."""
+        leader = self._session.parts.clocks.leader
+        if leader is None or leader.count == self._steps_told or leader.description.estimated:
+            return
+        self._steps_told = leader.count
+        if step_limit.is_surely_steps(leader) or not (self._is_forked or _is_a_worker()):
+            headcount.tell_of_a_step(self._settings.headcount)
 
     def _stalled(self, is_outside: bool) -> None:
         """Tell of a stall that may be the job's. A process that serves another may well stand idle."""

@@ -9,6 +9,7 @@ import sys
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 
+from leaklab.system import headcount
 from leaklab.watcher.cpython.user_code import PACKAGE_FOLDER
 
 FOLDER = os.path.join(PACKAGE_FOLDER, "watcher", "handover")
@@ -73,6 +74,7 @@ def watch_only_forks() -> None:
     """Say that this process has a watcher of its own. Under `python -I` or `-S`, the sleeper is loaded here."""
     if SETTINGS_VARIABLE not in os.environ:
         return
+    headcount.path_in_this_job = json.loads(os.environ[SETTINGS_VARIABLE])["headcount"]
     if _SLEEPER not in sys.modules:
         spec = importlib.util.spec_from_file_location(_SLEEPER, os.path.join(FOLDER, f"{_SLEEPER}.py"))
         if spec is None or spec.loader is None:

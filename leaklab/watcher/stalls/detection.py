@@ -11,6 +11,7 @@ from collections import deque
 
 from leaklab.recording.records import Resumed, Stall, StarvedFilter, ThreadState
 from leaklab.recording.wait_graph import follow_waits
+from leaklab.system import headcount
 from leaklab.system.activity import Activity
 from leaklab.watcher.core.recorder import Recorder
 from leaklab.watcher.cpython.frames import main_thread_id
@@ -173,6 +174,9 @@ class StallDetector:
         stands_still = self._stands_still(threads[0], now)
         is_overdue = stands_still and not rate.is_busy and self._has_waited_too_long(threads, quiet)
         if threads[0].wait in _FOR_THE_INPUT and now < self._input_moves_until:
+            is_overdue = False
+        only_launches = threads[0].wait == "process" or not self._last_tick
+        if only_launches and headcount.seconds_since_a_step() < self.patience:
             is_overdue = False
         if not (starved or is_endless or is_overdue):
             return False

@@ -53,6 +53,12 @@ LOCKED = """
     with lock:
         lock.acquire()  # <-
 """
+SLOW_CHILD = """
+    import subprocess, sys
+
+    steps = "import leaklab, time\\nfor _ in range(70):\\n leaklab.step()\\n time.sleep(0.1)"
+    subprocess.run([sys.executable, "-c", steps])
+"""
 SCRIPTS = {
     "plain": ([], "{python} trainer.py 200; exit 7"),
     "killed": (["--redact"], "{python} trainer.py 200 die; true"),
@@ -113,6 +119,12 @@ def test_a_stall_behind_a_shell_is_placed_and_stopped(scripts):
     result = result_in(folder)
     assert (process.returncode, process.stdout, result["verdict"]) == (3, "", "stall")
     assert [result["findings"][0]["line"]] == marked_lines(LOCKED.lstrip("\n"))
+
+
+def test_a_launcher_whose_child_makes_steps_with_little_work_is_no_stall(tmp_path):
+    write_program(tmp_path, SLOW_CHILD)
+    process = run_command(tmp_path, [*RUN, "--stall-after", "3", "--on-stall", "stop", "train.py"])
+    assert (process.returncode, result_in(tmp_path)["steps"]) == (0, 70), process.stderr
 
 
 def test_an_inner_run_takes_its_own_processes(scripts):
