@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from leaklab.analysis import forecast, thresholds, trouble, unseen
+from leaklab.analysis import forecast, libraries, thresholds, trouble, unseen
 from leaklab.analysis.cause import Cause
 from leaklab.analysis.diagnosis import Diagnosis
 from leaklab.analysis.ending import ending_of, notes_on
@@ -13,7 +13,7 @@ from leaklab.analysis.ledger import ledger_of
 from leaklab.analysis.live_growth import Growth
 from leaklab.analysis.rules import Rules
 from leaklab.analysis.series.timeline import Timeline
-from leaklab.analysis.symptoms import spikes
+from leaklab.analysis.symptoms import spikes, stalls
 from leaklab.analysis.trouble import Trouble
 from leaklab.analysis.verdict import Verdict, verdict_of
 from leaklab.model.masking import masked_within, masker_for
@@ -44,6 +44,7 @@ def diagnose(
     causes = []
     findings = []
     for cause in found.causes():
+        cause.library = cause.library or rules.guard("the library's line", libraries.behind, cause, evidence)
         if finding := rules.guard(f"the wording of {cause.kind}", cause.finding):
             causes.append(cause)
             findings.append(finding)
@@ -129,6 +130,6 @@ def _notes(rules: Rules, found: Trouble) -> list[str]:
     notes = [figures.note() for figures in found.devices.figures]
     notes += found.growth.notes
     notes += rules.ask_all(lambda kind: kind.notes())
-    if pauses := [stall.idle for stall in recording.stalls if stall is not found.stall]:
+    if pauses := [stall.idle for stall in stalls.past(recording)]:
         notes.append(f"The program stood idle for {duration(max(pauses))} or more, and then went on.")
     return notes + notes_on(recording) + rules.notes()

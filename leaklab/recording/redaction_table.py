@@ -58,7 +58,7 @@ def rules_by_type(text: TextRules) -> dict[str, Rule]:
 
     The groups are the modules of `records`.
     """
-    return {
+    rules = {
         **_run_rules(text),
         **_step_rules(text),
         **_outlook_rules(text),
@@ -68,6 +68,7 @@ def rules_by_type(text: TextRules) -> dict[str, Rule]:
         **_stall_rules(text),
         **_device_rules(text),
     }
+    return {**rules, **_process_rules(text, rules)}
 
 
 def _shapes(text: TextRules) -> Rule:
@@ -82,7 +83,9 @@ def _run_rules(text: TextRules) -> dict[str, Rule]:
 
     def source(record: Json) -> Json:
         file, bare = text.source(record["file"], record["text"])
-        return {"file": file, "text": bare}
+        if record.get("package") is None:
+            return {"file": file, "text": bare}
+        return {"file": file, "text": bare, "package": text.path(record["package"])}
 
     def end(record: Json) -> Json:
         if record["how"] == "exception":
@@ -94,9 +97,23 @@ def _run_rules(text: TextRules) -> dict[str, Rule]:
     return {
         "environment": Fields(values=_ENVIRONMENT),
         "worker": Fields(name=text_rules.worker),
-        "source": Together("file text", source),
+        "source": Together("file text package", source),
         "note": Together("id text", note),
         "end": Together("how code detail oom_killed", end),
+    }
+
+
+def _process_rules(text: TextRules, of_one_process: dict[str, Rule]) -> dict[str, Rule]:
+    def inside(line: Json) -> Json:
+        record = line["record"]
+        kept = of_one_process[record["r"]](record)
+        return {"id": number(line["id"]), "record": {"r": record["r"], "t": number(record["t"]), **kept}}
+
+    return {
+        "joined": Fields("id forked worker outermost loaded_bytes", header=header_rule(text)),
+        "inside": Together("id record", inside),
+        "process": Fields("pid parent is_python", command=text_rules.program, obstacle=text.own),
+        "tree": Fields("total", processes=Entries(_ID, _NUMBERS)),
     }
 
 
@@ -115,6 +132,7 @@ def _step_rules(text: TextRules) -> dict[str, Rule]:
             kind=text.own,
             name=text.clock,
             site=text.site,
+            library=text.site,
             phase=text.own,
             shapes=Each(_shapes(text)),
         ),
@@ -123,6 +141,7 @@ def _step_rules(text: TextRules) -> dict[str, Rule]:
             kind=text.own,
             name=text.function,
             site=text.site,
+            library=text.site,
             runs=text.site,
             op=text.op,
         ),
@@ -159,7 +178,7 @@ def _memory_rules(text: TextRules) -> dict[str, Rule]:
             stages=Entries(_ID, _NUMBERS),
         ),
         "surge": Fields("id start base top clock open", site=text.site, stack=Each(text.site), shapes=_shapes(text)),
-        "importing": Fields(),
+        "importing": Fields("age"),
         "collection": Fields("freed"),
         "experiment": Fields("freed taken", name=text.own, target=path_or_id),
         "window": Fields(
@@ -190,6 +209,7 @@ def _heap_rules(text: TextRules) -> dict[str, Rule]:
         site=text.site,
         owner=text.site,
         scope=text.site,
+        library=text.site,
         keeps=Entries(text.own, number),
         parts=Fields("arrays tensors viewed"),
         devices=Entries(_DEVICE, number),
@@ -205,7 +225,7 @@ def _heap_rules(text: TextRules) -> dict[str, Rule]:
     )
     return {
         "census": Fields(
-            "held_tensors partial stepless pid anon file_bytes shared_bytes"
+            "held_tensors partial stepless pid anon copied_bytes file_bytes shared_bytes"
             " unlisted_bytes libraries_scanned tmpfs_bytes",
             left_out="numbers",  # A number can be a password too.
             holders=Each(holder, first=learn_libraries),
@@ -232,7 +252,7 @@ def _pipeline_rules(text: TextRules) -> dict[str, Rule]:
 
 def _stall_rules(text: TextRules) -> dict[str, Rule]:
     thread = Fields(
-        "blocked_by seconds feeds stepping main holds_up",
+        "blocked_by seconds feeds stepping main holds_up task",
         left_out="files asks_outside",
         name=text.thread,
         stack=Each(text.site),
@@ -242,7 +262,7 @@ def _stall_rules(text: TextRules) -> dict[str, Rule]:
         held_since=text.site,
     )
     ended_thread = Fields(
-        "t group feeds",
+        "t group feeds unread",
         left_out="files",
         name=text.function,
         site=text.site,
@@ -257,8 +277,9 @@ def _stall_rules(text: TextRules) -> dict[str, Rule]:
             threads=Each(thread),
             ended=Each(ended_thread),
             children=Each(Fields("t pid code", site=text.site)),
-            starved=Fields("stage taken passed"),
+            starved=Fields("stage taken passed may_end", op=text.own),
         ),
+        "still": Fields("forked_late pid", threads=Each(thread), forked_at=text.site),
         "resumed": Fields(),
     }
 

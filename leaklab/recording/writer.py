@@ -58,15 +58,15 @@ class Writer:
     It moves an earlier recording aside, and writes into no other file that it finds at `path`.
     """
 
-    def __init__(self, path: str, header: Json) -> None:
+    def __init__(self, path: str, header: Json | None) -> None:
+        """Without a header, it takes over a recording whose writer is gone."""
         self.path = path
         self.failure: str | None = None  # Why the recording could not go on.
         # If this is set, `close` writes a deleted recording anew, and calls it with the place.
         self.on_restored: Callable[[str], None] | None = None
         self._real_path = os.path.realpath(path)
         self._pid = os.getpid()
-        self._first_line = encode({"format": FORMAT, "version": VERSION, **header})
-        _first_lines[path] = self._first_line
+        self._first_line = encode({"format": FORMAT, "version": VERSION, **(header or {})})
         # A garbage collection can write a record in the middle of another.
         self._lock = threading.RLock()
         self._thinning = threading.Lock()
@@ -75,7 +75,11 @@ class Writer:
         self._thinned_size = 0
         self._time = 0.0  # That of the latest record.
         try:
-            self._begin()
+            if header is None:
+                self._take_over()
+            else:
+                _first_lines[path] = self._first_line
+                self._begin()
         except OSError as error:
             self._give_up(error)
 
@@ -102,6 +106,12 @@ class Writer:
                 file.write(line)
             except OSError as error:
                 self._give_up(error)
+
+    def notice_additions(self) -> None:
+        """Learn how much other processes have written. An owner that writes itself learns that as it does."""
+        with self._lock, contextlib.suppress(OSError):
+            if self._file is not None and not self.failure:
+                self._checked_file()
 
     def thin_if_large(self, in_background: Callable[[Callable[[], None]], object]) -> None:
         """Have `thin` run on a thread of its own if it is due, since a slow disk must not hold up the samples."""
@@ -158,6 +168,13 @@ class Writer:
         if moved_to:
             self._note("earlier recording", f"The earlier recording was moved to {os.path.basename(moved_to)}.")
 
+    def _take_over(self) -> None:
+        with OpenFile(self.path) as file:
+            if not _is_the_recording(file, self.path):
+                raise _not_the_recording()
+        self._first_line = _first_lines[self.path]
+        self._reopen()
+
     def _note(self, name: str, text: str) -> None:
         self.write(to_json(Note(name, text, t=self._time)))
 
@@ -211,21 +228,26 @@ class Writer:
         os.fsync(new.fileno())  # Otherwise a machine that goes down may be left with an empty file.
         with self._lock:
             # Steps go on while the bulk is copied; only what they added meanwhile needs it.
-            new.write(old.read_from(copied))
+            copied += new.write(old.read_from(copied))
             in_place = old.is_at(self._real_path) and new.is_at(new_path)
             if in_place and old.starts_with(self._first_line) and not self.failure:
-                self._replace(old, new, new_path)
+                self._replace(old, new, new_path, copied)
 
-    def _replace(self, old: OpenFile, new: OpenFile, new_path: str) -> None:
+    def _replace(self, old: OpenFile, new: OpenFile, new_path: str, copied: int) -> None:
+        """Give the new file the name. Other processes add to the old one until then, and that is taken along."""
+        mark = encode(to_json(Thinned(t=self._time)))
+        late = b""
         with contextlib.suppress(OSError):
-            # It tells the parent process, which holds the old file, to follow.
-            old.write(encode(to_json(Thinned(t=self._time))))
-        old.close()  # Windows cannot replace an open file.
+            old.write(mark)  # It tells the parent process, which holds the old file, to follow.
+        if os.name == "nt":  # Windows cannot replace an open file.
+            old.close()
         new.close()
         with contextlib.suppress(OSError):
             os.replace(new_path, self._real_path)
+            late = old.read_from(copied).replace(mark, b"")
         try:
-            self._reopen()
+            self._reopen().write(late)
+            self._size += len(late)
         except OSError as error:
             self._give_up(error)
         self._thinned_size = self._size

@@ -8,6 +8,7 @@ import signal
 import time
 from pathlib import Path
 
+from leaklab.model.errors import LeaklabError
 from leaklab.recording import records
 from leaklab.recording.redaction import Redactor
 from leaklab.supervisor import job_process, signals
@@ -18,6 +19,7 @@ from leaklab.supervisor.gil_stall import GilStallDetector
 from leaklab.supervisor.messages import say
 from leaklab.supervisor.oom_kills import OomKills
 from leaklab.supervisor.options import RunOptions
+from leaklab.supervisor.other_processes import OtherProcesses
 from leaklab.supervisor.output_paths import Reservation
 from leaklab.supervisor.reported_status import JobState, ReportedStatus, read_status
 from leaklab.supervisor.reporter import Reporter
@@ -30,13 +32,14 @@ from leaklab.watcher.core.timed_writer import TimedWriter
 _SLOW_TEARDOWN_SECONDS = 5.0  # After this, the diagnosis does not wait for Python to shut down.
 _LONGEST_TEARDOWN_SECONDS = 120.0  # With `--on-stall stop`, a longer one counts as stuck.
 _LONGEST_UNWINDING_SECONDS = 60.0  # After `--steps`. A `finally` may be saving a checkpoint.
+_KILLED_BEHIND_A_SHELL = 137  # The status that a shell passes on for a SIGKILL.
 
 
 def supervise(options: RunOptions) -> int:
     """Run a program under the watcher and diagnose it. Return the exit status for leaklab."""
     program = options.program
     inputs = []
-    if not program.is_module:
+    if not program.is_module and os.path.exists(program.target):
         inputs.append(program.target)
     worker = worker_name(os.environ)
     reservation = Reservation(options.recording, options.output, program.name, worker, inputs)
@@ -81,11 +84,11 @@ class Supervisor:
 
     def _run_the_job(self) -> ReportedStatus:
         """Start the job, follow it until its process has ended, and return its last status."""
-        program = self._options.program
-        with shared_file(STATUS_BYTES) as status_path, shared_file() as stacks_path:
-            status = Status(status_path)
-            command = job_process.command(self._options, self._files.recording.path, status_path, stacks_path)
-            self._process = self._signals.start(command, [program.target, *program.arguments])
+        with contextlib.ExitStack() as files:
+            status = Status(files.enter_context(shared_file(STATUS_BYTES)))
+            stacks_path, mailbox_path, headcount_path = (files.enter_context(shared_file()) for _ in range(3))
+            self._others = OtherProcesses(self._options, self._writer, mailbox_path, headcount_path)
+            self._start(status.path, stacks_path)
             gil_stalls = GilStallDetector(self._process.pid, status, Path(stacks_path), self._writer)
             while self._process.poll() is None:
                 # The job dies with this process, so nothing may be raised here.
@@ -96,7 +99,19 @@ class Supervisor:
                     if self._process.returncode is None:
                         self._poll(read_status(status), gil_stalls)
                 job_process.wait_briefly(self._process)
+            self._others.stop()
             return read_status(status)
+
+    def _start(self, status_path: str, stacks_path: str) -> None:
+        options = self._options
+        path = self._files.recording.path
+        words = [options.program.target, *options.program.arguments]
+        command = job_process.command(options, path, status_path, stacks_path)
+        try:
+            self._process = self._signals.start(command, words, self._others.environment(path))
+        except OSError as error:
+            raise LeaklabError(f"cannot run {options.output.shown(command[0])}: {error.strerror}") from None
+        self._others.start(self._process.pid, path)
 
     def _write_line(self, line: records.Json) -> None:
         if self._reporter.writing_failed:
@@ -109,7 +124,15 @@ class Supervisor:
         if status.origin is not None:
             self._writer.origin = status.origin  # The job's clock, which began a little later.
         self._oom_kills.poll(alive_at=status.beat or 0.0)
-        if status.state != self._state:
+        for stall in self._others.poll(status):
+            self._handle_stall(may_wait_for_input=stall.outside)
+        while self._others.warnings:
+            self._reporter.tell_of_a_note(self._others.warnings.pop())
+        if self._others.stopped_by is not None:
+            if self._others.has_unwound(_LONGEST_UNWINDING_SECONDS):
+                self._kill_the_job()
+            return
+        if status.state != self._state and self._state != "stalled":
             self._state = status.state
             self._state_since = time.monotonic()
 
@@ -124,7 +147,7 @@ class Supervisor:
             self._stalled_at = status.stalled_at
             self._handle_stall(may_wait_for_input=status.stall_is_outside)
         else:
-            self._early_warning.poll(self._writer.now(), status.resident)
+            self._early_warning.poll(self._writer.now(), max(status.resident, self._others.tree.total))
 
     def _check_the_recording(self, status: ReportedStatus) -> None:
         """Say once if the recording has lost its name, and once if the job cannot write it."""
@@ -184,7 +207,7 @@ class Supervisor:
 
     def _kill_the_job(self) -> None:
         self._killed_by_us = True
-        job_process.kill_with_children(self._process)
+        job_process.kill_with_children(self._process, self._others.tree.pids)
 
     def _record_ending(self, status: ReportedStatus) -> int:
         """Record what the job could not, and return its exit status.
@@ -194,6 +217,9 @@ class Supervisor:
         if self._reporter.writing_failed and status.ending is not None:
             self._writer.add(status.ending)
         if status.state in ("stopped", "unwound"):
+            return 0
+        if letter := self._others.stopped_by:
+            self._writer.add(records.End("stopped", code=0, detail=f"it had made {letter.steps:,} steps"))
             return 0
         if self._state == "stalled" and status.state is None:
             self._writer.add(records.End("stopped", detail="it had stalled"))
@@ -206,6 +232,9 @@ class Supervisor:
         if self._killed_by_us:
             return expected or 0
         returncode = self._process.returncode
+        may_be_a_kill = returncode == _KILLED_BEHIND_A_SHELL and self._options.program.is_command
+        if may_be_a_kill and self._oom_kills.struck_just_now():
+            returncode = -signal.SIGKILL
         if not _ended_as_expected(returncode, expected):
             self._writer.add(ending_of(returncode, self._oom_kills))
         return shell_status(returncode)

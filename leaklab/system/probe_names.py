@@ -54,6 +54,7 @@ if TYPE_CHECKING:
         "session steps",
         "gradient steps",
         "dataset steps",
+        "requests",
         "input shapes",
         "hot loops",
         "loop lengths",
@@ -66,6 +67,7 @@ if TYPE_CHECKING:
         "object types",
         "garbage and tensors",
         "library containers",
+        "library lines",
         "capacities",
         "notebook",
         # Closer looks at growth.

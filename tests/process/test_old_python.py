@@ -11,7 +11,7 @@ import pytest
 
 import leaklab
 from tests.support.recordings import header_of, records
-from tests.support.running import marked_lines, run_command, write_program
+from tests.support.running import LEAKLAB, marked_lines, run_command, write_program
 from tests.unit.test_imports import FILES, MODULES, is_in, reached_from
 
 OLD_PYTHON = os.environ.get("LEAKLAB_OLD_PYTHON")
@@ -61,7 +61,6 @@ def test_a_leak_that_is_recorded_there_is_diagnosed_here(redact, tmp_path):
     settings = {
         "target": script.name,
         "is_module": False,
-        "parent": os.getpid(),
         "recording": str(recording),
         "status": os.devnull,
         "stacks": os.devnull,
@@ -86,3 +85,33 @@ def test_a_leak_that_is_recorded_there_is_diagnosed_here(redact, tmp_path):
     assert [end["how"] for end in records(recording, "end")] == ["exit"]
     switched_off = [note for note in result.notes if "probe is switched off" in note]
     assert all("it needs psutil" in note for note in switched_off), switched_off
+
+
+def test_a_script_has_its_name_as_typed_and_is_found_after_it_changes_folder(tmp_path):
+    script = write_program(tmp_path, "\n    import os; print(__file__); os.chdir('/')" + LEAKING)
+
+    process = run_command(tmp_path, [*LEAKLAB, "run", "-o", "run.leaklab", OLD_PYTHON, script.name])
+
+    assert process.stdout == "train.py\ndone\n", process.stderr
+    top = leaklab.load(tmp_path / "run.leaklab").result.findings[0]
+    assert (top.file, [top.line]) == (str(script), marked_lines(script.read_text()))
+
+
+def test_the_error_that_ended_a_thread_is_told_at_a_stall(tmp_path):
+    source = """
+        import queue, threading, leaklab
+
+        def read():
+            for record in ["1"] * 50 + ["n/a"]:
+                inbox.put(float(record))
+
+        inbox = queue.Queue(1)
+        threading.Thread(target=read).start()
+        while inbox.get():
+            leaklab.step()
+    """
+    stopping = ["--stall-after", "1", "--on-stall", "stop"]
+
+    process = run_command(tmp_path, [*LEAKLAB, "run", *stopping, OLD_PYTHON, write_program(tmp_path, source)])
+
+    assert "ValueError" in process.stderr.partition(" leaklab -")[2], process.stderr

@@ -39,6 +39,7 @@ class Holder:
     site: Site | None = optional(None)  # Its definition.
     owner: Site | None = optional(None)  # The class that has it as an attribute.
     scope: Site | None = optional(None)  # The function or module whose name it is.
+    library: Site | None = optional(None)  # The module, or the function, of the installed package that it lies in.
     keeps: dict[str, int] = optional({})  # A kind of object, to how many of them it keeps.
     parts: Parts = optional(Parts())
     devices: dict[str, int] = optional({})  # The name of a GPU, to the bytes held there.
@@ -78,6 +79,7 @@ class Census(Record):
 
     pid: int | None = optional(None)  # Only a child process gives it.
     anon: int | None = optional(None)  # That child's anonymous bytes.
+    copied_bytes: int = optional(0)  # In a forked process, the shared pages that all censuses so far have copied.
     stepless: bool = optional(False)  # No step had been found yet.
     holders: list[Holder] = field(default_factory=list)
     held_tensors: int | None = optional(None)  # The bytes of the tensors that the holders lead to.

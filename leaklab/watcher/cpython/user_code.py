@@ -16,12 +16,23 @@ from leaklab.model.site import Site
 from leaklab.watcher.cpython import notebook_cells
 from leaklab.watcher.cpython.frame_copy import Frame
 
+
+def _working_folder() -> str:
+    try:
+        return os.getcwd()
+    except OSError:  # It has been deleted.
+        return ""
+
+
 # Given a line of a generated file, it returns the line that this was made from, if it knows.
 SourceMapper = Callable[[str, int], Optional[Site]]
 
 PACKAGE_FOLDER = os.path.dirname(os.path.abspath(leaklab.__file__)) + os.sep
 # The folder that a Python which leaklab starts needs on its path.
 IMPORTED_FROM = os.path.dirname(PACKAGE_FOLDER.rstrip(os.sep))
+
+# Before Python 3.9 a script's name may be relative to it, wherever the program goes later.
+_FIRST_FOLDER = _working_folder()
 
 _LIBRARY_FOLDERS = (
     PACKAGE_FOLDER,
@@ -30,6 +41,7 @@ _LIBRARY_FOLDERS = (
 )
 _INSTALLED = re.compile(r"[/\\](site|dist)-packages[/\\]")
 _GENERATED = "__autograph_generated_file"  # In the name of each file that AutoGraph writes.
+_TEMPORARY = re.compile(r"[/\\]tmp[a-z0-9_]{8}\.py$")  # In older versions of TensorFlow, they are named so.
 
 # Above it there is only the call that IPython made of a magic's line.
 _RUNS_CELLS = os.path.join(PACKAGE_FOLDER, "notebook", "magics.py")
@@ -47,13 +59,22 @@ class _UserFiles(Dict[str, bool]):
     """Whether each file is the user's. A dict, since hooks ask about every frame of a stack."""
 
     def __missing__(self, file: str) -> bool:
-        if _GENERATED in file:
+        if _is_generated(file):
             return False  # Not kept: each converted function has a file name of its own.
         if len(self) > _MOST_FILES_KEPT:
             self.clear()
         is_the_users = _is_the_users(file)
         self[file] = is_the_users
         return is_the_users
+
+
+def _is_generated(file: str) -> bool:
+    if _GENERATED in file:
+        return True
+    if not _TEMPORARY.search(file):
+        return False
+    # A launcher may have written the program itself to a temporary file.
+    return "tensorflow" in sys.modules and file != getattr(sys.modules.get("__main__"), "__file__", None)
 
 
 def _is_the_users(file: str) -> bool:
@@ -83,7 +104,7 @@ def is_ours(file: str) -> bool:
 
 def display_name(file: str) -> str:
     """Return the absolute path, or a name such as `Cell [3]`."""
-    return notebook_cells.name_of(file) or os.path.abspath(file)
+    return notebook_cells.name_of(file) or os.path.abspath(os.path.join(_FIRST_FOLDER, file))
 
 
 def user_frames(frame: Frame | None) -> Iterator[Frame]:
@@ -123,7 +144,7 @@ def caller_site() -> Site | None:
         if USER_FILES[file]:
             # As `site_of`, without the call: this runs for every variable and tape that is made.
             return _new_tuple(Site, (file, frame.f_lineno or code.co_firstlineno))
-        if _GENERATED in file:
+        if file not in USER_FILES:  # Only generated files are not kept.
             origin = _origin_in_user_code(file, frame.f_lineno)
             if origin is not None:
                 return origin

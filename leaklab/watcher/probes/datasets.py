@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 import weakref
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from threading import get_ident
 from typing import Any
@@ -16,7 +17,8 @@ from leaklab.watcher.core.recorder import Recorder
 from leaklab.watcher.cpython import frames, user_code
 from leaklab.watcher.heap import gc_scan
 from leaklab.watcher.probes import dataset_lines
-from leaklab.watcher.tensorflow import objects, pipelines, running_stages, targets
+from leaklab.watcher.tensorflow import dropping_stages, objects, pipelines, running_stages, targets
+from leaklab.watcher.tensorflow.dropping_stages import Throughput
 
 _MOST_PIPELINES = 40  # Keeps each sample cheap.
 _MOST_EARLIER_ITERATORS = 8  # A notebook may keep many that it will never read again.
@@ -43,6 +45,13 @@ class _Pipeline:
         if iterator is None:
             return []
         return running_stages.of_iterator(iterator) or []
+
+    def model(self) -> Any:
+        """Return the autotuning model of the newest iterator, or None."""
+        iterator = self.newest_iterator and self.newest_iterator()
+        if iterator is None:
+            return None
+        return running_stages.model_of(iterator)
 
     def read_contents(self) -> dict[int, records.StageContents]:
         """Read what each stage holds now."""
@@ -71,7 +80,8 @@ class Datasets(Probe):
     def install(self, patches: Patches) -> None:
         if self._recorder.is_on(self.name):
             dataset_lines.install(patches)
-        self.hook(patches, targets.NEW_ITERATOR, after=self._made_an_iterator)
+        self.hook(patches, targets.NEW_ITERATOR, after_with_arguments=self._made_an_iterator)
+        self.hook(patches, targets.POINT_GRAPH_ITERATOR, after_with_arguments=self._pointed_an_iterator_of_a_graph)
         self.hook(patches, targets.NEW_GRAPH_ITERATOR, after=self._made_an_iterator_for_a_graph)
 
     def sample(self, sample: records.Sample) -> None:
@@ -82,8 +92,9 @@ class Datasets(Probe):
 
     def follow_if_new(self, iterator: Any) -> None:
         """Follow an iterator that was made before the watching began."""
-        if weakref.ref(iterator) not in self._followed and pipelines.dataset_of(iterator) is not None:
-            self._follow(iterator, None)
+        dataset = pipelines.dataset_of(iterator)
+        if weakref.ref(iterator) not in self._followed and dataset is not None:
+            self._follow(iterator, dataset, None)
 
     def follow_earlier_iterators(self) -> None:
         """Search the heap for the iterators that were made before the watching began, and follow the last few."""
@@ -94,25 +105,33 @@ class Datasets(Probe):
             if iterator not in LAB_ITERATORS:
                 self.follow_if_new(iterator)
 
-    def filters(self) -> dict[int, tuple[int, int]]:
-        """Return the elements that each filter has taken in and let through, by stage id."""
-        counts = {}
+    def throughputs(self) -> dict[Hashable, Throughput]:
+        """Return what each running stage that can drop elements has taken in and let through."""
+        found: dict[Hashable, Throughput] = {}
         for pipeline in list(self._pipelines.values()):
-            running = [stage for stage in pipeline.running_stages() if stage.kind == "filter"]
-            declared = [stage for stage in pipeline.stages if stage.op == "filter"]
-            for stage, node in zip(declared, running):
-                counts[stage.id] = (node.consumed, node.produced)
-        return counts
+            for node, counts in dropping_stages.throughputs(pipeline.model(), pipeline.stages).items():
+                found[pipeline.id, node] = counts
+        return found
 
-    def _made_an_iterator(self, iterator: Any) -> None:
-        self._follow(iterator, user_code.caller_site())
+    def elements_made(self) -> int:
+        """Return the sum of what all running stages have given out."""
+        models = [pipeline.model() for pipeline in list(self._pipelines.values())]
+        return sum(node.num_elements for model in models if model is not None for node in model.nodes.values())
+
+    def _made_an_iterator(self, iterator: Any, arguments: tuple[Any, ...], _keywords: dict[str, Any]) -> None:
+        dataset = pipelines.dataset_of(iterator)
+        if dataset is None:  # In TensorFlow 1.15 an iterator does not keep it.
+            dataset = arguments[0]
+        self._follow(iterator, dataset, user_code.caller_site())
+
+    def _pointed_an_iterator_of_a_graph(self, _: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> None:
+        self._made_an_iterator_for_a_graph(keywords.get("dataset", *arguments[:1]))
 
     def _made_an_iterator_for_a_graph(self, dataset: Any) -> None:
         if objects.building_graph():
             self._pipeline_of(dataset, user_code.caller_site(), measured=False)
 
-    def _follow(self, iterator: Any, site: Site | None) -> None:
-        dataset = pipelines.dataset_of(iterator)
+    def _follow(self, iterator: Any, dataset: Any, site: Site | None) -> None:
         if objects.building_graph():
             self._pipeline_of(dataset, site, measured=False)
             return

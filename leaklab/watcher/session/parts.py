@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import os
 import threading
 import weakref
@@ -11,6 +12,7 @@ from leaklab.recording.writer import Writer
 from leaklab.watcher.core.background_thread import BackgroundThread
 from leaklab.watcher.core.patching import Patches
 from leaklab.watcher.core.recorder import Recorder
+from leaklab.watcher.cpython import installed
 from leaklab.watcher.heap.census import CensusTaker
 from leaklab.watcher.probes.all_probes import AllProbes
 from leaklab.watcher.probes.live_bytes import LiveBytes
@@ -29,11 +31,14 @@ from leaklab.watcher.session.step_follower import StepFollower
 from leaklab.watcher.session.stepless_census import SteplessCensuses
 from leaklab.watcher.session.windows import Windows
 from leaklab.watcher.stalls.detection import StallDetector
+from leaklab.watcher.stalls.endless_validation import EndlessValidation
 from leaklab.watcher.stalls.inspector import StallInspector
+from leaklab.watcher.stalls.still_worker import StillWorker
 from leaklab.watcher.steps.clocks import Clocks, LiveClock
 from leaklab.watcher.steps.hooks import StepHooks
 from leaklab.watcher.steps.plain_loops import PlainLoops
 from leaklab.watcher.steps.progress import ProgressReader
+from leaklab.watcher.steps.requests import RequestHooks
 
 
 class SessionParts:
@@ -90,6 +95,7 @@ class SessionParts:
         self.step_hooks = StepHooks(
             recorder, self.clocks, probes.traces, self.patches, device_usage, self._saw_session, self._saw_iterator
         )
+        RequestHooks(recorder, self.clocks, self.windows, self.patches)
         self.loops = PlainLoops(recorder, self.clocks)
         self._progress = ProgressReader(recorder)
         inspector = StallInspector(recorder, probes.threads, probes.datasets, probes.children)
@@ -103,6 +109,8 @@ class SessionParts:
             sampler=self.sampler,
             loops=self.loops,
             stalls=self.stalls,
+            validation=EndlessValidation(recorder, self.clocks),
+            still_worker=StillWorker(recorder),
             windows=self.windows,
             stepless=self.stepless,
             threads=probes.threads,
@@ -116,6 +124,8 @@ class SessionParts:
 
         self._libraries = Libraries(recorder)
         probes.install(self.patches)
+        for package in options.include:
+            self.patches.after_import(package, functools.partial(installed.claim_imported, package))
         for module in Libraries.MODULES:
             self.patches.after_import(module, self._imported_a_library)
         self.patches.after_import("tracemalloc", allocation_window.give_back)

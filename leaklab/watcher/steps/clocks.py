@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import threading
 from time import perf_counter
 from types import CodeType
@@ -10,6 +11,7 @@ from typing import Any, Callable, Dict, Hashable, Tuple
 from leaklab.model.site import Site
 from leaklab.recording import records
 from leaklab.watcher.core.recorder import Recorder
+from leaklab.watcher.cpython import installed
 from leaklab.watcher.cpython.frames import main_thread_id
 from leaklab.watcher.steps import ranks
 
@@ -117,10 +119,13 @@ class Clocks:
         """Give a new clock its id and record it. Return None if there are too many."""
         if len(self.by_key) >= _MOST_CLOCKS and not self._drop_an_idle_one():
             return None
-        if threading.get_ident() != main_thread_id() and description.kind not in ("marked", "loop"):
+        if threading.get_ident() != main_thread_id() and description.kind not in ("marked", "loop", "request"):
             description.rank -= ranks.OFF_THE_MAIN_THREAD
         description.id = self._recorder.new_id()
         description.site = self._recorder.site(description.site)
+        if description.kind != "loop":  # A hook registers its clock inside the call.
+            description.library = _line_of_a_library()
+        description.library = self._recorder.site(description.library)
         clock = LiveClock(description, self.now)
         self.by_key[key] = clock
         self._recorder.add(description)
@@ -139,9 +144,12 @@ class Clocks:
         """Raise the rank of a function that has turned out to take gradients."""
         if clock.kind != "function" or clock.phase == "train":
             return
-        clock.rank += ranks.TRAINING - ranks.CALL
-        clock.description.rank = clock.rank
         clock.description.phase = "train"
+        self.rank_anew(clock, clock.rank + ranks.TRAINING - ranks.CALL)
+
+    def rank_anew(self, clock: LiveClock, rank: float) -> None:
+        clock.rank = rank
+        clock.description.rank = rank
         self._recorder.add(clock.description)
 
     def saw_shapes(self, clock: LiveClock, shapes: records.Shapes) -> None:
@@ -217,3 +225,10 @@ class Clocks:
             leader.due_count = 0  # It takes the lead back with its next tick.
             return True
         return False
+
+
+def _line_of_a_library() -> Site | None:
+    call = installed.library_call(sys._getframe())
+    if call is None:
+        return None
+    return call.inside

@@ -22,6 +22,7 @@ from leaklab.watcher.probes.device_usage import DeviceUsage, PeakLevels
 from leaklab.watcher.probes.in_step_peaks import InStepPeaks
 from leaklab.watcher.probes.threads import Threads
 from leaklab.watcher.probes.traces import is_worth_recording
+from leaklab.watcher.probes.unread_futures import UnreadFutures
 from leaklab.watcher.session.sampler import Sampler
 from leaklab.watcher.steps.clocks import Clocks
 from tests.support.fake_clock import FakeClock
@@ -57,6 +58,7 @@ def test_every_probe_in_the_folder_is_in_the_list(recorder):
     for module in pkgutil.iter_modules(probes.__path__):
         importlib.import_module(f"{probes.__name__}.{module.name}")
     defined = {probe for probe in Probe.__subclasses__() if probe.__module__.startswith(probes.__name__)}
+    defined.remove(UnreadFutures)  # It is a part of the probe of threads.
     memory = live_bytes.LiveBytes(recorder)
     memory.resident.close()
 
