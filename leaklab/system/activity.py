@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 _BUSY_SHARE_OF_A_CORE = 0.05  # Threads that only wake to look at a flag stay below it.
 _BUSY_BYTES_PER_SECOND = 50_000  # Logs and heartbeats stay below it.
+_BUSY_SHARE_IN_THE_QUEUE = 0.5  # A thread that only wakes to look at a flag gets a core sooner.
 _SHORTEST_SECONDS = 1e-3  # Keeps a rate finite.
 
 
@@ -18,6 +19,7 @@ class Activity(NamedTuple):
 
     cpu: float = 0.0  # Seconds of processor time.
     traffic: float = 0.0  # Bytes read and written: a download takes next to no processor time.
+    queued: float = 0.0  # Seconds in which a main thread had work, and a crowded machine had no core for it.
 
     def rate_since(self, earlier: Activity, seconds: float) -> Activity:
         """Return the change in a second.
@@ -25,12 +27,12 @@ class Activity(NamedTuple):
         A sum also falls, when a child process ends, and that is a sign of life too.
         """
         seconds = max(seconds, _SHORTEST_SECONDS)
-        return Activity(abs(self.cpu - earlier.cpu) / seconds, abs(self.traffic - earlier.traffic) / seconds)
+        return Activity(*(abs(now - then) / seconds for now, then in zip(self, earlier)))
 
     @property
     def is_busy(self) -> bool:
         """Whether this rate is that of a process at work."""
-        return self.cpu > _BUSY_SHARE_OF_A_CORE or self.moves_data
+        return self.cpu > _BUSY_SHARE_OF_A_CORE or self.queued > _BUSY_SHARE_IN_THE_QUEUE or self.moves_data
 
     @property
     def moves_data(self) -> bool:
@@ -54,45 +56,56 @@ class WorkOfChildren:
         for pid, reading in readings.items():
             last = self._last.get(pid, Activity())
             left = self._allowances.get(pid, Activity())
-            cpu, cpu_left = _beyond(reading.cpu - last.cpu, left.cpu, _OF_A_WATCHER.cpu, seconds)
-            traffic, traffic_left = _beyond(
-                reading.traffic - last.traffic, left.traffic, _OF_A_WATCHER.traffic, seconds
-            )
-            allowances[pid] = Activity(cpu_left, traffic_left)
-            self.done = total([self.done, Activity(cpu, traffic)])
+            by_field = [_beyond(*figures, seconds) for figures in zip(reading, last, left, _OF_A_WATCHER)]
+            work, allowance = zip(*by_field)
+            allowances[pid] = Activity(*allowance)
+            self.done = total([self.done, Activity(*work)])
         self._last = dict(readings)
         self._allowances = allowances
         self._read_at = now
 
 
-_OF_A_WATCHER = Activity(cpu=0.008, traffic=6_000)  # In a second, in one of many processes.
+_OF_A_WATCHER = Activity(cpu=0.008, traffic=6_000, queued=0.25)  # In a second, in one of many processes.
 _ALLOWANCE_SECONDS = 4.0  # The system counts processor time in lumps, so an allowance can be saved up for so long.
 
 
-def _beyond(work: float, allowance: float, rate: float, seconds: float) -> tuple[float, float]:
-    """Return the part of the work that is beyond the allowance, and what is left of that."""
+def _beyond(reading: float, last: float, allowance: float, rate: float, seconds: float) -> tuple[float, float]:
+    """Return the part of the work since the last reading that is beyond the allowance, and what is left of that."""
+    work = reading - last
     allowance = min(allowance + rate * seconds, rate * _ALLOWANCE_SECONDS)
     excused = min(max(work, 0), allowance)
     return max(work - excused, 0), allowance - excused
 
 
 def total(activities: Iterable[Activity]) -> Activity:
-    parts = list(activities)
-    return Activity(sum(part.cpu for part in parts), sum(part.traffic for part in parts))
+    return Activity(*map(sum, zip(*activities)))
 
 
 def activity_of(process: Any) -> Activity:
     """Return the work that a `psutil.Process` has done."""
     user, system = process.cpu_times()[:2]
-    return Activity(user + system, traffic_of(str(process.pid)))
+    return activity_with(user + system, process.pid)
+
+
+def activity_with(cpu: float, pid: int) -> Activity:
+    """Return the work of a process whose processor time is known."""
+    return Activity(cpu, _traffic_of(str(pid)), _seconds_queued(str(pid)))
 
 
 def activity_of_other_threads() -> Activity:
     """Return this process's work without this thread's: the watcher's polling is no sign of life."""
-    return Activity(time.process_time() - time.thread_time(), traffic_of("self") - traffic_of("thread-self"))
+    cpu = time.process_time() - time.thread_time()
+    return Activity(cpu, _traffic_of("self") - _traffic_of("thread-self"), _seconds_queued("self"))
 
 
-def traffic_of(entry: str) -> int:
+def _seconds_queued(entry: str) -> float:
+    """Return how long the main thread of an entry of /proc has waited for a core, or 0 if that is not known."""
+    with contextlib.suppress(OSError, IndexError), open(f"/proc/{entry}/schedstat", "rb", 0) as file:
+        return int(file.read(128).split()[1]) / 1e9
+    return 0.0
+
+
+def _traffic_of(entry: str) -> int:
     """Return the bytes that an entry of /proc has read and written, or 0 if that is not known."""
     with contextlib.suppress(OSError), open(f"/proc/{entry}/io", "rb", 0) as file:
         return sum(map(int, re.findall(rb"[rw]char: (\d+)", file.read(256))))

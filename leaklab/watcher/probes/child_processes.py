@@ -12,7 +12,7 @@ from typing import Any
 
 from leaklab.model.site import Site
 from leaklab.recording import records
-from leaklab.system.activity import Activity, WorkOfChildren, traffic_of
+from leaklab.system.activity import Activity, WorkOfChildren, activity_with
 from leaklab.system.process_tree import Descendants
 from leaklab.watcher.core.groups import ObjectGroup
 from leaklab.watcher.core.patching import Patches, Target
@@ -126,7 +126,7 @@ class ChildProcesses(Probe):
             group.bytes = sizes[group]
         self._has_children = bool(children)
         self.bytes = sum(sizes.values())
-        readings = {child.pid: Activity(child.cpu, traffic_of(str(child.pid))) for child in children}
+        readings = {child.pid: activity_with(child.cpu, child.pid) for child in children}
         self._work.add(readings, perf_counter())
         self.activity = self._work.done
 
