@@ -29,8 +29,6 @@ spec.loader.exec_module(sys.modules["leaklab"])
 from {LAUNCHER} import main
 main(before)"""
 
-_POLL_SECONDS = 0.1  # The longest that the parent goes without a look at the job's status.
-
 
 def command(options: RunOptions, recording: str, status: str, stacks: str) -> list[str]:
     """Return the command line that runs the program under the watcher, given its three files."""
@@ -84,10 +82,10 @@ def _interpreter_flags() -> list[str]:
     return flags
 
 
-def wait_briefly(process: subprocess.Popen[bytes]) -> None:
-    """Wait until the process ends or the next poll is due.
+def wait(process: subprocess.Popen[bytes], seconds: float) -> None:
+    """Wait until the process ends, or at most for so long.
 
-    `Popen.wait` wakes eight times in this while, which a job that fills every core pays for.
+    `Popen.wait` wakes twenty times a second, which a job that fills every core pays for.
     """
     if process.returncode is not None:
         return
@@ -95,11 +93,11 @@ def wait_briefly(process: subprocess.Popen[bytes]) -> None:
         descriptor = os.pidfd_open(process.pid)
     except (AttributeError, OSError):
         with contextlib.suppress(subprocess.TimeoutExpired):
-            process.wait(_POLL_SECONDS)
+            process.wait(seconds)
         return
     ending = select.poll()
     ending.register(descriptor)
-    ending.poll(1000 * _POLL_SECONDS)
+    ending.poll(1000 * seconds)
     os.close(descriptor)
 
 

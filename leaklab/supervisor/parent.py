@@ -29,6 +29,11 @@ from leaklab.system.job_identity import worker_name
 from leaklab.system.job_status import STATUS_BYTES, Status, shared_file
 from leaklab.watcher.core.timed_writer import TimedWriter
 
+# A job that fills every core pays for each poll, so they get rarer as the run gets longer, between two bounds.
+_POLLS_IN_A_RUN = 40
+_SHORTEST_GAP_SECONDS = 0.1
+_LONGEST_GAP_SECONDS = 0.5
+
 _SLOW_TEARDOWN_SECONDS = 5.0  # After this, the diagnosis does not wait for Python to shut down.
 _LONGEST_TEARDOWN_SECONDS = 120.0  # With `--on-stall stop`, a longer one counts as stuck.
 _LONGEST_UNWINDING_SECONDS = 60.0  # After `--steps`. A `finally` may be saving a checkpoint.
@@ -98,7 +103,7 @@ class Supervisor:
                         self._state_since = time.monotonic()
                     if self._process.returncode is None:
                         self._poll(read_status(status), gil_stalls)
-                job_process.wait_briefly(self._process)
+                job_process.wait(self._process, _gap_between_polls(self._writer.now()))
             self._others.stop()
             return read_status(status)
 
@@ -238,6 +243,10 @@ class Supervisor:
         if not _ended_as_expected(returncode, expected):
             self._writer.add(ending_of(returncode, self._oom_kills))
         return shell_status(returncode)
+
+
+def _gap_between_polls(age: float) -> float:
+    return min(max(age / _POLLS_IN_A_RUN, _SHORTEST_GAP_SECONDS), _LONGEST_GAP_SECONDS)
 
 
 def _ended_as_expected(returncode: int, expected: int | None) -> bool:

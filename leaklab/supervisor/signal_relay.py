@@ -46,7 +46,7 @@ class SignalRelay:
             self._thread = None
 
     def poll(self) -> None:
-        """Keep the relay up with the witness. Call it several times a second."""
+        """Keep the relay up with the witness. Call it at least twice a second."""
         if self._thread is None:
             self._deal_with_signals()
         elif time.monotonic() - self._nudged_at > _FORGET_SECONDS:

@@ -75,7 +75,7 @@ class PosixSignals:
     def follow(self) -> bool:
         """Stop for as long as the job is stopped, and return whether it was.
 
-        Call it several times a second.
+        Call it at least twice a second.
         """
         if self._relay is not None:
             self._relay.poll()

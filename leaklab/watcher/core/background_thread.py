@@ -16,7 +16,8 @@ from leaklab.watcher.cpython.hidden_thread import HiddenThread
 # Seconds of sleep. Waking costs the program its caches and a hand-over of the GIL, so it gets rarer as the run goes on.
 _EARLY_SLEEP = 0.025
 _USUAL_SLEEP = 0.05
-_SLEEP_AMONG_QUICK_STEPS = 0.125  # The thread's work lies inside long steps, and between the phases of a job.
+_LONGEST_SLEEP_AMONG_QUICK_STEPS = 0.25  # The thread's work lies inside long steps, and between the phases of a job.
+_SLEEPS_AMONG_QUICK_STEPS = 100  # Up to that, a sleep is this part of the time since the steps began.
 _SLEEP_IN_A_CHILD_PROCESS = 0.2
 _LONGEST_SLEEP = 0.5
 
@@ -58,6 +59,7 @@ class BackgroundThread:
         self._stopping = threading.Lock()  # Waiting on a bare lock costs a tenth of what an Event does.
         self._thread: HiddenThread | None = None
         self._early_until = perf_counter() + _EARLY_SECONDS_WITHOUT_STEPS
+        self._steps_began_at = perf_counter()
         self._wake_at = 0.0
         self._has_left_for_a_fork = False
         self._headroom = Headroom()
@@ -69,7 +71,8 @@ class BackgroundThread:
 
     def start_over(self) -> None:
         """Wake often again and renew the budgets, since steps have begun."""
-        self._early_until = perf_counter() + _EARLY_SECONDS_OF_STEPS
+        self._steps_began_at = perf_counter()
+        self._early_until = self._steps_began_at + _EARLY_SECONDS_OF_STEPS
         for task in self._tasks:
             if task.budget is not None:
                 task.budget.start_over()
@@ -127,8 +130,10 @@ class BackgroundThread:
     def _seconds_to_sleep(self, now: float) -> float:
         if self._last_step is None:
             return _SLEEP_IN_A_CHILD_PROCESS
+        sleep = _USUAL_SLEEP
         if now < self._early_until:
-            return _EARLY_SLEEP
-        if now - self._last_step() < _USUAL_SLEEP / 2:
-            return _SLEEP_AMONG_QUICK_STEPS
-        return _USUAL_SLEEP
+            sleep = _EARLY_SLEEP
+        if now - self._last_step() < _USUAL_SLEEP:
+            share_of_the_run = (now - self._steps_began_at) / _SLEEPS_AMONG_QUICK_STEPS
+            sleep = min(max(sleep, share_of_the_run), _LONGEST_SLEEP_AMONG_QUICK_STEPS)
+        return sleep
