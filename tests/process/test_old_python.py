@@ -70,6 +70,7 @@ def test_a_leak_that_is_recorded_there_is_diagnosed_here(redact, tmp_path):
         "stall_after": None,
         "on_stall": "report",
         "without": [],
+        "include": [],
         "redact": redact,
     }
     launching = "before = set(sys.modules); from leaklab.watcher.session.launcher import main; main(before)"

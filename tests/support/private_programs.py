@@ -55,7 +55,7 @@ items = queue.Queue()
 def feed(path):
     for item in range(20):
         items.put(item)
-    raise ValueError("MARKthreaderror")
+    raise ValueError("MARKthreaderror")  # <-
 
 
 threading.current_thread().name = "MARKmain"
@@ -63,7 +63,7 @@ reading = open("MARKinput.txt")
 threading.Thread(target=feed, args=("MARKinput.txt",), name="MARKfeeder").start()
 threading.Thread(target=lambda: threading.Event().wait(), name="MARKthread", daemon=True).start()
 while True:
-    items.get()  # <-
+    items.get()
     time.sleep(0.005)
     leaklab.step()
 """
