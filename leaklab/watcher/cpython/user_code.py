@@ -163,7 +163,8 @@ def _origin_in_user_code(file: str, line: int) -> Site | None:
 def user_modules() -> dict[str, ModuleType]:
     """Return the user's loaded modules by name, `__main__` first."""
     found = {}
-    for name, module in list(sys.modules.items()):
+    # A list of thousands of pairs would bring on collections, and a full one makes a fork copy its parent's heap.
+    for name, module in sys.modules.copy().items():
         if type(module) is not ModuleType:  # A lazy one imports something when it is looked at.
             continue
         file = vars(module).get("__file__")

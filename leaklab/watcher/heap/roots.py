@@ -78,7 +78,7 @@ def _globals_of(module: str, namespace: dict[str, Any], in_notebook: bool) -> It
     scope = None
     if isinstance(namespace.get("__file__"), str):
         scope = Site(namespace["__file__"], 0)
-    for name, value in list(namespace.items()):
+    for name, value in dict(namespace).items():
         if in_notebook and module == "__main__" and _NOTEBOOK_OUTPUTS.fullmatch(name):
             yield Root(name, value, "notebook")
         elif object_types.is_open_file(value) or name.startswith("__"):
