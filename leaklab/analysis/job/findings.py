@@ -69,6 +69,9 @@ class Located:
         if self.is_a_workers_container:
             finding.facts["pid"] = self.processes[0].pid
         finding.evidence = self.own_figures + finding.evidence
+        if len(self.processes) > 1 and finding.bytes:
+            together = f"The size is the sum for {len(self.processes)} processes."
+            finding.evidence.append(f"{together} The other figures are those of process {self.processes[0].pid}.")
         names_it_itself = isinstance(self.cause.facts, ContainerInAChild)
         if (self.label or len(self.processes) > 1) and not names_it_itself:
             finding.summary = f"In {self.where}: {finding.summary}"
@@ -98,7 +101,7 @@ def locate(run: Diagnosis, lead: Part, others: Others) -> list[Located]:
         place = located.index(vague[0])
         located = [found for found in located if found not in vague]
         rate = run.result.bytes_per_step - sum(found.cause.bytes_per_step or 0 for found in located)
-        located[place:place] = _in_place_of([found.cause for found in vague], others, max(rate, 0))
+        located[place:place] = _in_place_of([found.cause for found in vague], others, max(rate, 0), run.result.steps)
         located = _merged(located)
         _share_out(located, run.result.bytes_per_step)
     told = {process for found in located for process in found.processes}
@@ -138,20 +141,23 @@ def _own_figures(part: Part, cause: Cause) -> list[str]:
     ]
 
 
-def _in_place_of(vague: list[Cause], others: Others, rate: int) -> list[Located]:
+def _in_place_of(vague: list[Cause], others: Others, rate: int, steps: int) -> list[Located]:
     """Share out the other processes' rate among the causes inside them, by their bytes."""
     if isinstance(vague[0].amount, GrowthUntilRestart):
         return [_in_restarted_workers(vague[0], vague[0].amount, others)]
     inside = _causes_of_growth(others.growing, started_at=vague[0].site)
     held = sum(found.cause.at_stake for found in inside)
-    gained = max(sum(cause.at_stake for cause in vague), held, 1)
+    gained = sum(cause.at_stake for cause in vague)
+    if rate:
+        gained = min(gained, rate * steps)  # A jump of theirs is no part of the growth that goes on.
+    gained = max(gained, held, 1)
     for found in inside:
         if found.cause.bytes_per_step is not None:
             found.cause.bytes_per_step = round(rate * found.cause.at_stake / gained)
     is_better = bool(inside) and (inside[0].cause.certainty != "possible" or vague[0].certainty == "possible")
     if is_better and held >= thresholds.EXPLAINED_INSIDE_SHARE * gained:
         return inside
-    if not inside or isinstance(vague[0].facts, ContainerInAChild):
+    if not inside or (isinstance(vague[0].facts, ContainerInAChild) and not is_better):
         return [_as_it_is(cause, others) for cause in vague]
     return [*inside, Located(replace(vague[0], unexplained_bytes=gained - held, amount=Unexplained(gained - held)), [])]
 

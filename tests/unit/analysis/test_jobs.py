@@ -26,6 +26,7 @@ class MadeUp:
     script: str = "trainer.py"
     rate: int = 0
     base: int = 100 * MB
+    jump: int = 0  # What it takes beside that, half way through its life.
     life: tuple[int, int] = (0, 30)  # Seconds.
     clock: dict | None = None
     parent: int = 1
@@ -39,7 +40,8 @@ class MadeUp:
         return PACE * (self.life[1] - self.life[0])
 
     def own_at(self, t):
-        return round(self.base + self.rate * PACE * (t - self.life[0]))
+        has_jumped = t > sum(self.life) / 2
+        return round(self.base + self.jump * has_jumped + self.rate * PACE * (t - self.life[0]))
 
     def records(self):
         file = f"/job/{self.script}"
@@ -104,13 +106,15 @@ def test_a_finding_in_the_first_process_names_none():
     assert [(finding.holder, finding.process) for finding in result.findings] == [("kept", None)]
 
 
-def test_workers_that_leak_alike_are_one_finding_on_the_steps_of_the_trainer():
-    workers = [MadeUp(pid, "loader.py", rate=MB, worker=True) for pid in (2, 3)]
+@pytest.mark.parametrize("jump", [0, 40 * MB])
+def test_workers_that_leak_alike_are_one_finding_on_the_steps_of_the_trainer(jump):
+    workers = [MadeUp(pid, "loader.py", rate=MB, jump=jump, worker=True) for pid in (2, 3)]
     result = result_of(launcher(clock=FIT), *workers)
     [top] = result.findings
     assert (result.verdict, top.kind, top.file, top.line) == ("leak", "child-process", "/job/loader.py", 3)
     assert result.step_clock.startswith("Keras fit")
     assert top.bytes_per_step == pytest.approx(2 * MB, rel=0.1)
+    assert top.bytes == pytest.approx(240 * MB, rel=0.05)
     assert "and 1 more process" in top.summary
 
 
