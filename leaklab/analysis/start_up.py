@@ -1,4 +1,4 @@
-"""From outside, a young process that builds its model looks like one that leaks."""
+"""A job that builds its model looks like one that leaks, from outside and before its first step."""
 
 from __future__ import annotations
 
@@ -7,7 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from leaklab.analysis import thresholds
-from leaklab.analysis.series.timeline import Timeline
+from leaklab.analysis.live_growth import Growth
+from leaklab.analysis.series.timeline import Timeline, end_of_set_up
 from leaklab.model.units import duration
 from leaklab.recording.contents import Recording
 
@@ -23,6 +24,38 @@ class MayBeStarting:
             f"memory rose, but the process was only {duration(self.age)} old, and from outside its start looks "
             f"like a leak. Watch it until it is {duration(thresholds.LONGEST_START_UP)} old."
         )
+
+
+@dataclass(frozen=True)
+class NoStepsYet:
+    def sentence(self) -> str:
+        return (
+            "the job is not past its first step, and until then memory rises as it imports, builds its model and "
+            "fills its buffers. Let it make steps. If it does make them, call leaklab.step() after each."
+        )
+
+
+def before_the_steps(recording: Recording, timeline: Timeline, growth: Growth) -> NoStepsYet | None:
+    """Doubt what a TensorFlow job gains as it starts, unless a holder was seen to have it."""
+    if timeline.clocks or recording.is_from_outside or "tensorflow" not in recording.environment:
+        return None
+    first_calls = [clock.t for clock in recording.clocks if clock.kind != "loop"]
+    if timeline.seconds - max([end_of_set_up(recording), *first_calls]) >= thresholds.LONGEST_START_UP:
+        return None
+    if not (growth.matters or growth.doubts or recording.buildings) or _has_a_holder(growth, timeline):
+        return None
+    return NoStepsYet()
+
+
+def _has_a_holder(growth: Growth, timeline: Timeline) -> bool:
+    sure = [cause for cause in growth.causes if cause.certainty != "possible"]
+    stages = [cause for cause in sure if cause.kind.startswith("dataset-")]
+    if any(cause.kind != "fragmentation" for cause in sure if cause not in stages):
+        return True
+    # Every job's buffers fill now, so they tell the story only if they have most of the rise.
+    live = [point.live for point in timeline.stepped] or [0]
+    in_stages = sum(cause.bytes or 0 for cause in stages)
+    return in_stages > thresholds.OWNED_SHARE * (max(live) - live[0])
 
 
 def age_if_young(recording: Recording, timeline: Timeline) -> float | None:

@@ -18,6 +18,8 @@ IN_STEP_TICK_SHARE = 0.8
 IN_STEP_INTERVAL_SHARE = 0.7
 # Ticks. A loop after the steps needs this many to be given a trend of its own.
 LATER_LOOP_TICKS = 3 * FEW_TICKS
+# Share of the samples in which a plain loop turned. If ops were added before so many, it builds the graph.
+BUILDING_LOOP_SHARE = 0.5
 # Steps and samples. With fewer steps and at least so many samples, time is the better axis.
 FEWEST_STEPS_FOR_AN_AXIS = 3
 SAMPLES_FOR_SLICES = 60

@@ -72,6 +72,9 @@ def find(rules: Rules, ending: Ending) -> Trouble:
     if host_growth.is_leak and (starting := start_up.doubt_on(evidence.recording, evidence.timeline)):
         host_growth = Growth()
         doubted = [starting]
+    if not is_unfinished and (early := start_up.before_the_steps(evidence.recording, evidence.timeline, host_growth)):
+        host_growth = Growth()
+        doubted = [early]
     if is_too_short or is_unfinished:
         doubted.append(doubts.on_a_short_run(evidence))
     elif on_the_tail := rules.guard("the flat tail", flat_tail.doubt_on, evidence, host_growth, claims):

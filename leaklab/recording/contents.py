@@ -49,6 +49,7 @@ class Recording:
     samples: list[records.Sample] = field(default_factory=list)
     surges: list[records.Surge] = field(default_factory=list)
     imports: list[records.Importing] = field(default_factory=list)
+    buildings: list[records.Building] = field(default_factory=list)
     collections: list[records.Collection] = field(default_factory=list)
     experiments: list[records.Experiment] = field(default_factory=list)
     windows: list[records.Window] = field(default_factory=list)

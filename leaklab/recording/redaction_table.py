@@ -179,6 +179,7 @@ def _memory_rules(text: TextRules) -> dict[str, Rule]:
         ),
         "surge": Fields("id start base top clock open", site=text.site, stack=Each(text.site), shapes=_shapes(text)),
         "importing": Fields("age"),
+        "building": Fields("variable_bytes"),
         "collection": Fields("freed"),
         "experiment": Fields("freed taken", name=text.own, target=path_or_id),
         "window": Fields(

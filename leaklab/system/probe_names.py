@@ -33,6 +33,7 @@ if TYPE_CHECKING:
         "tapes",
         "seeded ops",
         "graphs and tapes",
+        "graph building",
         "pipelines",
         "dataset lines",
         "stage bytes",

@@ -16,7 +16,7 @@ SAFE = "unsafe"  # In the variable, it stands for all the probes that the safe l
 
 # Those on which the tests of the interpreter tricks run.
 _KNOWN_PYTHONS = ((3, 10), (3, 11), (3, 12), (3, 13))
-# Those of old TensorFlow releases. Of the tests, the ones that trace lines run on them.
+# Those of old TensorFlow releases. tests/old_tensorflow traces lines on them: CI runs it on 3.7 alone.
 _PYTHONS_THAT_TRACE_LINES = ((3, 7), (3, 8))
 
 
@@ -44,7 +44,7 @@ SWITCHES = {
     "malloc": Switch(("malloc", "Python heap")),
     "traces": Switch(("traces",)),
     "pipelines": Switch(("pipelines", "stage bytes", "earlier iterators")),
-    "tensorflow-objects": Switch(("variables", "tapes", "seeded ops", "graphs and tapes")),
+    "tensorflow-objects": Switch(("variables", "tapes", "seeded ops", "graphs and tapes", "graph building")),
     "out-of-memory": Switch(("out-of-memory errors",)),
     "threads": Switch(("threads",)),
     "children": Switch(("child processes", "workers")),

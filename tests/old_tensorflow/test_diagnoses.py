@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 from leaklab.demos import DEMOS
+from leaklab.recording.reader import read
 from tests.support.running import LEAKLAB, marked_lines, run_command
 
 PROGRAMS = Path(__file__).parent / "programs"
@@ -71,3 +72,12 @@ def test_a_program_with_a_session(python, doctors_answer, name, verdict, kind, t
     script = PROGRAMS / name
     top = diagnose(tmp_path, python, script, verdict)
     assert (top["kind"], [top["line"]]) == (kind, marked_lines(script.read_text()))
+
+
+def test_slims_steps_are_its_updates(python, doctors_answer, tmp_path):
+    if not doctors_answer["environment"]["tensorflow"].startswith("1."):
+        pytest.skip("slim is part of TensorFlow 1")
+    result = answer_of(tmp_path, "run", "-o", "run.leaklab", python, PROGRAMS / "slim_loop.py")
+    assert result["phases"]["train"] == result["steps"] == 20
+    weights_and_averages = 2 * 40 * 250 * 4
+    assert read(str(tmp_path / "run.leaklab")).buildings[-1].variable_bytes == weights_and_averages + 8

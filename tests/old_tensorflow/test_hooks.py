@@ -46,6 +46,10 @@ def test_each_step_is_counted_once(recording, comment, kind, phase, count):
     assert counts == [count]
 
 
+def test_building_a_model_makes_no_steps(recording):
+    assert not [clock for clock in recording.clocks if is_at(clock.site, "constants") and not clock.bookkeeping]
+
+
 def test_a_trace_tells_which_argument_changed(recording):
     traces = [trace for trace in recording.traces if trace.name == "step"]
     changes = [[(change.argument, change.how) for change in trace.changes] for trace in traces]

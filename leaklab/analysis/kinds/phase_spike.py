@@ -100,7 +100,7 @@ class PhaseSpike(Kind):
 
     def explain_spike(self, spike: Spike) -> Cause | None:
         facts = PhaseNeedsMore(spike, self._phase(spike), self._function(spike))
-        if spike.killed_before_a_step or facts.phase == "later-stage":
+        if spike.killed_before_a_step or facts.phase in ("first-step", "later-stage"):
             return spike.cause(self.name, facts, PhaseAction.MAKE_THE_STEP_SMALLER)
         return spike.cause(self.name, facts, PhaseAction.WORK_IN_PIECES)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import bisect
 from dataclasses import dataclass, field
 
 from leaklab.analysis import thresholds
@@ -55,6 +56,19 @@ def _is_a_librarys_prelude(ticks: Ticks, every: list[Ticks], end: float) -> bool
         return False
     steps_follow = any(other.clock.rank > ticks.clock.rank and other.first >= ticks.last for other in every)
     return steps_follow or end - ticks.last > ticks.seconds
+
+
+def without_builders(every: list[Ticks], samples: list[records.Sample], signs: list[records.Building]) -> list[Ticks]:
+    """Leave out the plain loops whose turns built the graph, as a loop over layers does."""
+    times = [sample.t for sample in samples]
+    building = {bisect.bisect_left(times, sign.t) for sign in signs if sign.variable_bytes is None}
+    building |= {index + 1 for index in building}  # A turn is counted after its ops were made.
+
+    def builds(ticks: Ticks) -> bool:
+        share = len(ticks.intervals & building) / len(ticks.intervals)
+        return ticks.clock.kind == "loop" and share >= thresholds.BUILDING_LOOP_SHARE
+
+    return [ticks for ticks in every if not builds(ticks)]
 
 
 def choose(candidates: list[Ticks]) -> list[Ticks]:

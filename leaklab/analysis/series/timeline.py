@@ -72,15 +72,17 @@ class Timeline:
         """Build the timeline on the clock that best stands for a step, or else on slices of time."""
         samples = in_order(recording)
         every = step_clocks.ticks_of(samples, recording.clocks)
-        imports_ended = max((record.t for record in recording.imports + recording.environments), default=0)
-        if not every:
-            return _sliced(before_teardown(recording, samples), imports_ended, every)
-        chosen = step_clocks.choose(every)
+        every = step_clocks.without_builders(every, samples, recording.buildings)
+        set_up_ended = end_of_set_up(recording)
+        candidates = [ticks for ticks in every if not ticks.clock.bookkeeping]
+        if not candidates:
+            return _sliced(before_teardown(recording, samples), set_up_ended, every)
+        chosen = step_clocks.choose(candidates)
         timeline = _stepped(samples, every, chosen)
         if later := _later_loop_that_grows_more(timeline, samples, every, chosen):
             return later
         if timeline.steps < thresholds.FEWEST_STEPS_FOR_AN_AXIS and len(samples) >= thresholds.SAMPLES_FOR_SLICES:
-            return _sliced(samples, imports_ended, every)
+            return _sliced(samples, set_up_ended, every)
         return timeline
 
     @property
@@ -173,6 +175,12 @@ class Timeline:
         return [(self.step_at(census.t), census) for census in own]
 
 
+def end_of_set_up(recording: Recording) -> float:
+    """Return when the job was last seen to import, or to build its graph."""
+    times = [sign.t for sign in recording.imports] + [sign.t for sign in recording.buildings]
+    return max(times + [sign.t for sign in recording.environments], default=0)
+
+
 def _later_loop_that_grows_more(
     timeline: Timeline, samples: list[records.Sample], every: list[Ticks], chosen: list[Ticks]
 ) -> Timeline | None:
@@ -182,6 +190,7 @@ def _later_loop_that_grows_more(
     """
     ended = max(used.last for used in chosen)
     later = [ticks for ticks in every if ticks.count >= thresholds.LATER_LOOP_TICKS and ticks.first >= ended]
+    later = [ticks for ticks in later if not ticks.clock.bookkeeping]
     if not later:
         return None
     other = _stepped(samples, every, step_clocks.choose(later))

@@ -71,7 +71,9 @@ def kept_while_filling(evidence: Evidence) -> KeptWhileFilling | None:
     needed = max(max(point.live, point.sample.busy) for point in early)
     resident_but_not_live = last.anon - first.anon - (last.live - first.live)
     kept = min(resident_but_not_live, last.free - first.free) - (needed - last.live)
-    largest_jump = np.diff([point.live + point.free for point in early]).max()
+    # Only what was taken from the system, and was free again by the next sample, can be a spike that nobody saw.
+    taken = np.diff([point.live + point.free for point in early])
+    largest_jump = np.minimum(taken, np.diff([point.free for point in early])).max()
     if kept <= max(thresholds.LEAST_KEPT, thresholds.KEPT_TIMES_THE_LARGEST_JUMP * largest_jump):
         return None
     return KeptWhileFilling(first, kept)

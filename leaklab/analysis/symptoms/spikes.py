@@ -43,6 +43,7 @@ class Spike:
     working_set: float
     shapes_of_a_step: records.Shapes  # Only those that stand for an input of the surge, and differ from it.
     unsized_shuffles: list[Site]
+    variable_bytes: int  # The weights and the optimizer's state. 0 if they were not seen.
 
     @property
     def killed_before_a_step(self) -> bool:
@@ -65,6 +66,11 @@ class Spike:
             where = places(self.unsized_shuffles)
             sentences.append(
                 f"The shuffle at {where} also fills in the first step, and its size could not be measured."
+            )
+        if self.step == 0 and self.clock and self.clock.phase == "train" and self.variable_bytes:
+            sentences.append(
+                f"It began at {size(self.surge.base)}. The variables, with the optimizer's, take "
+                f"{size(self.variable_bytes)} whatever the batch size."
             )
         if callers := self.surge.stack[1 : 1 + _MOST_CALLERS]:
             sentences.append(f"It was called from {places(callers)}.")
@@ -182,9 +188,22 @@ def _large_surges(evidence: Evidence, usual: float, fatal: records.Surge | None)
             need -= max(_live_and_resident(_point_after(surge, evidence)) - _live_and_resident(before), 0)
             if early and not step:
                 need -= early.bytes
+            else:
+                need -= _never_in_use_at_once(before, _point_after(surge, evidence), evidence)
         if need - usual >= _least_excess(before) and need > thresholds.SPIKE_TIMES_THE_USUAL * usual:
             found.append(_LargeSurge(surge, step, need - usual))
     return found
+
+
+def _never_in_use_at_once(before: Point, after: Point, evidence: Evidence) -> float:
+    """Return the free memory that piled up during a slow rise, beyond what its peak can have left behind."""
+    during = [point for point in evidence.timeline.points if before.t <= point.t <= after.t]
+    during = [point for point in during if point.knows_malloc and not point.sample.stale]
+    if len(during) < thresholds.FEWEST_POINTS_WHILE_FILLING:
+        return 0.0
+    seen = max(max(point.live, point.sample.busy) for point in during) - during[-1].live
+    between_two_samples = max(later.peak - earlier.rss for earlier, later in itertools.pairwise(during))
+    return max(during[-1].free - during[0].free - seen - between_two_samples, 0)
 
 
 def _live_and_resident(point: Point) -> int:
@@ -228,7 +247,13 @@ def _spike(surges: list[_LargeSurge], evidence: Evidence, usual: float, fatal: r
         working_set=usual,
         shapes_of_a_step=_shapes_of_a_step(top.surge.shapes, evidence),
         unsized_shuffles=_unsized_shuffles(evidence),
+        variable_bytes=_variable_bytes(evidence),
     )
+
+
+def _variable_bytes(evidence: Evidence) -> int:
+    in_graphs = sum(sign.variable_bytes or 0 for sign in evidence.recording.buildings)
+    return in_graphs or round(sum(group.bytes.last for group in evidence.groups("variables")))
 
 
 def _calls_by(t: float, call: records.Clock | None, evidence: Evidence) -> float:

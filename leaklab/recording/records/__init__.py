@@ -31,6 +31,7 @@ from leaklab.recording.records.heap import (
 )
 from leaklab.recording.records.memory import (
     Allocation,
+    Building,
     Collection,
     DeviceMemory,
     Experiment,
@@ -71,6 +72,7 @@ __all__ = [
     "Allocation",
     "BackReference",
     "Buffer",
+    "Building",
     "Card",
     "Census",
     "Change",

@@ -108,6 +108,16 @@ class Importing(Record):
 
 
 @dataclass
+class Building(Record):
+    """Ops were added to a graph before any session had run. The last such record is that of the first run."""
+
+    TAG = "building"
+
+    variable_bytes: int | None = optional(None)  # In the last: what the variables of the graph take.
+    t: float = 0.0
+
+
+@dataclass
 class Collection(Record):
     """A full garbage collection that the program made."""
 

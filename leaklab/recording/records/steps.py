@@ -26,7 +26,7 @@ class Clock(Record):
     library: Site | None = optional(None)  # The line that ticks, if `site` only calls an installed package.
     jit: bool | None = optional(None)  # For a function: XLA compiles it.
     estimated: bool | None = optional(None)  # For a loop: its count is an estimate.
-    bookkeeping: bool | None = optional(None)  # For a session: the call only reads the global step.
+    bookkeeping: bool | None = optional(None)  # It only reads the global step, or evaluates a constant for Keras.
     # The steps that Keras means to make.
     planned: int | None = optional(None, written_if=lambda clock: clock.kind == "keras")
     shapes: list[Shapes] = optional([])  # Some of the inputs that were seen.

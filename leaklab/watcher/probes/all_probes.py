@@ -14,6 +14,7 @@ from leaklab.watcher.heap.census import CensusTaker
 from leaklab.watcher.probes.child_census import ChildCensus
 from leaklab.watcher.probes.child_processes import ChildProcesses
 from leaklab.watcher.probes.datasets import Datasets
+from leaklab.watcher.probes.graph_building import GraphBuilding
 from leaklab.watcher.probes.graph_ops import GraphOps
 from leaklab.watcher.probes.graphics_cards import GraphicsCards
 from leaklab.watcher.probes.in_step_peaks import InStepPeaks
@@ -58,6 +59,7 @@ class AllProbes:
         add(Variables(recorder))
         add(Tapes(recorder))
         add(SeededOps(recorder))
+        self.graph_building = add(GraphBuilding(recorder, clocks))
         self.graph_ops = add(GraphOps(recorder))
         self.threads = add(Threads(recorder, thread_groups))
         self.peaks = add(InStepPeaks(recorder, live_bytes.resident, clocks))

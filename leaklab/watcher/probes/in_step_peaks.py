@@ -16,7 +16,8 @@ from leaklab.system.process_memory import ResidentMemory
 from leaklab.watcher.core.probe import Probe
 from leaklab.watcher.core.recorder import Recorder
 from leaklab.watcher.cpython import frames, user_code
-from leaklab.watcher.steps.clocks import Clocks
+from leaklab.watcher.cpython.frames import main_thread_id
+from leaklab.watcher.steps.clocks import Clocks, LiveClock
 from leaklab.watcher.steps.input_shapes import input_shapes
 
 _FOLLOW_FROM = 16 * MB  # From this rise on, the stack is looked at, so that the start is known if it grows large.
@@ -27,11 +28,15 @@ _WRITTEN_AGAIN_AT = 1.1  # Times the rise in its last record.
 _OVER_BELOW = 0.25  # The share of its rise that a surge has left when it is over.
 
 
+class _Call(NamedTuple):
+    line: Site | None
+    clock_id: int | None
+
+
 class _Place(NamedTuple):
-    """What the stepping thread was doing when memory first rose on one line."""
+    """What the stepping thread was doing when memory first rose on one line, in one call."""
 
     stack: list[Site]
-    clock_id: int | None
     shapes: records.Shapes
 
 
@@ -45,7 +50,9 @@ class _OpenSurge:
     id: int | None = None  # It gets one when it is first recorded.
     written_rise: int = 0
     rise_by_line: Counter[Site | None] = field(default_factory=Counter)
-    places: dict[Site | None, _Place] = field(default_factory=dict)
+    # By line and clock, since one line can have a library build the model, and then train it.
+    rise_by_call: Counter[_Call] = field(default_factory=Counter)
+    places: dict[_Call, _Place] = field(default_factory=dict)
 
     @property
     def rise(self) -> int:
@@ -122,6 +129,9 @@ class InStepPeaks(Probe):
         """Charge a new top to the line that is running, and record the surge if it has become notable."""
         thread = self._clocks.stepping_thread
         top = frames.stack_of(thread)
+        if thread != main_thread_id() and not user_code.user_stack(top):
+            thread = main_thread_id()  # A library's thread, such as one that saves, leads until the first step ends.
+            top = frames.stack_of(thread)
         if user_code.is_importing(top):
             self._surge = None
             self._base = anon
@@ -129,10 +139,14 @@ class InStepPeaks(Probe):
             return
         stack = user_code.user_stack(top)
         line = next(iter(stack), None)
+        clock = self._calling(thread)
+        call = _Call(line, getattr(clock, "id", None))
         surge.rise_by_line[line] += anon - surge.top
+        surge.rise_by_call[call] += anon - surge.top
         surge.top = anon
-        if line not in surge.places:
-            surge.places[line] = self._place(thread, top, stack)
+        if call not in surge.places:
+            shapes = self._recorder.guard("input shapes", input_shapes, clock, clock and clock.call, top) or {}
+            surge.places[call] = _Place(stack, shapes)
         if surge.rise < max(_RECORD_FROM, _WRITTEN_AGAIN_AT * surge.written_rise):
             return
         if surge.id is None and self._is_worth_recording(surge):
@@ -143,14 +157,10 @@ class InStepPeaks(Probe):
     def _is_worth_recording(self, surge: _OpenSurge) -> bool:
         return self.recorded < _ALWAYS_RECORDED or surge.rise > _LARGER_THAN_ALL * self._largest_rise
 
-    def _place(self, thread: int, top: frames.Frame | None, stack: list[Site]) -> _Place:
+    def _calling(self, thread: int) -> LiveClock | None:
         # Keras's clock is in a call while callbacks run, and a function that they call has the inputs.
         calling = [clock for clock in self._clocks.all() if clock.call is not None and clock.thread == thread]
-        clock = min(calling, key=lambda clock: clock.kind == "keras", default=None)
-        shapes = self._recorder.guard("input shapes", input_shapes, clock, clock and clock.call, top) or {}
-        if clock is None:
-            return _Place(stack, None, shapes)
-        return _Place(stack, clock.id, shapes)
+        return min(calling, key=lambda clock: clock.kind == "keras", default=None)
 
     def _write(self, surge: _OpenSurge, is_open: bool) -> None:
         """Record a surge that has an id, at the line where it rose most."""
@@ -159,7 +169,8 @@ class InStepPeaks(Probe):
         surge.written_rise = surge.rise
         self._largest_rise = max(self._largest_rise, surge.rise)
         line, _ = surge.rise_by_line.most_common(1)[0]
-        place = surge.places[line]
+        call = next(call for call, _ in surge.rise_by_call.most_common() if call.line == line)
+        place = surge.places[call]
         record = records.Surge(
             id=surge.id,
             start=round(surge.start, 4),
@@ -167,7 +178,7 @@ class InStepPeaks(Probe):
             top=surge.top,
             site=self._recorder.site(line),
             stack=[self._recorder.site(outer) for outer in place.stack],
-            clock=place.clock_id,
+            clock=call.clock_id,
             shapes=place.shapes,
             open=is_open,
         )

@@ -140,6 +140,8 @@ class SessionParts:
 
     def _saw_session(self, session: Any) -> None:
         self.live_bytes.allocators.session_has_run = True
+        building = self.probes.graph_building
+        self.recorder.guard(building.name, building.session_runs, session)
         graph_ops = self.probes.graph_ops
         self.recorder.guard(graph_ops.name, graph_ops.follow, session)
 

@@ -31,6 +31,9 @@ def _describe_function(clock: records.Clock, call: Call) -> None:
     if functions.was_traced_with_gradients(function):
         clock.rank = ranks.TRAINING
         clock.phase = "train"
+    elif functions.evaluates_a_constant(function):
+        clock.rank = ranks.NEVER
+        clock.bookkeeping = True
     else:
         clock.rank = ranks.CALL
 

@@ -22,7 +22,7 @@ from leaklab.watcher.steps import keras_batch_hook
 from leaklab.watcher.steps.clocks import MARKED_KEY, Call, Clocks, LiveClock
 from leaklab.watcher.steps.counted_calls import COUNTED_CALLS, KERAS_BATCHES, CountedCall
 from leaklab.watcher.steps.input_shapes import input_shapes
-from leaklab.watcher.tensorflow import autograph, graphs, targets
+from leaklab.watcher.tensorflow import autograph, graphs, objects, targets
 from leaklab.watcher.tensorflow.keras_loops import BatchCounter
 
 if TYPE_CHECKING:
@@ -154,6 +154,8 @@ class StepHooks:
 
     def _begin(self, counted: CountedCall, caller: FrameType | None, call: Call) -> LiveClock | None:
         """Find a call's clock. Where the caller alone tells it, the same call skips this from now on."""
+        if self._traces.tracing and objects.building_graph():
+            return None  # A replica's thread does its part of another thread's trace.
         clock = self._clock_for(counted, caller, call)
         if clock is None:
             return None

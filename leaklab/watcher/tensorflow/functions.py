@@ -131,6 +131,12 @@ def name_of(function: Any) -> str:
     return str(vars(function).get("_name") or getattr(graph, "name", None) or "tf.function")
 
 
+def evaluates_a_constant(function: Any) -> bool:
+    """Whether Keras made it to get one value, as old releases do for each constant of a model that is being built."""
+    graph = vars(function).get("_func_graph")
+    return graph is not None and graph.name == "keras_scratch_graph" and len(graph.inputs) == len(graph.captures)
+
+
 def is_jit(function: Any) -> bool:
     """Whether XLA compiles a tf.function."""
     return bool(vars(function).get("_jit_compile") or vars(function).get("_experimental_compile"))

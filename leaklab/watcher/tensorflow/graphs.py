@@ -9,6 +9,7 @@ from typing import Any
 
 from leaklab.model.site import Site
 from leaklab.watcher.cpython.user_code import USER_FILES
+from leaklab.watcher.tensorflow import objects
 
 # These bound the time that one call of `Session.run` is held up.
 _MOST_FETCHES = 200
@@ -60,11 +61,14 @@ def _follows_an_update(operation: Any) -> bool:
     """Whether an optimizer's update is among an op's nearest ancestors.
 
     The update may stand behind an input: the step counter adds a constant that waits for it.
+    Behind many groups it is out of reach, so the op that `apply_gradients` has listed in the graph counts too.
     """
+    listed = operation.graph.get_collection("train_op")[-_MOST_FETCHES:]
+    updates = {getattr(update, "op", update) for update in listed}
     queue = [operation]
     seen = {operation}
     for op in itertools.islice(queue, _MOST_ANCESTORS):
-        if "Apply" in op.type:
+        if "Apply" in op.type or op in updates:
             return True
         ancestors = list(op.control_inputs[:_MOST_CONTROL_INPUTS])
         ancestors += [tensor.op for tensor in op.inputs[:_MOST_INPUTS]]
@@ -98,6 +102,16 @@ def _placeholder_name(key: Any) -> str:
     if name.endswith(":0"):
         return name[: -len(":0")]
     return name
+
+
+def is_for_a_session(graph: Any) -> bool:
+    """Whether it is a plain graph. Those of functions and of Keras's layers are of subclasses."""
+    return type(graph).__name__ == "Graph"
+
+
+def variable_bytes(graph: Any) -> int:
+    """Return the bytes of a graph's variables, the optimizer's included."""
+    return sum(objects.variable_bytes(variable) for variable in graph.get_collection("variables"))
 
 
 def operation_count(graph: Any) -> int:

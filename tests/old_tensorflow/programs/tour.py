@@ -52,6 +52,8 @@ model.compile("sgd", "mse")
 model.fit(features, features[:, :1], batch_size=2, epochs=2, verbose=0)  # fit
 model.evaluate(features[:10], features[:10, :1], batch_size=2, verbose=0)  # evaluate
 model.predict(features[:6], batch_size=2, verbose=0)  # predict
+inputs = tf.keras.Input([2])
+tf.keras.Model(inputs, tf.tile(inputs, tf.stack([1, 2])) * 3)  # constants
 
 with tf.Graph().as_default():
     model = tf.keras.Sequential([tf.keras.layers.Dense(1, input_shape=[2])])
@@ -81,4 +83,3 @@ with tf.Graph().as_default(), tf.compat.v1.Session() as session:
     number = iterator.get_next()
     for _ in range(40):
         session.run(number + 1)  # ops
-

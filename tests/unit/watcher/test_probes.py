@@ -186,6 +186,34 @@ def test_a_surge_is_written_while_it_rises_and_again_when_it_is_over(recorder, w
     assert {(surge["id"], surge["base"], surge["site"][0]) for surge in surges} == {(1, 100 * MB, __file__)}
 
 
+def test_a_surge_on_one_line_belongs_to_the_call_in_which_it_rose_most(recorder, written):
+    readings = (Resident(size * MB, size * MB, 0) for size in [100, 130, 400])
+    clocks = Clocks(recorder, print)
+    training = clocks.register("train", records.Clock(0, "session", "Session.run"))
+    probe = InStepPeaks(recorder, SimpleNamespace(read=readings.__next__), clocks)
+    for call in [None, None, ((), {})]:
+        training.call = call
+        probe.poll()
+
+    assert of_type(written, "surge")[-1]["clock"] == training.id
+
+
+def test_a_surge_is_the_main_threads_while_a_librarys_thread_leads(recorder, written):
+    readings = (Resident(size * MB, size * MB, 0) for size in [100, 400])
+    clocks = Clocks(recorder, print)
+    clocks.leader = clocks.register("saving", records.Clock(0, "session", "Session.run"))
+    is_done = threading.Event()
+    saver = threading.Thread(target=is_done.wait)
+    saver.start()
+    clocks.leader.thread = saver.ident
+    probe = InStepPeaks(recorder, SimpleNamespace(read=readings.__next__), clocks)
+    probe.poll()
+    probe.poll()
+    is_done.set()
+
+    assert of_type(written, "surge")[-1]["site"][0] == __file__
+
+
 def test_a_small_rise_is_no_surge(recorder, written):
     assert surges_in([100, 130, 160, 100], recorder, written) == []
 
