@@ -53,9 +53,9 @@ def _has_a_holder(growth: Growth, timeline: Timeline) -> bool:
     if any(cause.kind != "fragmentation" for cause in sure if cause not in stages):
         return True
     # Every job's buffers fill now, so they tell the story only if they have most of the rise.
-    live = [point.live for point in timeline.stepped] or [0]
+    resident = [point.peak for point in timeline.stepped] or [0]
     in_stages = sum(cause.bytes or 0 for cause in stages)
-    return in_stages > thresholds.OWNED_SHARE * (max(live) - live[0])
+    return in_stages > thresholds.OWNED_SHARE * (max(resident) - resident[0])
 
 
 def age_if_young(recording: Recording, timeline: Timeline) -> float | None:

@@ -59,14 +59,16 @@ def _is_a_librarys_prelude(ticks: Ticks, every: list[Ticks], end: float) -> bool
 
 
 def without_builders(every: list[Ticks], samples: list[records.Sample], signs: list[records.Building]) -> list[Ticks]:
-    """Leave out the plain loops whose turns built the graph, as a loop over layers does."""
+    """Leave out the plain loops whose turns built the graph, or that ran in the midst of that."""
     times = [sample.t for sample in samples]
-    building = {bisect.bisect_left(times, sign.t) for sign in signs if sign.variable_bytes is None}
+    added_at = [sign.t for sign in signs if sign.variable_bytes is None]
+    building = {bisect.bisect_left(times, t) for t in added_at}
     building |= {index + 1 for index in building}  # A turn is counted after its ops were made.
 
     def builds(ticks: Ticks) -> bool:
         share = len(ticks.intervals & building) / len(ticks.intervals)
-        return ticks.clock.kind == "loop" and share >= thresholds.BUILDING_LOOP_SHARE
+        is_amid = bool(added_at) and added_at[0] <= ticks.first and ticks.last <= added_at[-1]
+        return ticks.clock.kind == "loop" and (is_amid or share >= thresholds.BUILDING_LOOP_SHARE)
 
     return [ticks for ticks in every if not builds(ticks)]
 

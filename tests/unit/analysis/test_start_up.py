@@ -56,6 +56,12 @@ def test_a_loop_over_layers_makes_no_steps():
     assert "no steps were found" in result.step_clock
 
 
+def test_a_loop_that_loads_in_the_midst_of_building_makes_no_steps():
+    signs = [records.Building(t=0.5), records.Building(t=60.5)]
+
+    assert "no steps were found" in result_of(TENSORFLOW, LAYERS, *signs, *turns(60)).step_clock
+
+
 def test_a_loop_that_adds_no_ops_leaks_although_a_graph_is_built_after_it():
     signs = [records.Building(t=60.5), records.Building(MB, t=61.0)]
 
