@@ -58,7 +58,7 @@ EXPECTED = {
     "6-oversized-sample-and-silent-stall": {
         "told(whole)": "spike outlier-input .*train_step",
         "comparison.outcome": "fixed",
-        "told('stalled.leaklab')": r"stall starved-input .*inbox.get\(\)",
+        "told('stalled.leaklab')": r"stall starved-input .*np.frombuffer",
         "leaklab.load('stalled.leaklab')": "(?s).*ValueError",
         "stall_comparison.outcome": "fixed",
     },
