@@ -46,7 +46,7 @@ def test_doctor_checks_that_interpreter(doctors_answer):
         ("retrace", "leak", "retrace", "@tf.function"),
         ("dataset-cache", "bounded", "dataset-cache", "decoded.cache()"),
         ("eval-spike", "spike", "phase-spike", "eval_step(batch)"),
-        ("stall", "stall", "starved-input", "inbox.get()"),
+        ("stall", "stall", "starved-input", "inbox.put(float(record))"),
     ],
 )
 def test_a_demo(python, doctors_answer, name, verdict, kind, code, tmp_path):
