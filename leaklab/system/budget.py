@@ -5,6 +5,7 @@ from __future__ import annotations
 import threading
 from collections.abc import Callable
 from time import perf_counter, thread_time
+from typing import ClassVar
 
 _GENEROUS_SECONDS = 3.0  # For so long the early share is given in full. Then it fades as 1 / time.
 
@@ -16,6 +17,8 @@ class Budget:
     is charged by `with budget:`, in processor time, so that a busy machine does not make a probe
     look slow.
     """
+
+    sharers: ClassVar[int] = 1  # The processes that split every share, so that together they cost what one does.
 
     def __init__(
         self,
@@ -42,7 +45,7 @@ class Budget:
         now = self._now()
         age = max(now - self._began_at, _GENEROUS_SECONDS)
         share = self._lasting_share + self._early_share * _GENEROUS_SECONDS / age
-        return (now - self._last_work_ended_at) * share * generosity >= self._last_cost
+        return (now - self._last_work_ended_at) * share * generosity >= self._last_cost * self.sharers
 
     # Not a generator: one that a signal's error has abandoned runs on as a finalizer, and would
     # swallow the next error.

@@ -21,6 +21,8 @@ _ALWAYS_SAMPLED_AT = 1.2  # Times the count at the last sample, however slow a s
 _COUNT_DIVISOR = 40
 _SECONDS_BETWEEN_SAMPLES = 0.05
 _GENEROSITY_ONCE_GROWN = 3  # Times the sampler's budget.
+_SAMPLES_FOR_A_TREND = 80  # Once a job has had so many and has not grown, it gets less of that budget.
+_GENEROSITY_WHILE_STEADY = 0.4
 
 
 class StepFollower:
@@ -49,11 +51,13 @@ class StepFollower:
         # The step that has not had its closer look yet, with the sample that was taken at it.
         self._waiting_step: tuple[LiveClock, records.Sample | None] | None = None
         self._is_investigating = False
+        self._samples = 0  # Since the first steps of the latest clock.
 
     def stepped(self, clock: LiveClock) -> None:
         if self._options.mode == "lab" or self._sample_is_due(clock):
             sample = self._sampler.take(clock)
             self._sampled_counts = sample.clocks
+            self._samples += 1
             self._waiting_step = (clock, sample)
         elif self._waiting_step is None:
             self._waiting_step = (clock, None)
@@ -99,6 +103,7 @@ class StepFollower:
         """Tell whether to sample this step. A window has every step told, but not every one is sampled."""
         budget = self._sampler.budget
         if clock.count <= _FIRST_STEPS:
+            self._samples = 0
             budget.start_over()
             self._background.start_over()
         sampled = self._sampled_counts.get(clock.id, 0)
@@ -110,4 +115,6 @@ class StepFollower:
             return False
         if self._escalation.grew:
             return budget.allows(_GENEROSITY_ONCE_GROWN)
+        if self._samples > _SAMPLES_FOR_A_TREND:
+            return budget.allows(_GENEROSITY_WHILE_STEADY)
         return budget.allows()

@@ -74,3 +74,10 @@ def test_work_that_fails_is_charged(budget, clock):
         raise KeyError
     clock.advance(1)
     assert not budget.allows()
+
+
+def test_the_processes_of_a_crowd_split_the_share(budget, clock, monkeypatch):
+    monkeypatch.setattr(Budget, "sharers", 4)
+    share_used(budget, clock, 1)
+    clock.advance(3600)
+    assert share_used(budget, clock, 800) == pytest.approx(LASTING / 4, rel=0.05)
