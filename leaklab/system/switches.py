@@ -16,7 +16,7 @@ SAFE = "unsafe"  # In the variable, it stands for all the probes that the safe l
 
 # Those on which the tests of the interpreter tricks run.
 _KNOWN_PYTHONS = ((3, 10), (3, 11), (3, 12), (3, 13))
-# Those of old TensorFlow releases. tests/old_tensorflow traces lines on them: CI runs it on 3.7 alone.
+# Those of old TensorFlow releases. CI runs tests/old_tensorflow on 3.7; docs/environments.md has what ran on 3.8.
 _PYTHONS_THAT_TRACE_LINES = ((3, 7), (3, 8))
 
 
