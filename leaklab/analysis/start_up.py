@@ -22,7 +22,7 @@ class MayBeStarting:
     def sentence(self) -> str:
         return (
             f"memory rose, but the process was only {duration(self.age)} old, and from outside its start looks "
-            f"like a leak. Watch it until it is {duration(thresholds.LONGEST_START_UP)} old."
+            f"like a leak. Watch it for {duration(thresholds.LONGEST_START_UP)} after it has built its model."
         )
 
 
@@ -62,9 +62,9 @@ def age_if_young(recording: Recording, timeline: Timeline) -> float | None:
     """Return the age at the last sample of a process whose start was seen from outside, and may not be over."""
     for sign in recording.imports[-1:]:
         if sign.age is not None and recording.is_from_outside:
-            age = sign.age + timeline.seconds - sign.t
-            if age < thresholds.LONGEST_START_UP:
-                return age
+            since_the_sign = timeline.seconds - sign.t
+            if since_the_sign < thresholds.LONGEST_START_UP:
+                return sign.age + since_the_sign
     return None
 
 

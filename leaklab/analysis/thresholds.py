@@ -522,13 +522,13 @@ SAME_PEAK_BYTES = 30 * MB
 
 # A young process that is seen from outside, and its spikes.
 
-# Seconds of age. Until then it may still be building its model, filling buffers or making its first step.
+# Seconds after the last sign of its start. Until then it may still be filling buffers or making its first step.
 LONGEST_START_UP = 180.0
 # Seconds. Growth that has been even for so long, and for longer than the start before it, is no part of that start.
 LEAST_EVEN_GROWTH_SECONDS = 30.0
 # The fastest part of such growth is at most so many times as fast as the slowest.
 EVEN_GROWTH_RATIO = 1.6
-# Seconds. py-spy's answer is recorded at most so long before or after the sample that has the peak.
+# Seconds. py-spy's answer is recorded at most so long before the samples that have the peak.
 SECONDS_A_LOOK_LAGS = 0.5
 
 # A job of several processes.

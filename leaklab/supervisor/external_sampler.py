@@ -51,7 +51,7 @@ class ExternalSampler:
     def __init__(self, process: psutil.Process, writer: TimedWriter, patience: float, of_a_run: bool = False) -> None:
         self._of_a_run = of_a_run
         self._stacks = OutsideStacks(writer)
-        self._start_up = StartUp(writer)
+        self._start_up = StartUp(writer, self._stacks.main_frames)
         self._family = [process]  # With its descendants.
         self._largest = process
         self._process = process

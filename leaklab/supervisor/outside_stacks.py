@@ -27,6 +27,7 @@ _MOST_THREADS = 40
 _MOST_WORKERS = 16
 
 _LOOK_FROM = 32 * MB  # Of a rise. It is looked at again each time that it has doubled.
+_WRITTEN_AGAIN_AT = 1.1  # Times the rise in its last record, so that the record reaches to the top.
 _OVER_AFTER_SECONDS = 1.0  # Without a new top.
 _SECONDS_TO_SEE_A_RISE = 0.02
 _LOOKS_FOR_ANY_RISE = 40  # Each starts a process, so later ones are only for rises that near the highest.
@@ -54,6 +55,7 @@ class OutsideStacks:
         self._followed = 0  # Its pid.
         self._rose_at = 0.0
         self._rise_at_the_last_look = 0
+        self._written_rise = 0
         self._looks = 0
         self._looked_at = 0.0
         self._highest = 0
@@ -77,6 +79,14 @@ class OutsideStacks:
         if rise >= max(_LOOK_FROM, 2 * self._rise_at_the_last_look) and self._may_look(now, rss):
             self._rise_at_the_last_look = rise
             self._look_at_the_rise(process)
+        elif surge.id and rise >= _WRITTEN_AGAIN_AT * self._written_rise:
+            self._write_the_surge()
+
+    def main_frames(self, process: psutil.Process) -> list[DumpedFrame]:
+        """Return the frames of a Python's main thread, or none if they cannot be read."""
+        if not _is_python(process):
+            return []
+        return [frame for thread in self._dump(process.pid)[:1] for frame in thread.frames]
 
     def at_a_stall(self, family: list[psutil.Process]) -> list[records.ThreadState]:
         """Return the threads of the first Python among the processes, and record those of the others as workers'."""
@@ -118,7 +128,11 @@ class OutsideStacks:
         surge.id = surge.id or self._looks
         surge.stack = self._stack_of(at_work)
         surge.site = surge.stack[0]
-        self._writer.add(replace(surge))
+        self._write_the_surge()
+
+    def _write_the_surge(self) -> None:
+        self._written_rise = self._surge.top - self._surge.base
+        self._writer.add(replace(self._surge))
 
     def _dump(self, pid: int) -> list[SpiedThread]:
         if self._program is None:

@@ -324,7 +324,7 @@ def _peak_from_outside(evidence: Evidence) -> list[UnplacedPeak]:
         if not was_high:
             surge = None
         since = before.t - thresholds.SECONDS_A_LOOK_LAGS
-        on_the_way = [found for found in surges if since < found.t <= point.t + thresholds.SECONDS_A_LOOK_LAGS]
+        on_the_way = [found for found in surges if since < found.t and found.start <= point.t]
         if on_the_way:
             surge = max(on_the_way, key=lambda found: found.top)
         line = getattr(surge, "site", None)

@@ -99,7 +99,7 @@ class Surge(Record):
 
 @dataclass
 class Importing(Record):
-    """An import has just taken much memory. From outside: a young process has loaded a library."""
+    """An import has just taken much memory. From outside: a young process has loaded a library, or builds a graph."""
 
     TAG = "importing"
 

@@ -106,6 +106,9 @@ WAITS: dict[tuple[str, str], Wait] = {
 # The starts of the names of the files in which a thread has let go of the GIL for TensorFlow.
 WAITING_FILES = ("execute.py", "gen_", "session.py")
 
+# The files in which a thread is only while it adds to a graph, or writes one out.
+BUILDING_FILES = ("op_def_library.py", "gradients_util.py", "gradients_impl.py", "func_graph.py", "meta_graph.py")
+
 # Each probe, with the wrappers that it cannot do without.
 NEEDED: dict[ProbeName, list[Target]] = {
     "tf.function steps": FUNCTION_CALL,
