@@ -166,7 +166,7 @@ def _fragmented(shortage: DeviceShortage) -> Finding | None:
         f"Fragmentation, not a full {shortage.device_name}: {amount(free)} of {amount(limit)} is free, but {pieces}."
     )
     fix = []
-    if shortage.request.memory == "gpu":
+    if shortage.request.memory == "gpu" and not shortage.failure.has("async"):
         fix.append(
             "Set `TF_GPU_ALLOCATOR=cuda_malloc_async`, and turn memory growth off so that the pool is one region."
         )

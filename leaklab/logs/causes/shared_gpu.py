@@ -45,6 +45,8 @@ class CardShare:
         self._request = request
         self._dump = failure.dump
         self._scan = scan
+        # This allocator takes what the card has. Its limit is only what it keeps when idle.
+        self._is_async = failure.has("async")
         self._created = _device_of(request, scan)
         # The line that created the GPU, if it was a GPU's memory that ran short.
         self.device: Clue | None = None
@@ -82,6 +84,9 @@ class CardShare:
         limit = figures.get("limit") or self._request.first.limit
         if not limit and self.device:
             limit = _pool_bytes(self.device)
+        card = figures.get("card_total") or self.card_bytes
+        if self._is_async and card and (limit or 0) <= thresholds.CAPPED_POOL * card:
+            return card
         return limit or figures.get("card_total")
 
     def _least_free_at_start(self) -> Clue | None:
@@ -110,7 +115,7 @@ class CardShare:
         )
 
     def _small_from_the_start(self) -> Restriction | None:
-        if self.cap():
+        if self.cap() or self._is_async:
             return None
         if self.device:
             return self._opened_twice(self.device) or self._small_pool(self.device)

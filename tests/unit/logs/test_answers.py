@@ -75,3 +75,19 @@ def test_a_dump_that_is_cut_short_proves_no_hole():
 )
 def test_a_cause_is_a_fact_only_where_the_log_shows_it(name, certainty):
     assert leaklab.explain(text=JOBS[name].text).findings[0].certainty == certainty
+
+
+def test_the_limit_of_the_async_allocator_is_no_cap():
+    text = JOBS["async allocator"].text.replace(str(13612 * 2**20), str(2**29)).replace("13612 MB", "512 MB")
+    top = leaklab.explain(text=text).findings[0]
+
+    assert top.kind == "device-full"
+    assert "cap" not in top.fix
+
+
+def test_the_async_allocator_is_not_advised_where_it_is_on():
+    text = JOBS["async allocator"].text.replace(str(13 * 2**30), str(3 * 2**30)).replace("Reported by CUDA", "")
+    top = leaklab.explain(text=text).findings[0]
+
+    assert top.kind == "fragmentation"
+    assert "TF_GPU_ALLOCATOR" not in top.fix
