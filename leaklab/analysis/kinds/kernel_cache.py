@@ -20,6 +20,7 @@ from leaklab.model.result import Json
 from leaklab.model.site import Site
 from leaklab.recording import records
 
+_STEPS_OF_KERAS_3 = "one_step_on_data"  # How the names of the functions that it compiles begin.
 _ONEDNN_IS_WARMING_UP = "oneDNN keeps {size} of kernels for new input shapes, in caches that have a limit."
 
 
@@ -30,6 +31,10 @@ class KernelAction(PlainAction):
     )
     PAD_OR_DISABLE_ONEDNN = "Pad the inputs to a few shapes, or set TF_ENABLE_ONEDNN_OPTS=0."
     PAD_OR_DISABLE_XLA = "Pad the inputs to a few fixed shapes, or drop jit_compile=True."
+    PAD_OR_DISABLE_XLA_IN_KERAS = (
+        "Pad the inputs to a few fixed shapes, or pass jit_compile=False to compile(): "
+        "on a GPU, Keras 3 turns XLA on by itself."
+    )
 
 
 @dataclass(frozen=True)
@@ -96,12 +101,19 @@ class KernelCache(Kind):
         for clock in self.evidence.clocks.values():
             if clock.jit and growth.site in (None, clock.site) and len(clock.shapes) >= thresholds.MANY_SHAPES:
                 facts = XlaPrograms(clock.name, clock.shapes, growth.line)
-                cause = Cause(self.name, clock.site, "XLA's cache", facts, KernelAction.PAD_OR_DISABLE_XLA)
+                cause = Cause(self.name, clock.site, "XLA's cache", facts, _way_out_of_xla(clock))
                 if growth.was_metered:
                     return growth.claim(cause, owner="kernels")
                 cause.action = TryAndCompare(cause.action)
                 return growth.guess(cause)
         return None
+
+
+def _way_out_of_xla(clock: records.Clock) -> KernelAction:
+    """Where Keras has made the function, the program may have no `jit_compile=True` to drop."""
+    if clock.name.startswith(_STEPS_OF_KERAS_3):
+        return KernelAction.PAD_OR_DISABLE_XLA_IN_KERAS
+    return KernelAction.PAD_OR_DISABLE_XLA
 
 
 def _eager_claim(evidence: Evidence) -> Claim | None:

@@ -105,3 +105,15 @@ def test_a_freed_block_makes_room():
 
     assert pool.holds([Block(600 * MIB, 0, 1), Block(800 * MIB, 2, 3)])
     assert not pool.holds([Block(600 * MIB, 0, 2), Block(400 * MIB, 2, 3)])
+
+
+@pytest.mark.parametrize(
+    ("function", "words"), [("one_step_on_data", "pass jit_compile=False"), ("score", "drop jit_compile=True")]
+)
+def test_xla_that_keras_turns_on_by_itself_has_to_be_turned_off(function, words):
+    shapes = [{"x": [8, length]} for length in range(12)]
+    clock = made_up.step_clock(kind="function", name=function, jit=True, shapes=shapes)
+    top = made_up.result_of(clock, *[made_up.sample(step, step * MB) for step in range(200)]).findings[0]
+
+    assert top.kind == "kernel-cache"
+    assert words in top.fix
