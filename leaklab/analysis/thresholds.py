@@ -469,6 +469,10 @@ UNKNOWN_DEVICE_SIZE = 1 * GB
 CUDA_CONTEXT = 1 * GB
 # Share of the card. Other processes that hold less, such as a desktop, are not to blame.
 SHARED_CARD_SHARE = 0.25
+# Share of the card. TensorFlow leaves about 6% of it free, so a card with less than this free counts as full.
+CARD_LEFT_FREE_SHARE = 0.07
+# Times the peak in use. With memory growth on, each region is twice the last, so a pool seldom takes more.
+RESERVED_TIMES_THE_PEAK = 3
 # Share of the limit. A request that was refused below it found no hole that was large enough.
 HAD_ROOM_SHARE = 0.65
 

@@ -286,16 +286,17 @@ def _stall_rules(text: TextRules) -> dict[str, Rule]:
 
 def _device_rules(text: TextRules) -> dict[str, Rule]:
     def device(record: Json) -> Json:
-        return {**Fields("limit at_once")(record), "id": _DEVICE(record["id"])}
+        return {**Fields("limit at_once is_async")(record), "id": _DEVICE(record["id"])}
 
     return {
-        "device": Together("id limit at_once", device),
+        "device": Together("id limit at_once is_async", device),
         "usage": Fields("clock base peak reserved first", device=_DEVICE, phase=text.own, shapes=_shapes(text)),
         "card": Fields(
             "total used own",
             left_out="name",
             id=_ID,
             devices=Each(_DEVICE),
+            sizes=_NUMBERS,
             others=Each(Fields("pid bytes", name=lambda _: None)),
         ),
         "exhaustion": Fields(

@@ -5,16 +5,19 @@ from __future__ import annotations
 import contextlib
 import importlib
 import os
+from collections.abc import Mapping
 from typing import Any
 
 from leaklab.model.units import MB
 from leaklab.recording.records import Card, Neighbour
+from leaklab.system import cuda
 from leaklab.system.probe_names import ProbeName
 from leaklab.system.unsupported import Unsupported
 
 PROBE: ProbeName = "NVML"
 
 _MOST_NEIGHBOURS = 6  # The largest are named.
+_MOST_SIZES = 32  # Of processes that the driver lists on one card.
 _NOTICEABLE_BYTES = 100 * MB  # A smaller change in a card's use is not worth a record.
 
 
@@ -23,32 +26,32 @@ class Cards:
 
     def __init__(self) -> None:
         self._nvml: Any = None
-        self._used_when_reported: dict[str, int] = {}  # By card.
+        self._handles: dict[int, Any] = {}  # By CUDA's number.
+        self._used_when_reported: dict[int, int] = {}  # By CUDA's number.
+        self.unread: dict[str, str] = {}  # The devices whose cards do not answer, and why.
 
-    def changed(self, gpus: list[str]) -> list[Card]:
-        """Return the cards of these devices whose use has changed since they were last returned."""
-        if not gpus:
-            return []
+    def changed(self, gpus: Mapping[str, int]) -> list[Card]:
+        """Return the cards whose use has changed since they were last returned. `gpus` has CUDA's number for each."""
+        if gpus and self._nvml is None:
+            self._nvml = _start_nvml()
         changed = []
-        for card in self._cards_of(gpus):
-            earlier = self._used_when_reported.get(card.id)
+        for ordinal in sorted(set(gpus.values())):
+            devices = [name for name in gpus if gpus[name] == ordinal]
+            try:
+                card = _read_card(self._nvml, self._handle_of(ordinal), ordinal, devices)
+            except (self._nvml.NVMLError, Unsupported) as error:
+                self.unread.update(dict.fromkeys(devices, str(error)))
+                continue
+            earlier = self._used_when_reported.get(ordinal)
             if earlier is None or abs(card.used - earlier) > _NOTICEABLE_BYTES:
-                self._used_when_reported[card.id] = card.used
+                self._used_when_reported[ordinal] = card.used
                 changed.append(card)
         return changed
 
-    def _cards_of(self, gpus: list[str]) -> list[Card]:
-        if self._nvml is None:
-            self._nvml = _start_nvml()
-        cards = _visible([_read_card(self._nvml, index) for index in range(self._nvml.nvmlDeviceGetCount())])
-        cards = [card for card in cards if card.own is not None] or cards
-        # NVML does not know TensorFlow's numbers, so they are given only where the order settles them.
-        if len(cards) == 1:
-            cards[0].devices = gpus
-        elif len(cards) == len(gpus):
-            for card, gpu in zip(cards, gpus):
-                card.devices = [gpu]
-        return cards
+    def _handle_of(self, ordinal: int) -> Any:
+        if ordinal not in self._handles:
+            self._handles[ordinal] = _find(self._nvml, ordinal)
+        return self._handles[ordinal]
 
 
 def _start_nvml() -> Any:
@@ -63,23 +66,32 @@ def _start_nvml() -> Any:
     return nvml
 
 
-def _read_card(nvml: Any, index: int) -> tuple[str, Card]:
-    """Return a card's UUID, which is never recorded, and its state."""
-    handle = nvml.nvmlDeviceGetHandleByIndex(index)
+def _find(nvml: Any, ordinal: int) -> Any:
+    """Return NVML's handle for one of CUDA's devices. The UUID is never recorded."""
+    uuid = cuda.uuid_of(ordinal)
+    if uuid is None:
+        if nvml.nvmlDeviceGetCount() > 1:
+            raise Unsupported("CUDA does not tell which card it is")
+        return nvml.nvmlDeviceGetHandleByIndex(0)
+    try:
+        return nvml.nvmlDeviceGetHandleByUUID(f"GPU-{uuid}".encode())
+    except nvml.NVMLError:
+        return nvml.nvmlDeviceGetHandleByUUID(f"MIG-{uuid}".encode())
+
+
+def _read_card(nvml: Any, handle: Any, ordinal: int, devices: list[str]) -> Card:
     memory = nvml.nvmlDeviceGetMemoryInfo(handle)
+    card = Card(str(ordinal), _text(nvml.nvmlDeviceGetName(handle)), int(memory.total), int(memory.used))
+    card.devices = devices
     held = _bytes_by_process(nvml, handle)
-    card = Card(
-        id=str(index),
-        name=_text(nvml.nvmlDeviceGetName(handle)),
-        total=int(memory.total),
-        used=int(memory.used),
-        own=held.pop(os.getpid(), None),
-    )
-    # In a container the driver gives the host's process ids, so one of the others may be this one.
-    if card.own is not None:
-        largest = sorted(held.items(), key=lambda item: -(item[1] or 0))[:_MOST_NEIGHBOURS]
-        card.others = [Neighbour(pid, _name_of(pid), size) for pid, size in largest]
-    return _text(nvml.nvmlDeviceGetUUID(handle)), card
+    largest_first = sorted(held, key=lambda pid: -(held[pid] or 0))
+    if os.getpid() in held:
+        card.own = held[os.getpid()]
+        others = [pid for pid in largest_first if pid != os.getpid()]
+        card.others = [Neighbour(pid, _name_of(pid), held[pid]) for pid in others[:_MOST_NEIGHBOURS]]
+    if card.own is None:  # In a container the driver may give the host's process ids, so any may be this one.
+        card.sizes = [held[pid] for pid in largest_first[:_MOST_SIZES]]
+    return card
 
 
 def _bytes_by_process(nvml: Any, handle: Any) -> dict[int, int | None]:
@@ -88,16 +100,6 @@ def _bytes_by_process(nvml: Any, handle: Any) -> dict[int, int | None]:
         with contextlib.suppress(nvml.NVMLError):  # Windows and MIG do not tell.
             held.update({process.pid: process.usedGpuMemory for process in query(handle)})
     return held
-
-
-def _visible(cards: list[tuple[str, Card]]) -> list[Card]:
-    """Return the cards that CUDA_VISIBLE_DEVICES names, in its order. If it names none, return all."""
-    visible = []
-    for word in os.environ.get("CUDA_VISIBLE_DEVICES", "").split(","):
-        wanted = word.strip()
-        if wanted:
-            visible += [card for uuid, card in cards if card.id == wanted or uuid.startswith(wanted)]
-    return visible or [card for _, card in cards]
 
 
 def _name_of(pid: int) -> str | None:

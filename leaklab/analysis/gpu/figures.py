@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import asdict, dataclass
 
+from leaklab.analysis.gpu import neighbours
 from leaklab.analysis.series.timeline import Timeline
 from leaklab.model.result import Json
 from leaklab.model.units import size
@@ -78,7 +79,7 @@ def figures_of(device: records.Device, recording: Recording, timeline: Timeline)
         current_bytes=None,
         peak_bytes=max(peaks, default=None),
         peak_by_phase=peak_by_phase,
-        limit_bytes=device.limit,
+        limit_bytes=neighbours.limit_of(device, card, recording),
         reserved_bytes=_reserved(device, card, timeline) or None,
         card_bytes=None,
         other_processes=[],

@@ -36,6 +36,10 @@ class AllocatorAction(PlainAction):
         "Use fewer distinct shapes. On a GPU, set TF_GPU_ALLOCATOR=cuda_malloc_async or turn memory growth off. "
         "If it then fits, this was the cause."
     )
+    FEWER_SHAPES_UNDER_ASYNC = (
+        "Use fewer distinct shapes. cuda_malloc_async is on already, and it shares the card with CUDA's libraries and "
+        "other processes: see with `nvidia-smi` what they hold."
+    )
 
 
 @dataclass(frozen=True)
@@ -111,9 +115,12 @@ class Fragmentation(Kind):
         return ResidentGrowth(self._cause(kept, first_pass), kept.trend, is_leak)
 
     def explain_refusal(self, refusal: Refusal) -> Cause | None:
-        if refusal.reason is Reason.NO_ROOM_IN_ONE_PIECE:
-            return refusal.cause(self.name, NotInOnePiece(refusal), AllocatorAction.FEWER_SHAPES)
-        return None
+        if refusal.reason is not Reason.NO_ROOM_IN_ONE_PIECE:
+            return None
+        action = AllocatorAction.FEWER_SHAPES
+        if refusal.device and refusal.device.is_async:
+            action = AllocatorAction.FEWER_SHAPES_UNDER_ASYNC
+        return refusal.cause(self.name, NotInOnePiece(refusal), action)
 
     def _cause(self, kept: KeptMemory, first_pass: FirstPass | None) -> Cause:
         evidence = self.evidence

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from leaklab.analysis import thresholds
 from leaklab.analysis.cause import Action, Cause, Facts, PlainAction, places
 from leaklab.analysis.evidence import Evidence
-from leaklab.analysis.gpu import largest_fit
+from leaklab.analysis.gpu import largest_fit, neighbours
 from leaklab.analysis.gpu.axes import Axis, axis_of
 from leaklab.analysis.gpu.figures import LargestFit, card_of, is_cpu
 from leaklab.analysis.gpu.largest_fit import Capacity
@@ -77,7 +77,12 @@ class Refusal:
         device = next((device for device in latest(recording.devices) if device.id == record.device), None)
         self.limit: int | None = None
         if device:
-            self.limit = device.limit
+            self.limit = neighbours.limit_of(device, self.card, recording)
+            device = replace(device, limit=self.limit)
+        self.device = device
+        self._of_others = 0
+        if self.card:
+            self._of_others = neighbours.held_by_others(self.card, recording)
 
         earlier = [usage for usage in recording.usages if usage.device == record.device and usage.t <= record.t]
         self._like_steps = []
@@ -120,14 +125,9 @@ class Refusal:
 
     def held_by_others(self) -> int:
         """Return what other processes hold of the card, or 0 if that is not why the request was refused."""
-        card = self.card
-        if not card or not (card.own or self.limit) or (self.record.bytes or 0) > card.total:
-            return 0
-        # Where the driver does not say which part is this process's, that is at most the limit and CUDA's context.
-        own = card.own or (self.limit or 0) + thresholds.CUDA_CONTEXT
-        if card.used - own < thresholds.SHARED_CARD_SHARE * card.total:
-            return 0
-        return card.used - own
+        if self.card and neighbours.are_in_the_way(self.record, self.device, self.card, self._of_others):
+            return self._of_others
+        return 0
 
     def largest_fit(self) -> LargestFit | None:
         if not (self.axis and self.fit):

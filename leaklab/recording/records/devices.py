@@ -20,6 +20,8 @@ class Device(Record):
     id: str  # Such as `GPU:0`.
     limit: int
     at_once: bool = False  # TensorFlow reserves all of it at the start.
+    # Its allocator is `cuda_malloc_async`, which takes what the card has: `limit` is only what it keeps when idle.
+    is_async: bool = optional(False)
     t: float = 0.0
 
 
@@ -55,12 +57,13 @@ class Card(Record):
 
     TAG = "card"
 
-    id: str  # NVML's index.
+    id: str  # CUDA's number for it in this process.
     name: str | None = optional(None)  # Redaction removes it.
     total: int = 0
     used: int = 0
     own: int | None = None  # The bytes that this process uses.
     others: list[Neighbour] = field(default_factory=list)
+    sizes: list[int | None] = optional([])  # Where `own` is not known: the bytes of each process that is listed.
     devices: list[str] = field(default_factory=list)  # TensorFlow's names for it.
     t: float = 0.0
 

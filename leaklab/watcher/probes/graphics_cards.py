@@ -6,6 +6,7 @@ from leaklab.system import nvml
 from leaklab.watcher.core.probe import Probe
 from leaklab.watcher.core.recorder import Recorder
 from leaklab.watcher.probes.device_usage import DeviceUsage
+from leaklab.watcher.tensorflow import devices, objects
 
 
 class GraphicsCards(Probe):
@@ -21,5 +22,10 @@ class GraphicsCards(Probe):
         self._cards = nvml.Cards()
 
     def poll(self) -> None:
-        for card in self._cards.changed(self._device_usage.gpus):
+        gpus = self._device_usage.gpus
+        if not gpus:
+            return
+        for card in self._cards.changed(devices.cuda_numbers(objects.context(), gpus)):
             self._recorder.add(card)
+        for name, why in self._cards.unread.items():
+            self._recorder.note("unread card", f"Other processes on the card of {name} were not seen: {why}.")

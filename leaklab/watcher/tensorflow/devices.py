@@ -57,7 +57,29 @@ def may_have_gpu() -> bool:
 
 def describe(context: Any) -> list[Device]:
     """Return the devices whose allocators have a limit and keep statistics."""
-    return [Device(name, limit, takes_all_at_once(context, name)) for name, limit in limits(context).items()]
+    return [
+        Device(name, limit, takes_all_at_once(context, name), _is_async(name))
+        for name, limit in limits(context).items()
+    ]
+
+
+def cuda_numbers(context: Any, gpus: list[str]) -> dict[str, int]:
+    """Return CUDA's number for each of these GPUs. A program can hide cards, and split one into several."""
+    cards = [device for device in getattr(context, "_physical_devices", None) or () if device.device_type == "GPU"]
+    numbers = []
+    for number, card in enumerate(cards):
+        if card in context._visible_device_list:
+            numbers += [number] * len(context._virtual_device_map.get(card) or [card])
+    in_order = sorted(gpus, key=lambda name: int(name.rpartition(":")[2]))
+    if len(numbers) == len(gpus):
+        return dict(zip(in_order, numbers))
+    if len(cards) <= 1:
+        return dict.fromkeys(in_order, 0)
+    raise Unsupported("TensorFlow does not tell which card each of its GPUs is on")
+
+
+def _is_async(name: str) -> bool:
+    return name != CPU and os.environ.get("TF_GPU_ALLOCATOR") == "cuda_malloc_async"
 
 
 def cpu_limit() -> int | None:

@@ -1,8 +1,10 @@
 """The probes on a real allocator. The GPU is the CPU's pool under another name, and NVML is made up."""
 
 import json
+import shutil
 
-from tests.support.running import run_program, write_program
+from tests.support import mock_driver
+from tests.support.running import run_program
 
 POOL = {"TF_CPU_ALLOCATOR_USE_BFC": "true", "TF_CPU_BFC_MEM_LIMIT_IN_MB": "1024"}
 OWN_STATISTICS = """
@@ -21,6 +23,11 @@ OWN_STATISTICS = """
     print(json.dumps([*seen, get_memory_info("/CPU:0")]))
 """
 AS_A_GPU = """
+    import os, sys
+    from mock_driver import MockCard, MockDriver
+    from leaklab.system import cuda
+    driver = MockDriver([MockCard(held={os.getpid(): 10**9, os.getppid(): 5 * 10**9})])
+    sys.modules["pynvml"], cuda._loaded_driver = driver, lambda: driver
     import tensorflow as tf
     from leaklab.watcher.tensorflow import devices, objects
     read, reset = devices.read, devices.reset
@@ -41,20 +48,6 @@ AS_A_GPU = """
             score(tf.ones([30_000, 250]))
     import recorded; recorded.wait_for("card", lambda card: card["others"])
 """
-FAKE_NVML = """
-    import os
-    from types import SimpleNamespace as Fields
-    class NVMLError(Exception): pass
-    def nvmlInit(): pass
-    def nvmlDeviceGetCount(): return 2
-    def nvmlDeviceGetHandleByIndex(index): return index
-    def nvmlDeviceGetName(card): return b"Made-up card"
-    def nvmlDeviceGetUUID(card): return f"GPU-{card}"
-    def nvmlDeviceGetMemoryInfo(card): return Fields(total=8 * 10**9, used=6 * 10**9 * card)
-    def nvmlDeviceGetGraphicsRunningProcesses(card): raise NVMLError("Not Supported")
-    def nvmlDeviceGetComputeRunningProcesses(card):
-        return [Fields(pid=os.getpid(), usedGpuMemory=10**9), Fields(pid=os.getppid(), usedGpuMemory=5 * 10**9)] * card
-"""
 
 
 def test_the_program_reads_the_same_statistics_during_and_after_a_watch(preloaded, tmp_path_factory):
@@ -68,7 +61,7 @@ def test_the_program_reads_the_same_statistics_during_and_after_a_watch(preloade
 
 
 def test_a_gpus_leak_phases_and_neighbours(tmp_path):
-    write_program(tmp_path, FAKE_NVML, "pynvml.py")
+    shutil.copy(mock_driver.__file__, tmp_path)
     outcome = run_program(tmp_path, AS_A_GPU, env=POOL)
     top, device = outcome.top, outcome.result["devices"]["GPU:0"]
 
