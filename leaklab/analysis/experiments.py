@@ -96,5 +96,5 @@ def _took_all_traces(run: records.Experiment, recording: Recording, timeline: Ti
 
 def _freed_by_endings(run: records.Experiment, timeline: Timeline) -> int:
     """Return how far live bytes had fallen from their highest, which malloc_trim gives back in any program."""
-    highest = max(max(point.live, point.sample.busy) for point in timeline.points)
+    highest = max(max(point.live, point.busy) for point in timeline.points)
     return highest - timeline.point_at(run.t).live

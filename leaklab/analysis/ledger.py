@@ -64,7 +64,7 @@ def _rows(evidence: Evidence, claims: list[Claim], base: Point) -> dict[str, Arr
 
     rows = _rows_of_claims(evidence, claims, base)
     rows["children"] = since_base(lambda point: point.sample.children)
-    rows["mapped_files"] = since_base(_backed_by_files)
+    rows["mapped_files"] = since_base(lambda point: point.of_files)
     rows["leaklab"] = since_base(lambda point: point.sample.own)
     if base.knows_malloc:
         not_live = since_base(lambda point: point.anon - point.live) - rows["leaklab"]
@@ -72,9 +72,10 @@ def _rows(evidence: Evidence, claims: list[Claim], base: Point) -> dict[str, Arr
         rows["kept_by_allocator"] = np.clip(not_live, np.minimum(free, 0), np.maximum(free, 0))
         beyond = not_live - rows["kept_by_allocator"]
         rows["not_resident"] = np.minimum(beyond, 0)
-        newly_mapped = since_base(lambda point: (point.sample.mapped or 0) - point.live - point.free)
+        newly_mapped = since_base(lambda point: point.mapped - point.live - point.free)
         was_mapped_before = newly_mapped < thresholds.NEWLY_MAPPED_SHARE * beyond
         rows["first_touched"] = np.where(was_mapped_before, np.maximum(beyond, 0), 0)
+    rows["kept_by_allocator"] = rows.get("kept_by_allocator", 0) + since_base(lambda point: point.sample.pinned_spare)
     rows["unexplained"] = since_base(lambda point: point.rss) - sum(rows.values())
     has_started = np.array([point.t >= base.t for point in points])
     return {owner: values * has_started for owner, values in rows.items() if owner == "unexplained" or values.any()}
@@ -91,9 +92,3 @@ def _rows_of_claims(evidence: Evidence, claims: list[Claim], base: Point) -> dic
             held = held - claim.held.at(evidence.first)
         rows[claim.owner] = rows.get(claim.owner, 0) + claim.scale * held
     return rows
-
-
-def _backed_by_files(point: Point) -> int:
-    if point.sample.anon is None:
-        return 0
-    return point.sample.rss - point.sample.anon

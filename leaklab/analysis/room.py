@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from leaklab.analysis.evidence import Evidence
 from leaklab.analysis.series import trend
@@ -51,10 +51,17 @@ def limits_of(recording: Recording, given: int | None) -> list[records.Limit]:
     if given:
         return [records.Limit("given", given)]
     if recording.limits:
-        return recording.limits[-1].limits
+        return _without_own_files(recording.limits[-1], recording)
     if recording.header.limit:
         return [records.Limit("unknown", recording.header.limit)]
     return []
+
+
+def _without_own_files(reading: records.Limits, recording: Recording) -> list[records.Limit]:
+    """The system puts a job's files in tmpfs down to no process, so they were read as what others hold."""
+    before = [sample for sample in recording.samples if sample.t <= reading.t]
+    own = sum(sum(sample.tmpfs.values()) for sample in before[-1:])
+    return [replace(limit, others=max(limit.others - own, 0)) for limit in reading.limits]
 
 
 def tightest(
@@ -82,7 +89,7 @@ def _rate_of_address_space(evidence: Evidence, resident_rate: float) -> float:
     if resident_rate <= 0 or len(tail) < 2:
         return 0.0
     of_mapped = trend.slope([(point.step, point.sample.mapped or 0) for point in tail])
-    of_live = trend.slope([(point.step, point.live) for point in tail])
+    of_live = trend.slope([(point.step, point.live - sum(point.sample.tmpfs.values())) for point in tail])
     return max(of_mapped, of_live)
 
 

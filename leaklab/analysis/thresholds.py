@@ -388,6 +388,8 @@ IN_THE_POOL_SHARE = 0.6
 LEAST_MAPPED_RISE = 24 * MB
 # Share of the resident growth. With less new address space, old mappings are only being touched.
 MAPPED_SHARE = 0.7
+# Share of unclaimed growth. It is put down to pinned memory if that gained so much, and all else less.
+PINNED_SHARE = 0.5
 # Share of the memory that no allocator knows of. With less newly mapped, the ledger calls it touched late.
 NEWLY_MAPPED_SHARE = 0.5
 # Threads. The stacks of fewer are too small to be the growth.

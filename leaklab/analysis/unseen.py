@@ -9,7 +9,7 @@ from typing import ClassVar, NamedTuple
 from leaklab.analysis import thresholds
 from leaklab.analysis.cause import at
 from leaklab.analysis.evidence import Evidence
-from leaklab.analysis.symptoms import stages
+from leaklab.analysis.symptoms import mapped_files, stages
 from leaklab.model.site import Site
 from leaklab.model.units import counted, size
 from leaklab.recording import records
@@ -193,6 +193,7 @@ class _Probe(NamedTuple):
 _PROBES = (
     _Probe("children", "child processes", "Child processes", MeterWasOff),
     _Probe("devices", "device memory", "GPU memory", MeterWasOff),
+    _Probe("shared-memory", "pinned memory", "Pinned memory and files in tmpfs", MeterWasOff),
     _Probe("containers", "census", "Python objects"),
     _Probe("locals", "local variables", "The local variables of your functions"),
     _Probe("whole-heap", "garbage and tensors", "Garbage in cycles, and containers in libraries"),
@@ -214,7 +215,7 @@ def gaps(evidence: Evidence) -> list[Gap]:
         *_in_pipelines(evidence),
         *_of_probes(recording),
         *_on_devices(recording),
-        *_beyond_reach([census for _, census in evidence.censuses]),
+        *_beyond_reach(evidence),
         *_in_the_heap(evidence),
     ]
 
@@ -252,12 +253,15 @@ def _in_the_heap(evidence: Evidence) -> Iterator[Gap]:
     yield InsideLibraries(with_globals=recent[-1].libraries_scanned is False)
 
 
-def _beyond_reach(censuses: list[records.Census]) -> Iterator[Gap]:
+def _beyond_reach(evidence: Evidence) -> Iterator[Gap]:
+    censuses = [census for _, census in evidence.censuses]
     yield from map(AnotherBackend, sorted({name for census in censuses for name in census.backends}))
+    uncounted = _highest_rise([mapped_files.uncounted_shared_bytes(census, evidence) for census in censuses])
+    if uncounted >= thresholds.LARGE_GROWTH_IF_ONGOING:
+        yield SharedMemoryGrew(uncounted, is_the_jobs=True)
     in_the_job = _highest_rise([census.shared_bytes for census in censuses])
+    in_the_job += _highest_rise([sum(point.sample.tmpfs.values()) for point in evidence.timeline.points])
     on_the_machine = _highest_rise([census.tmpfs_bytes for census in censuses])
-    if in_the_job >= thresholds.LARGE_GROWTH_IF_ONGOING:
-        yield SharedMemoryGrew(in_the_job, is_the_jobs=True)
     if on_the_machine - in_the_job >= thresholds.LARGE_GROWTH:
         yield SharedMemoryGrew(on_the_machine - in_the_job, is_the_jobs=False)
 

@@ -171,7 +171,8 @@ def _memory_rules(text: TextRules) -> dict[str, Rule]:
     return {
         "sample": Fields(
             "at merged stale cpu rss anon mapped peak malloc_used malloc_free python_used python_reserved"
-            " pool_used pool_reserved busy own children kernels primitives",
+            " pool_used pool_reserved busy own children kernels primitives pinned pinned_spare",
+            tmpfs=Entries(_ID, number),
             clocks=Entries(_ID, number),
             devices=Entries(_DEVICE, _NUMBERS),
             groups=Entries(_ID, _NUMBERS),
@@ -241,7 +242,7 @@ def _heap_rules(text: TextRules) -> dict[str, Rule]:
 
 def _pipeline_rules(text: TextRules) -> dict[str, Rule]:
     stage = Fields(
-        "id element_bytes capacity on_disk unwritten per_step",
+        "id element_bytes capacity on_disk in_tmpfs unwritten per_step",
         op=text.name,
         site=text.site,
         inputs=_NUMBERS,

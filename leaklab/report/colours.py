@@ -31,6 +31,7 @@ _OF_OWNERS = {
     "kernels": OLIVE,
     "threads": PINK,
     "children": RED,
+    "tmpfs": RED,
     "garbage": OLIVE,
     # What no code of the user's holds is pale.
     "kept_by_allocator": "#b4bfd1",

@@ -16,6 +16,7 @@ _OWNER_NAMES = {
     "kept_by_allocator": "free but kept by the allocator",
     "kernels": "kernel caches",
     "children": "child processes",
+    "tmpfs": "files in tmpfs",
     "garbage": "garbage in cycles",
     "mapped_files": "code and mapped files",
     "first_touched": "allocated earlier, touched now",

@@ -22,6 +22,7 @@ _MOST_READ_WHOLE = 16_384  # Pages. A longer range is probed, so that the time d
 _PROBES = 256
 _MOST_EDGES_READ = 16  # Stretches between a probe that is written and one that is not.
 _GOLDEN_RATIO = 0.6180339887
+_NAMELESS_SHARED = re.compile(rb"^(\w+)-(\w+) .w.s .* \(deleted\)$", re.MULTILINE)
 
 
 class Backing(NamedTuple):
@@ -33,15 +34,38 @@ class Backing(NamedTuple):
 
 def backing() -> Backing | None:
     """Return None where the system does not tell the two apart."""
-    try:
-        with open("/proc/self/status", "rb") as file:
-            status = file.read()
-    except OSError:
-        return None
+    status = contents_of("/proc/self/status")
     found = re.search(rb"RssFile:\s*(\d+) kB\s*RssShmem:\s*(\d+) kB", status)
     if found is None:
         return None
     return Backing(int(found[1]) * 1024, int(found[2]) * 1024)
+
+
+def nameless_shared_bytes() -> int:
+    """Return the size of the shared mappings that no file's name leads to. CUDA's pinned memory is among them."""
+    ranges = _NAMELESS_SHARED.findall(contents_of("/proc/self/maps"))
+    return sum(int(end, 16) - int(start, 16) for start, end in ranges)
+
+
+def contents_of(path: str) -> bytes:
+    """Read a file of /proc, which comes a page at a time, without giving up the GIL. Empty if it cannot be read."""
+    if _pread() is None:
+        return b""
+    try:
+        descriptor = os.open(path, os.O_RDONLY)
+    except OSError:
+        return b""
+    page = bytearray(mmap.PAGESIZE)
+    target = ctypes.c_char.from_buffer(page)
+    contents = bytearray()
+    try:
+        while True:
+            count = _pread()(descriptor, ctypes.addressof(target), len(page), len(contents))
+            if count <= 0:
+                return bytes(contents)
+            contents += page[:count]
+    finally:
+        os.close(descriptor)
 
 
 def unwritten_bytes(address: int, size: int) -> int | None:

@@ -18,6 +18,8 @@ if TYPE_CHECKING:
         "process memory",
         "malloc",
         "Python heap",
+        "pinned memory",
+        "files in tmpfs",
         "surges",
         "working set",
         # TensorFlow's allocators, caches and devices.

@@ -42,6 +42,7 @@ SWITCHES = {
     "devices": Switch(("device memory", "NVML"), is_safe=False),
     "containers": Switch(("census",)),
     "malloc": Switch(("malloc", "Python heap")),
+    "shared-memory": Switch(("pinned memory", "files in tmpfs")),
     "traces": Switch(("traces",)),
     "pipelines": Switch(("pipelines", "stage bytes", "earlier iterators")),
     "tensorflow-objects": Switch(("variables", "tapes", "seeded ops", "graphs and tapes")),

@@ -24,6 +24,7 @@ from leaklab.analysis.kinds.retrace import Retrace
 from leaklab.analysis.kinds.starved_input import StarvedInput
 from leaklab.analysis.kinds.tape import Tape
 from leaklab.analysis.kinds.thread import Thread
+from leaklab.analysis.kinds.tmpfs_files import TmpfsFiles
 
 # A symptom goes to the first kind that explains it, so a narrow kind stands before a broad one.
 KINDS: list[type[Kind]] = [
@@ -39,6 +40,7 @@ KINDS: list[type[Kind]] = [
     KernelCache,
     Thread,
     ChildProcess,
+    TmpfsFiles,
     PythonCache,
     PythonContainer,
     Native,

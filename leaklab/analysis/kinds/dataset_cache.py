@@ -20,6 +20,7 @@ class CacheAction(PlainAction):
     CACHE_TO_A_FILE = (
         "Give cache() a file name so that it goes to disk, or cache before the step that makes elements large."
     )
+    CACHE_TO_A_DISK = "Give cache() a file on a disk: /dev/shm and other folders in tmpfs are memory."
     CACHE_BEFORE_REPEAT = (
         "Put cache() before repeat(), or remove it: a cache of an endless dataset never stops growing."
     )
@@ -32,6 +33,7 @@ class CacheFacts(Facts):
     capacity: int | None  # None if its input's length is not known, and ENDLESS if it has none.
     was_sized: bool  # TensorFlow told its bytes.
     is_filling: bool
+    in_tmpfs: bool = False
 
     @property
     def bytes_when_full(self) -> float | None:
@@ -41,8 +43,10 @@ class CacheFacts(Facts):
 
     def summary(self) -> str:
         elements = counted(self.elements, "element")
-        if not self.was_sized:
+        if self.in_tmpfs or not self.was_sized:
             elements = f"about {elements}"
+        if self.in_tmpfs:
+            return f"cache() writes its file to tmpfs, which is memory. It has {elements}, and {self._extent()}."
         return f"cache() keeps {elements} in memory, and {self._extent()}."
 
     def details(self) -> list[str]:
@@ -51,6 +55,8 @@ class CacheFacts(Facts):
             sentences.append(f"An element takes {size(self.element_bytes)}.")
         if not self.was_sized:
             sentences.append("TensorFlow gives no bytes for this pipeline, so its share is estimated from the steps.")
+        if self.in_tmpfs:
+            sentences.append("The file is in no process's resident size, but it counts toward the job's limit.")
         if self.is_filling and self.capacity is None:
             sentences.append("The length of its input is not known, so neither is its ceiling.")
         return sentences
@@ -66,6 +72,7 @@ class CacheFacts(Facts):
             "element_bytes": self.element_bytes,
             "endless": self.capacity == ENDLESS,
             "filling": self.is_filling,
+            "in_tmpfs": self.in_tmpfs,
         }
 
     def _extent(self) -> str:
@@ -82,10 +89,12 @@ class DatasetCache(Kind):
     name = "dataset-cache"
 
     def claims(self) -> list[Claim]:
-        return stages.distinct([self._claim(cache) for cache in stages.in_memory(self.evidence, caches=True)])
+        caches = stages.in_memory(self.evidence, caches=True) + stages.in_tmpfs(self.evidence)
+        return stages.distinct([self._claim(cache) for cache in caches])
 
     def notes(self) -> list[str]:
-        on_disk = [stage.site for stage in self.evidence.recording.stages if stage.on_disk and stage.site]
+        in_files = [stage for stage in self.evidence.recording.stages if stage.on_disk]
+        on_disk = [stage.site for stage in in_files if stage.site and not stage.in_tmpfs]
         distinct_places = dict.fromkeys(place(*site) for site in on_disk)
         return [f"The cache at {where} is on disk, and holds no memory." for where in distinct_places]
 
@@ -102,10 +111,15 @@ class DatasetCache(Kind):
 
         facts = CacheFacts(cache.elements.last, element_bytes, stage.capacity, was_sized, self._is_filling(cache.bytes))
         action = CacheAction.CACHE_TO_A_FILE
+        holder = "cache()"
+        if stage.in_tmpfs:
+            facts = replace(facts, in_tmpfs=True)
+            action = CacheAction.CACHE_TO_A_DISK
+            holder = "cache()'s file in tmpfs"
         if stage.capacity == ENDLESS:
             action = CacheAction.CACHE_BEFORE_REPEAT
         claim = Claim(
-            cause=Cause(self.name, stage.site or cache.pipeline.site, "cache()", facts, action),
+            cause=Cause(self.name, stage.site or cache.pipeline.site, holder, facts, action),
             owner="datasets",
             held=cache.bytes,
             finite=not (facts.is_filling and _may_have_no_end(cache)),

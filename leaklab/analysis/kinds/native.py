@@ -9,7 +9,7 @@ from leaklab.analysis.cause import Action, Cause, Facts, PlainAction, at
 from leaklab.analysis.claim import Claim
 from leaklab.analysis.kind import Kind
 from leaklab.analysis.suspicions import TryAndCompare
-from leaklab.analysis.symptoms import unclaimed, window_lines
+from leaklab.analysis.symptoms import resident, unclaimed, window_lines
 from leaklab.analysis.symptoms.devices import DeviceGrowth
 from leaklab.analysis.symptoms.resident import GrowthOutsideMalloc
 from leaklab.analysis.symptoms.unclaimed import UnclaimedGrowth
@@ -38,6 +38,7 @@ class NativeAction(PlainAction):
     )
     TAKE_PARTS_OUT = "Take parts out of the step one by one, until the growth stops."
     CLOSE_MAPPINGS = "Close each mmap or shared-memory block after use."
+    LET_PINNED_MEMORY_GO = "Keep no batch from step to step, and free each pinned or shared block after use."
     LOOK_FOR_TENSORFLOW_OBJECTS = "Look for variables, models, persistent tapes or iterators that are made in the loop."
 
 
@@ -91,6 +92,12 @@ class MappedSomewhere(Facts):
 
 
 @dataclass(frozen=True)
+class PinnedSomewhere(Facts):
+    def summary(self) -> str:
+        return "Pinned host memory or other shared memory keeps growing, and what holds it was not found."
+
+
+@dataclass(frozen=True)
 class OnADevice(Facts):
     device_name: str
 
@@ -106,6 +113,8 @@ class Native(Kind):
 
     def explain_unclaimed(self, growth: UnclaimedGrowth) -> Claim | None:
         """State it as fact only where a window metered it at a line, and Python's objects were ruled out."""
+        if resident.is_pinned(self.evidence.gain_of(growth.held), self.evidence):
+            return self._in_pinned_memory(growth)
         line = growth.line
         if line and line.is_plain and growth.was_metered and growth.is_outside_python:
             return growth.claim(Cause(self.name, line.site, None, InMalloc(line), self._cure(line.site)), "native")
@@ -136,6 +145,13 @@ class Native(Kind):
             if stage:  # A line that reads a dataset only waits for its stages, so what it is charged may be theirs.
                 site = stage.site
         return Cause(self.name, site, None, HolderNotFound(growth.line, stage), action)
+
+    def _in_pinned_memory(self, growth: UnclaimedGrowth) -> Claim:
+        site = resident.line_that_maps(self.evidence.gain_of(growth.held) / self.evidence.span, self.evidence)
+        if site and not window_lines.runs_other_code(site, self.evidence):
+            return growth.claim(Cause(self.name, site, None, MappedDirectly(), NativeAction.CLOSE_MAPPINGS), "native")
+        action = TryAndCompare(NativeAction.LET_PINNED_MEMORY_GO)
+        return growth.guess(Cause(self.name, site or self.evidence.step_site, None, PinnedSomewhere(), action))
 
     def _cure(self, site: Site) -> Action:
         if _MAKES_A_TABLE.search(self.evidence.code.line(site)):

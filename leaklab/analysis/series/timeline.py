@@ -24,7 +24,7 @@ class Point:
 
     t: float
     step: int
-    rss: int  # With the private memory of child processes.
+    rss: int  # With the private memory of child processes, and the job's files in tmpfs.
     peak: int  # The highest `rss` since the point before.
     live: int  # Bytes in use in this process, without what allocators merely keep.
     between_steps: bool
@@ -38,8 +38,35 @@ class Point:
 
     @property
     def anon(self) -> int:
-        """The resident bytes that no file backs, or 0 where the system does not tell."""
-        return self.sample.anon or 0
+        """The resident bytes that no file on a disk backs, or 0 where the system does not tell."""
+        if self.sample.anon is None:
+            return 0
+        return self.sample.anon + self.sample.shared_bytes
+
+    @property
+    def resident(self) -> int:
+        """`rss` without child processes, and without the pinned memory that is spare."""
+        return self.rss - self.sample.children - self.sample.pinned_spare
+
+    @property
+    def of_files(self) -> int:
+        """The resident bytes of mapped files, and of shared memory that is not known to be the job's."""
+        sample = self.sample
+        if sample.anon is None:
+            return 0
+        return sample.rss - sample.anon - sample.pinned - sample.pinned_spare
+
+    @property
+    def busy(self) -> int:
+        """The highest live bytes that were seen inside the steps since the point before, or 0."""
+        if not self.sample.busy:
+            return 0
+        return self.sample.busy + self.sample.shared_bytes
+
+    @property
+    def mapped(self) -> int:
+        """The address space, with the job's files in tmpfs and without the pinned memory that is spare."""
+        return (self.sample.mapped or 0) + sum(self.sample.tmpfs.values()) - self.sample.pinned_spare
 
     @property
     def knows_malloc(self) -> bool:
@@ -160,6 +187,10 @@ class Timeline:
         """Return the last point at or before `t`, or the first of all."""
         return self.points[max(bisect.bisect_right(self._times, t) - 1, 0)]
 
+    def point_after(self, t: float) -> Point:
+        """Return the first point after `t`, or the last of all."""
+        return self.points[min(bisect.bisect_right(self._times, t), len(self.points) - 1)]
+
     def step_at(self, t: float) -> int:
         if not self.points:
             return 0
@@ -226,11 +257,12 @@ def _sliced(samples: list[records.Sample], start: float, every: list[Ticks]) -> 
 
 
 def _point(sample: records.Sample, step: int, between_steps: bool, phases: tuple[str, ...]) -> Point:
+    beside = sample.children + sum(sample.tmpfs.values())
     return Point(
         t=sample.t,
         step=step,
-        rss=sample.rss + sample.children,
-        peak=max(sample.peak, sample.rss) + sample.children,
+        rss=sample.rss + beside,
+        peak=max(sample.peak, sample.rss) + beside,
         live=sample.live_bytes,
         between_steps=between_steps,
         phases=phases,

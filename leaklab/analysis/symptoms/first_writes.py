@@ -55,13 +55,13 @@ def unplaced(evidence: Evidence) -> Trend | None:
     if not points or not points[0].knows_malloc:
         return None
     of_files = mapped_files.bytes_of_files(evidence, unless_known=1)
-    beyond = [point.sample.rss - of_files.at(point.step) - point.live - point.sample.own for point in points]
+    beyond = [point.resident - of_files.at(point.step) - point.live - point.sample.own for point in points]
     # Free memory may or may not be resident, so only what exceeds all of it is sure.
     readings = [(point.step, bytes - point.free) for point, bytes in zip(points, beyond, strict=True)]
     fitted = trend.fit(readings, thresholds.LEAST_MAPPED_RISE)
     if not fitted.growing or min(fitted.rise, beyond[-1] - beyond[0]) < thresholds.LARGE_GROWTH:
         return None
-    mapped = [(point.step, (point.sample.mapped or 0) - point.live - point.free) for point in points]
+    mapped = [(point.step, point.mapped - point.live - point.free) for point in points]
     if not points[-1].sample.mapped or trend.slope(mapped) > thresholds.MAPPED_SHARE * fitted.rate:
         return None
     return fitted

@@ -6,6 +6,7 @@ from leaklab.analysis import thresholds
 from leaklab.analysis.evidence import Evidence
 from leaklab.analysis.series.curve import Series
 from leaklab.model.units import size
+from leaklab.recording import records
 
 
 def bytes_of_files(evidence: Evidence, unless_known: float) -> Series:
@@ -17,7 +18,16 @@ def bytes_of_files(evidence: Evidence, unless_known: float) -> Series:
     share = _share_of_files(evidence)
     if share is None:
         share = unless_known
-    return evidence.series(lambda point: point.sample.rss - (point.anon or point.sample.rss)) * share
+    return evidence.series(lambda point: point.of_files) * share
+
+
+def uncounted_shared_bytes(census: records.Census, evidence: Evidence) -> int | None:
+    """Return the resident shared memory at a census, without the part that counts as the job's."""
+    if census.shared_bytes is None or not evidence.timeline.points:
+        return census.shared_bytes
+    # The pool may have grown since the last sample, so the next one is asked too.
+    around = [evidence.timeline.point_at(census.t), evidence.timeline.point_after(census.t)]
+    return max(census.shared_bytes - max(each.sample.pinned + each.sample.pinned_spare for each in around), 0)
 
 
 def note(evidence: Evidence) -> str | None:
@@ -36,7 +46,7 @@ def _share_of_files(evidence: Evidence) -> float | None:
     """Return how much of the rise in memory that is not the process's own was in files on disk."""
     told = [census for _, census in evidence.censuses if census.file_bytes is not None]
     files = [census.file_bytes or 0 for census in told]
-    shared = [census.shared_bytes or 0 for census in told]
+    shared = [uncounted_shared_bytes(census, evidence) or 0 for census in told]
     if not told:
         return None
     of_files = max(files) - files[0]

@@ -68,7 +68,7 @@ def kept_while_filling(evidence: Evidence) -> KeptWhileFilling | None:
         return None
     first = early[0]
     last = early[-1]
-    needed = max(max(point.live, point.sample.busy) for point in early)
+    needed = max(max(point.live, point.busy) for point in early)
     resident_but_not_live = last.anon - first.anon - (last.live - first.live)
     kept = min(resident_but_not_live, last.free - first.free) - (needed - last.live)
     largest_jump = np.diff([point.live + point.free for point in early]).max()
@@ -123,8 +123,8 @@ def outside_malloc(evidence: Evidence) -> GrowthOutsideMalloc | None:
     if not points or not points[0].knows_malloc:
         return None
     of_files = mapped_files.bytes_of_files(evidence, unless_known=0)
-    resident = [(point.step, point.sample.rss - of_files.at(point.step) - _in_allocators(point)) for point in points]
-    mapped = [(point.step, (point.sample.mapped or 0) - _in_allocators(point)) for point in points]
+    resident = [(point.step, point.resident - of_files.at(point.step) - _in_allocators(point)) for point in points]
+    mapped = [(point.step, point.mapped - _in_allocators(point)) for point in points]
     fitted = trend.fit(resident, thresholds.LEAST_MAPPED_RISE)
     address_space = trend.fit(mapped, thresholds.LEAST_MAPPED_RISE)
     # Address space must grow too: an array of zeros that becomes resident as it is written is no leak.
@@ -135,10 +135,16 @@ def outside_malloc(evidence: Evidence) -> GrowthOutsideMalloc | None:
     threads = max(evidence.groups("threads"), key=lambda group: group.alive.added, default=None)
     if threads and not evidence.multiplies(threads.alive, thresholds.MANY_THREADS):
         threads = None
-    return GrowthOutsideMalloc(fitted, threads, _line_that_maps(fitted.rate, evidence), bool(evidence.window_lines))
+    return GrowthOutsideMalloc(fitted, threads, line_that_maps(fitted.rate, evidence), bool(evidence.window_lines))
 
 
-def _line_that_maps(rate: float, evidence: Evidence) -> Site | None:
+def is_pinned(gain: float, evidence: Evidence) -> bool:
+    """Whether this part of the gain in live bytes can only be pinned or other shared memory."""
+    pinned = evidence.gain_of(evidence.series(lambda point: point.sample.pinned))
+    return evidence.gain - pinned < thresholds.PINNED_SHARE * gain < pinned
+
+
+def line_that_maps(rate: float, evidence: Evidence) -> Site | None:
     """Leave out lines that start threads: each maps a large stack, of which little becomes resident."""
     starts_threads = {group.record.site for group in evidence.groups("threads")}
     mapped: Counter[Site] = Counter()

@@ -115,7 +115,7 @@ def working_set(evidence: Evidence) -> float:
     highs: dict[int, float] = {}
     for point in single or running:
         resident = point.peak - point.rss
-        live = max(point.sample.busy, point.live) - between.at(point.step)
+        live = max(point.busy, point.live) - between.at(point.step)
         highs[point.step] = max(highs.get(point.step, 0), resident, live)
     if not highs:
         return 0.0
@@ -194,7 +194,7 @@ def _live_and_resident(point: Point) -> int:
     """
     if point.sample.anon is None:
         return point.live
-    return min(point.live, point.sample.anon)
+    return min(point.live, point.anon)
 
 
 def _point_after(surge: records.Surge, evidence: Evidence) -> Point:

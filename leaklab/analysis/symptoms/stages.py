@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -58,6 +59,25 @@ def in_memory(evidence: Evidence, *, caches: bool) -> list[StageHistory]:
             if not stage.on_disk and (stage.op == "cache") == caches:
                 histories.append(history_of(stage, pipeline, evidence))
     return [history for history in histories if not _shares_a_cache(history)]
+
+
+def in_tmpfs(evidence: Evidence) -> list[StageHistory]:
+    """Return the caches whose files take memory. TensorFlow does not count their elements, so those are estimated."""
+    pipelines = latest(evidence.recording.pipelines)
+    files = [_of_files(stage, each, evidence) for each in pipelines for stage in each.stages if stage.in_tmpfs]
+    return [history for history in files if history.was_sized]
+
+
+def _of_files(cache: records.Stage, pipeline: records.Pipeline, evidence: Evidence) -> StageHistory:
+    held = evidence.series(lambda point: point.sample.tmpfs.get(cache.id, 0))
+    if cache.element_bytes:
+        return StageHistory(cache, pipeline, held, held * (1 / cache.element_bytes))
+    most = math.inf
+    if has_a_length(cache):
+        most = cache.capacity or 0
+    if not cache.unwritten and has_a_length(cache):
+        return StageHistory(cache, pipeline, held, evidence.series(lambda _: most))
+    return StageHistory(cache, pipeline, held, evidence.series(lambda point: min(point.step * cache.per_step, most)))
 
 
 def _shares_a_cache(stage: StageHistory) -> bool:

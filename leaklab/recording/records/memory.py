@@ -11,6 +11,8 @@ from leaklab.model.site import Site
 from leaklab.recording.records.base import Record, Shapes, optional
 from leaklab.recording.records.words import ExperimentName
 
+OTHER_FILES = 0  # In `Sample.tmpfs`, in place of the id of a stage.
+
 
 class GroupCounts(NamedTuple):
     """The state of a group of objects."""
@@ -51,6 +53,9 @@ class Sample(Record):
     python_reserved: int | None = optional(None)
     pool_used: int | None = optional(None)  # TensorFlow's CPU pool, which lies inside `malloc_used`.
     pool_reserved: int | None = optional(None)
+    pinned: int = optional(0)  # Pinned host memory in use, and other shared memory that the process took.
+    pinned_spare: int = optional(0)  # What its pool has reserved beyond that.
+    tmpfs: dict[int, int] = optional({})  # The job's files that lie in memory, by the id of the stage that caches.
     kernels: int | None = optional(None)  # Entries in the eager kernel cache.
     primitives: int | None = optional(None)  # Entries in oneDNN's cache.
     devices: dict[str, DeviceMemory] = optional({})
@@ -66,13 +71,18 @@ class Sample(Record):
     t: float = 0.0
 
     @property
+    def shared_bytes(self) -> int:
+        """The bytes in use that are the job's, although no private page of the process has them."""
+        return self.pinned + sum(self.tmpfs.values())
+
+    @property
     def live_bytes(self) -> int:
         """The bytes that the program has in use. Where malloc cannot be asked, resident memory has to stand in."""
         if self.malloc_used is None:
             if self.anon is None:
                 return self.rss - self.own
-            return self.anon - self.own
-        used = self.malloc_used + (self.python_used or 0) - self.own
+            return self.anon + self.shared_bytes - self.own
+        used = self.malloc_used + (self.python_used or 0) + self.shared_bytes - self.own
         if self.pool_reserved is None:
             return used
         idle_in_the_pool = self.pool_reserved - (self.pool_used or 0)

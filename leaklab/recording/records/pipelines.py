@@ -31,6 +31,7 @@ class Stage:
     on_disk: bool = False
     per_step: int = 1  # How many of its elements go into one of the pipeline's.
     unwritten: bool = optional(False)  # A cache on disk that the first pass has yet to write.
+    in_tmpfs: bool = optional(False)  # A cache "on disk" whose files lie in memory.
     inner: InnerBuffer | None = optional(None)
 
 

@@ -19,10 +19,12 @@ from leaklab.watcher.probes.graphics_cards import GraphicsCards
 from leaklab.watcher.probes.in_step_peaks import InStepPeaks
 from leaklab.watcher.probes.live_bytes import LiveBytes
 from leaklab.watcher.probes.oom_errors import OomErrors
+from leaklab.watcher.probes.pinned_memory import PinnedMemory
 from leaklab.watcher.probes.queues import Queues
 from leaklab.watcher.probes.seeded_ops import SeededOps
 from leaklab.watcher.probes.tapes import Tapes
 from leaklab.watcher.probes.threads import Threads
+from leaklab.watcher.probes.tmpfs_files import TmpfsFiles
 from leaklab.watcher.probes.traces import Traces
 from leaklab.watcher.probes.variables import Variables
 from leaklab.watcher.probes.working_set import WorkingSet
@@ -55,6 +57,8 @@ class AllProbes:
         self.traces = add(Traces(recorder, live_bytes, clocks))
         self.datasets = add(Datasets(recorder))
         add(Queues(recorder))
+        add(PinnedMemory(recorder))  # After those that tell what stages hold.
+        add(TmpfsFiles(recorder, with_caches=self.datasets.cache_files.mounts))
         add(Variables(recorder))
         add(Tapes(recorder))
         add(SeededOps(recorder))

@@ -18,6 +18,7 @@ from leaklab.watcher.cpython import frames, user_code
 from leaklab.watcher.heap import gc_scan
 from leaklab.watcher.probes import dataset_lines
 from leaklab.watcher.tensorflow import dropping_stages, objects, pipelines, running_stages, targets
+from leaklab.watcher.tensorflow.cache_files import CacheFiles
 from leaklab.watcher.tensorflow.dropping_stages import Throughput
 
 _MOST_PIPELINES = 40  # Keeps each sample cheap.
@@ -72,6 +73,7 @@ class Datasets(Probe):
     def __init__(self, recorder: Recorder) -> None:
         super().__init__(recorder)
         self._pipelines: dict[tuple[Any, ...], _Pipeline] = {}
+        self.cache_files = CacheFiles()
         self._followed: set[weakref.ref[Any]] = set()
         # The thread that last dropped an iterator, to the id of the code and the instruction that did.
         # TensorFlow can idle there for a minute.
@@ -85,6 +87,7 @@ class Datasets(Probe):
         self.hook(patches, targets.NEW_GRAPH_ITERATOR, after=self._made_an_iterator_for_a_graph)
 
     def sample(self, sample: records.Sample) -> None:
+        sample.tmpfs = self.cache_files.bytes_by_stage()
         for pipeline in list(self._pipelines.values()):
             for stage_id, contents in pipeline.read_contents().items():
                 if contents.bytes or contents.elements:
@@ -167,6 +170,10 @@ class Datasets(Probe):
             self._recorder.add(records.Pipeline(pipeline.id, self._recorder.site(site), pipeline.stages, measured))
         pairs = zip(pipeline.stages, datasets)
         pipeline.caches = {stage.id: weakref.ref(each) for stage, each in pairs if stage.op == "cache"}
+        for stage, each in zip(pipeline.stages, datasets):
+            path = stage.in_tmpfs and pipelines.local_path_of(each)
+            if path:
+                self.cache_files.follow(path, stage.id)
         return pipeline
 
     def _describe(self, datasets: list[Any]) -> list[records.Stage]:

@@ -180,7 +180,7 @@ class Escalation:
 
     def _explained_bytes(self, holders: list[records.Holder], sample: records.Sample) -> int:
         in_holders = sum(holder.bytes for holder in holders if holder.parent is None)
-        in_pipelines = sum(contents.bytes for contents in sample.stages.values())
+        in_pipelines = sum(contents.bytes for contents in sample.stages.values()) + sum(sample.tmpfs.values())
         in_traces = sum(group.bytes for group in self._recorder.groups_of("traces"))
         return in_holders + in_pipelines + in_traces
 

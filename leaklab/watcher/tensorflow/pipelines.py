@@ -13,6 +13,7 @@ from typing import Any
 
 from leaklab.model.site import Site
 from leaklab.recording.records import Stage
+from leaklab.system import tmpfs
 from leaklab.watcher.tensorflow import objects
 from leaklab.watcher.tensorflow.object_kinds import OPAQUE, TENSOR
 from leaklab.watcher.tensorflow.running_stages import BUFFERING
@@ -52,6 +53,8 @@ def describe_stage(dataset: Any, stage_id: int, site: Site | None) -> Stage:
     if op == "cache" and _is_on_disk(dataset):
         stage.on_disk = True
         stage.unwritten = _is_unwritten(dataset)
+        path = local_path_of(dataset)
+        stage.in_tmpfs = bool(path and tmpfs.mount_of(path))
     return stage
 
 
@@ -113,13 +116,18 @@ def _is_on_disk(cache: Any) -> bool:
     return _setting(cache, "_filename") not in (b"", "")
 
 
+def local_path_of(cache: Any) -> str | None:
+    """Return what the names of a cache's files begin with, if they are on this machine."""
+    name = _setting(cache, "_filename")
+    if not isinstance(name, (bytes, str)) or not name or "://" in os.fsdecode(name):
+        return None
+    return os.fsdecode(name)
+
+
 def _is_unwritten(cache: Any) -> bool:
     """Whether a cache on a local disk still lacks its index, which it gets when the first pass ends."""
-    name = _setting(cache, "_filename")
-    if not isinstance(name, (bytes, str)):
-        return False
-    path = os.fsdecode(name)
-    return bool(path) and "://" not in path and not os.path.exists(f"{path}.index")
+    path = local_path_of(cache)
+    return path is not None and not os.path.exists(f"{path}.index")
 
 
 def _element_bytes(dataset: Any) -> int | None:
