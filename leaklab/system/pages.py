@@ -8,6 +8,7 @@ import mmap
 import os
 import re
 import sys
+from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from leaklab.system.c_library import c_library, quick_function
@@ -21,6 +22,7 @@ _EXCLUSIVE = 0x01  # The page of zeros, which stands in for memory that was only
 _MOST_READ_WHOLE = 16_384  # Pages. A longer range is probed, so that the time does not depend on its size.
 _PROBES = 256
 _MOST_EDGES_READ = 16  # Stretches between a probe that is written and one that is not.
+_PLACES_OF_A_WHOLE = 8
 _GOLDEN_RATIO = 0.6180339887
 _NAMELESS_SHARED = re.compile(rb"^(\w+)-(\w+) .w.s .* \(deleted\)$", re.MULTILINE)
 
@@ -41,10 +43,28 @@ def backing() -> Backing | None:
     return Backing(int(found[1]) * 1024, int(found[2]) * 1024)
 
 
-def nameless_shared_bytes() -> int:
-    """Return the size of the shared mappings that no file's name leads to. CUDA's pinned memory is among them."""
-    ranges = _NAMELESS_SHARED.findall(contents_of("/proc/self/maps"))
-    return sum(int(end, 16) - int(start, 16) for start, end in ranges)
+def nameless_shared_mappings() -> set[range]:
+    """Return the addresses of the shared mappings that no file's name leads to, as CUDA's pinned memory is."""
+    found = _NAMELESS_SHARED.findall(contents_of("/proc/self/maps"))
+    return {range(int(start, 16), int(end, 16)) for start, end in found}
+
+
+def wholly_written(mappings: Iterable[range]) -> set[range]:
+    """Return those that have a page of this process's own at each of a few places, the last among them."""
+    try:
+        descriptor = os.open("/proc/self/pagemap", os.O_RDONLY)
+    except OSError:
+        return set()
+    try:
+        return {
+            mapping
+            for mapping in mappings
+            if _PageMap(descriptor, mapping.start // mmap.PAGESIZE).seems_whole(len(mapping) // mmap.PAGESIZE)
+        }
+    except OSError:
+        return set()
+    finally:
+        os.close(descriptor)
 
 
 def contents_of(path: str) -> bytes:
@@ -125,6 +145,10 @@ class _PageMap:
             return pages * sum(written for _, written in probes) // len(probes)
         inside = sum(end - start for (start, one), (end, other) in stretches if one and other)
         return inside + sum(self._count(start, end - start) for start, end in edges) + probes[-1][1]
+
+    def seems_whole(self, pages: int) -> bool:
+        places = range(pages - 1, -1, -max(pages // _PLACES_OF_A_WHOLE, 1))
+        return all(self._count(page, 1) for page in places)
 
     def _count(self, start: int, pages: int) -> int:
         entries = bytearray(pages * _ENTRY_BYTES)

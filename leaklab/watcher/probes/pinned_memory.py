@@ -12,6 +12,7 @@ from leaklab.watcher.core.probe import Probe
 from leaklab.watcher.core.recorder import Recorder
 
 _NOTICEABLE_BYTES = 1 * MB  # For a smaller change the mappings are not read, which takes some milliseconds.
+_SECONDS_TO_BECOME_RESIDENT = 30.0  # A large region takes many seconds, and samples go on meanwhile.
 
 
 class PinnedPool:
@@ -40,9 +41,9 @@ class PinnedPool:
 
 
 class PinnedMemory(Probe):
-    """Counts shared memory that became resident as it was mapped. It follows the probe of pipelines in a sample.
+    """Counts the nameless shared mappings that became resident as they were made.
 
-    Pages of an older mapping that are touched for the first time are no new claim, and nor are those of a named file.
+    One that is filled little by little is no new claim at each step, and a named file has been there before.
     """
 
     name = "pinned memory"
@@ -50,21 +51,34 @@ class PinnedMemory(Probe):
     def __init__(self, recorder: Recorder) -> None:
         super().__init__(recorder)
         self._pool = PinnedPool()
-        self._resident = 0  # As the mappings were last read.
-        self._mapped = 0
+        self._resident = 0  # The shared bytes, as the mappings were last read.
+        self._first_seen: dict[range, float] = {}  # The time, for each mapping that there was then.
+        self._counted: set[range] = set()
+        self._awaited: set[range] = set()  # They are new, and may be on their way to becoming resident.
+        self._taken = 0
 
     def sample(self, sample: records.Sample) -> None:
+        backing = pages.backing()
+        has_changed = backing is not None and abs(backing.shared - self._resident) >= _NOTICEABLE_BYTES
+        if backing is not None and has_changed:
+            self._resident = backing.shared
+            self._read_the_mappings()
+        if has_changed or self._awaited:
+            self._count_the_resident()
         pool = self._pool
-        pool.follow(self._taken(), sum(contents.bytes for contents in sample.stages.values()))
+        pool.follow(self._taken, sum(contents.bytes for contents in sample.stages.values()))
         sample.pinned = pool.taken - pool.spare
         sample.pinned_spare = pool.spare
 
-    def _taken(self) -> int:
-        backing = pages.backing()
-        if backing is None or abs(backing.shared - self._resident) < _NOTICEABLE_BYTES:
-            return self._pool.taken
-        mapped = pages.nameless_shared_bytes()
-        new = max(min(backing.shared - self._resident, mapped - self._mapped), 0)
-        self._resident = backing.shared
-        self._mapped = mapped
-        return min(self._pool.taken + new, backing.shared, mapped)
+    def _read_the_mappings(self) -> None:
+        mappings = pages.nameless_shared_mappings()
+        now = self._recorder.now()
+        self._awaited = (self._awaited & mappings) | (mappings - self._first_seen.keys())
+        self._counted &= mappings
+        self._first_seen = {mapping: self._first_seen.get(mapping, now) for mapping in mappings}
+
+    def _count_the_resident(self) -> None:
+        self._counted |= pages.wholly_written(self._awaited)
+        oldest = self._recorder.now() - _SECONDS_TO_BECOME_RESIDENT
+        self._awaited = {each for each in self._awaited - self._counted if self._first_seen[each] > oldest}
+        self._taken = min(sum(map(len, self._counted)), self._resident + _NOTICEABLE_BYTES)

@@ -58,11 +58,17 @@ def test_reading_a_file_that_was_in_tmpfs_already_takes_nothing(in_memory, gaine
 
 def test_a_shared_buffer_that_fills_slowly_is_no_new_claim_at_each_step(gained):
     with mmap.mmap(-1, 4 * BLOCK) as buffer:
-        for _ in range(32):
+        for _ in range(30):
             buffer.write(bytes(2 * MIB))
-            last = gained()
+            assert gained() == 0
 
-    assert last < 4 * MIB
+
+def test_a_region_that_is_seen_half_way_to_being_resident_counts_when_it_is(gained):
+    with mmap.mmap(-1, BLOCK) as region:
+        region.write(bytes(BLOCK // 2))
+        assert gained() == 0
+        region.write(bytes(BLOCK // 2))
+        assert gained() == BLOCK
 
 
 def test_tmpfs_is_told_from_other_places_even_through_a_link(in_memory, tmp_path):
