@@ -72,6 +72,33 @@ class Code:
         _, likeliest = min(candidates, key=lambda candidate: candidate[0])
         return likeliest
 
+    def setter(self, path: str, near: Site | None, method: str | None = None) -> Site | None:
+        """Return the line that makes the object at `path` by a call, or that calls this method of it.
+
+        It goes by the last name in the path. Of several lines, it is the first below `near`.
+        """
+        name = container_name(path)
+        sites = []
+        for file, node in self._nodes(near):
+            match node:
+                case ast.Assign(targets, ast.Call()) if method is None:
+                    named = [part for target in targets for part in getattr(target, "elts", [target])]
+                case ast.Call(ast.Attribute(thing, called)) if called == method:
+                    named = [thing]
+                case _:
+                    continue
+            if name in map(_name_of, named):
+                sites.append(Site(file, node.lineno))
+        return min(sites, key=lambda site: _lines_below(near, site), default=None)
+
+    def methods_around(self, site: Site | None) -> set[str]:
+        """Return the names of the methods of the classes that a line lies in."""
+        if site is None:
+            return set()
+        classes = [node for node in ast.walk(self.tree_of(site)) if isinstance(node, ast.ClassDef)]
+        around = [node for node in classes if node.lineno <= site.line <= (node.end_lineno or 0)]
+        return {member.name for node in around for member in node.body if isinstance(member, _Function)}
+
     def is_memo(self, path: str, filled_at: Site | None) -> bool:
         """Whether the code that fills a dict first asks it for the answer."""
         if filled_at is None or filled_at.file not in self._trees:
@@ -169,7 +196,10 @@ def _name_of(node: ast.AST) -> str | None:
 def _grown_by(node: ast.Call | ast.AugAssign | ast.Assign, name: str) -> ast.AST | None:
     """Return the expression that a call or statement makes larger."""
     if isinstance(node, ast.Call):
-        if isinstance(node.func, ast.Attribute) and node.func.attr in _ADDING:
+        if not isinstance(node.func, ast.Attribute):
+            return None
+        assigns_more_of_itself = node.func.attr == "assign" and any(_reads(value, name) for value in node.args)
+        if node.func.attr in _ADDING or assigns_more_of_itself:
             return node.func.value
         return None
     if isinstance(node, ast.AugAssign):
@@ -179,10 +209,14 @@ def _grown_by(node: ast.Call | ast.AugAssign | ast.Assign, name: str) -> ast.AST
     for target in node.targets:
         if isinstance(target, ast.Subscript) and _name_of(target) == name:
             return target
-    read = [part for part in ast.walk(node.value) if isinstance(part, (ast.Name, ast.Attribute))]
-    if name in map(_name_of, read):  # As in `frame = concat([frame, row])`.
+    if _reads(node.value, name):  # As in `frame = concat([frame, row])`.
         return node.targets[0]
     return None
+
+
+def _reads(expression: ast.AST, name: str) -> bool:
+    read = [part for part in ast.walk(expression) if isinstance(part, (ast.Name, ast.Attribute))]
+    return name in map(_name_of, read)
 
 
 def _asked_by(node: ast.AST) -> ast.AST | None:

@@ -101,8 +101,23 @@ class InsideLibraries(Gap):
 
     def sentence(self) -> str:
         if self.with_globals:
-            return "What libraries keep: a census starts from your names, and their globals were not scanned."
+            return "What libraries keep: a census starts from your names, and the whole heap was not walked."
         return "What libraries keep in their locals, closures and nested objects: a census starts from your names."
+
+
+@dataclass(frozen=True)
+class BeyondTheWalk(Gap):
+    """What even a walk of the whole heap leaves out."""
+
+    is_routine = True
+
+    walk: records.HeapWalk
+
+    def sentence(self) -> str:
+        walked = counted(self.walk.objects, "object")
+        if not self.walk.is_whole:
+            return f"Part of the Python heap: its walk took in {walked}, and had to leave the rest out."
+        return f"Python objects that only C code refers to: {walked} were walked, from every module and thread."
 
 
 @dataclass(frozen=True)
@@ -179,7 +194,7 @@ class AnotherBackend(Gap):
     name: str
 
     def sentence(self) -> str:
-        return f"{self.name}'s tensors, compiled code and GPU memory: only TensorFlow's are followed."
+        return f"{self.name}'s compiled code, gradient graphs and GPU memory: only its tensors on the host are sized."
 
 
 class _Probe(NamedTuple):
@@ -250,7 +265,10 @@ def _in_the_heap(evidence: Evidence) -> Iterator[Gap]:
         yield NamesLeftOut(max(unlisted[-len(recent) :]))
     if recording.has_note("large heap"):
         yield HeapTooLarge()
-    yield InsideLibraries(with_globals=recent[-1].libraries_scanned is False)
+    if recent[-1].walk is None:
+        yield InsideLibraries(with_globals=recent[-1].libraries_scanned is False)
+    else:
+        yield BeyondTheWalk(recent[-1].walk)
 
 
 def _beyond_reach(evidence: Evidence) -> Iterator[Gap]:

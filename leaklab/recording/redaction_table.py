@@ -197,6 +197,9 @@ def _heap_rules(text: TextRules) -> dict[str, Rule]:
             if holder.get("role") == "library" and holder.get("parent") is None:
                 text.learn_library(holder["path"])
 
+    def link(pair: Any) -> list[Any]:
+        return [text.path(pair[0]), text.type_name(pair[1])]
+
     def largest_output(pair: Any) -> list[Any]:
         return [text.path(pair[0]), number(pair[1])]
 
@@ -213,6 +216,7 @@ def _heap_rules(text: TextRules) -> dict[str, Rule]:
         library=text.site,
         keeps=Entries(text.own, number),
         parts=Fields("arrays tensors viewed"),
+        via=Each(link),
         devices=Entries(_DEVICE, number),
     )
     garbage = Fields("count bytes", type=text.type_name, site=text.site, through=Each(Each(text.name)))
@@ -235,6 +239,7 @@ def _heap_rules(text: TextRules) -> dict[str, Rule]:
             types_grown=Entries(text.type_name, number),
             tensors=Entries(_DEVICE, _NUMBERS),
             garbage=Each(garbage),
+            walk=Fields("objects is_whole"),
         ),
         "leftovers": Fields(kept=Each(leftover)),
     }

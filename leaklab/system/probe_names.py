@@ -32,6 +32,7 @@ if TYPE_CHECKING:
         # TensorFlow's objects.
         "traces",
         "variables",
+        "variable sizes",
         "tapes",
         "seeded ops",
         "graphs and tapes",
@@ -68,7 +69,7 @@ if TYPE_CHECKING:
         "local variables",
         "object types",
         "garbage and tensors",
-        "library containers",
+        "whole heap",
         "library lines",
         "capacities",
         "notebook",

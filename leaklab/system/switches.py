@@ -34,10 +34,10 @@ SWITCHES = {
     "tracemalloc": Switch(("tracemalloc",), is_safe=False),
     "locals": Switch(("local variables",)),
     "whole-heap": Switch(
-        ("object types", "garbage and tensors", "live tensors", "library containers", "earlier iterators"),
+        ("object types", "garbage and tensors", "live tensors", "whole heap", "earlier iterators"),
         is_safe=False,
     ),
-    "tensorflow-counters": Switch(("CPU pool", "kernel cache", "oneDNN cache"), is_safe=False),
+    "tensorflow-counters": Switch(("CPU pool", "kernel cache", "oneDNN cache", "variable sizes"), is_safe=False),
     "stage-bytes": Switch(("stage bytes",), is_safe=False),
     "devices": Switch(("device memory", "NVML"), is_safe=False),
     "containers": Switch(("census",)),

@@ -51,7 +51,7 @@ def _chain_to(holder: records.Holder, by_path: dict[str, records.Holder]) -> lis
     while True:
         parent = by_path.get(chain[0].parent or "")
         if parent is None or parent in chain:
-            return chain
+            return [records.Holder(link.path, None, link.type, bytes=0) for link in chain[0].via] + chain
         chain.insert(0, parent)
 
 

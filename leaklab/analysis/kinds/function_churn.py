@@ -81,7 +81,7 @@ class FunctionChurn(Kind):
             stretch=thresholds.FUNCTION_STRETCH,
         )
         if not facts.is_compiled:  # What XLA keeps stays whoever holds the function.
-            claim.objects = ("function", "dataset")
+            claim.objects = ("function", "dataset", "graph")
         return claim
 
 

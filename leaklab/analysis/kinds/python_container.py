@@ -27,9 +27,34 @@ class ContainerAction(PlainAction):
     COPY_THE_SLICE = "Each item is a view that keeps its whole array alive. Keep a .copy() of the slice instead."
     DROP_OLD_KEYS = "Keep a summary of each item instead, write the items to disk, or drop the old keys."
     USE_A_DEQUE = "Keep a summary of each item instead, write the items to disk, or make it a deque(maxlen=…)."
+    START_EACH_PASS_ANEW = (
+        "itertools.cycle saves every item of its first pass. Start the source again for each pass instead: "
+        "`while True: yield from source()`."
+    )
+    READ_OR_DROP_THE_BRANCH = (
+        "itertools.tee keeps each item until every branch has read it. Read the branches in step, "
+        "drop the one that lags, or make the source twice."
+    )
+    KEEP_THE_VARIABLES_SIZE = (
+        "The variable is assigned ever larger values. Keep running totals or a sample of fixed size in it, "
+        "or assign it an empty value now and then."
+    )
+    EMPTY_IN_RESET_STATE = (
+        "The metric's variable is assigned ever larger values. Empty it in reset_state(), which Keras calls "
+        "before each epoch, or keep running totals."
+    )
+    RENAME_RESET_STATES = (
+        "Rename reset_states() to reset_state(): Keras 3 never calls the old name, so the variable is never emptied."
+    )
     REPLACE_THE_TRACEBACK = (
         "The notebook keeps it for %debug. Run a cell that fails harmlessly, such as `1 / 0`, to replace it."
     )
+
+
+_ACTIONS_FOR_ITERATORS = {
+    "cycle": ContainerAction.START_EACH_PASS_ANEW,
+    "_tee": ContainerAction.READ_OR_DROP_THE_BRANCH,
+}
 
 
 @dataclass(frozen=True)
@@ -90,6 +115,10 @@ class PythonContainer(Kind):
             return container.cause(self.name, ContainerAction.KEEP_THE_REPR, "exception")
         if record.parts.viewed > thresholds.VIEWS_SHARE * record.bytes:
             return container.cause(self.name, ContainerAction.COPY_THE_SLICE, "array view")
+        if record.type in _ACTIONS_FOR_ITERATORS and record.role != "library":
+            return container.cause(self.name, _ACTIONS_FOR_ITERATORS[record.type])
+        if container.is_a_variable and record.role != "library":
+            return container.cause(self.name, self._action_for_a_variable(container))
         if container.library:
             return container.cause(self.name, ChangeTheLibrary(container.library.package))
         if record.role == "library":
@@ -99,6 +128,15 @@ class PythonContainer(Kind):
         if container.is_a_dict:
             return container.cause(self.name, ContainerAction.DROP_OLD_KEYS)
         return container.cause(self.name, ContainerAction.USE_A_DEQUE)
+
+    def _action_for_a_variable(self, container: GrowingContainer) -> ContainerAction:
+        methods = self.evidence.code.methods_around(container.site)
+        if "update_state" not in methods:
+            return ContainerAction.KEEP_THE_VARIABLES_SIZE
+        has_keras_3 = self.evidence.recording.environment.get("keras", "").startswith("3.")
+        if has_keras_3 and "reset_states" in methods and "reset_state" not in methods:
+            return ContainerAction.RENAME_RESET_STATES
+        return ContainerAction.EMPTY_IN_RESET_STATE
 
     def explain_unclaimed(self, growth: UnclaimedGrowth) -> Claim | None:
         if not growth.is_in_python:

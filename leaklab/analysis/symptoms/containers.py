@@ -18,10 +18,13 @@ from leaklab.model.result import Json, place
 from leaklab.model.site import Site
 from leaklab.model.units import counted, size
 
-_ADDS = re.compile(r"\.(append|extend|add|insert|update|setdefault|put)\w*\(|\]\s*=[^=]|\+=")
+_ADDS = re.compile(r"\.(append|extend|add|insert|update|setdefault|put|assign)\w*\(|\]\s*=[^=]|\+=")
 _BEGINS_WITH_A_VOWEL_SOUND = re.compile("[aeiouAEIOU]|lru|nd")
 # Objects of these kinds can hold more than a walk of the heap sees.
-_UNSIZED = ("may_pin", "foreign", "dataset", "session", "graph", "figure")
+_HANDLES = ("foreign", "finaliser")
+_UNSIZED = ("may_pin", *_HANDLES, "dataset", "session", "graph", "figure")
+# Iterators in C that keep their items, by the name of their type. No line adds to them.
+_KEEPING_ITERATORS = {"cycle": "itertools.cycle", "_tee": "itertools.tee"}
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,9 @@ class ContainerFacts(Facts):
     cap: Cap | None
 
     def summary(self) -> str:
-        if not self.length:
+        if iterator := _KEEPING_ITERATORS.get(self.last.record.type):
+            text = f"{self.name}, an {iterator}, keeps the items that pass through it"
+        elif not self.length:
             text = f"{self.name} keeps growing"
         elif self.length == self._counted_length:
             text = f"{self.name} keeps {counted(self.length, self.item, self.items)}"
@@ -50,6 +55,8 @@ class ContainerFacts(Facts):
 
     def details(self) -> list[str]:
         sentences = [self._sizes()]
+        if handles := self._handles_gained:
+            sentences.append(f"It gained {counted(handles, 'object')} that can keep memory in C, beyond that size.")
         if self.cap:
             sentences += self.cap.sentences()
         if self.filled_from:
@@ -61,6 +68,11 @@ class ContainerFacts(Facts):
         if self.cap:
             capacity = self.cap.capacity
         return {"type": self.last.record.type, "length": self.length, "capacity": capacity}
+
+    @property
+    def _handles_gained(self) -> int:
+        first, last = self.first.record.keeps, self.last.record.keeps
+        return max(0, *(last.get(kind, 0) - first.get(kind, 0) for kind in _HANDLES))
 
     @property
     def _counted_length(self) -> int | None:
@@ -101,6 +113,10 @@ class GrowingContainer:
     site: Site | None  # The line to show.
     cap: Cap | None
     library: libraries.InLibrary | None = None
+
+    @property
+    def is_a_variable(self) -> bool:
+        return _is_a_variable(self.holder)
 
     @property
     def is_a_dict(self) -> bool:
@@ -158,6 +174,11 @@ def bytes_of(holder: HolderHistory, evidence: Evidence, ceiling: float | None = 
 
 def adding_line(holder: HolderHistory, evidence: Evidence) -> Site | None:
     """Return the line that fills a container: as a window saw it if possible, and else as the source tells."""
+    near = holder.record.owner or holder.record.scope
+    if holder.record.type in _KEEPING_ITERATORS:
+        return evidence.code.setter(holder.path, near)
+    if _is_a_variable(holder):
+        return evidence.code.adder(holder.path, near) or evidence.code.setter(holder.path, near, "assign")
     latest_first = _traced_adders(holder, evidence)
     for site in latest_first:
         # What another thread adds is charged to whichever line the window's thread is on.
@@ -165,9 +186,13 @@ def adding_line(holder: HolderHistory, evidence: Evidence) -> Site | None:
         is_its_own_doing = container_name(holder.path) in text or not window_lines.runs_other_code(site, evidence)
         if _ADDS.search(text) and is_its_own_doing:
             return site
-    near = holder.record.owner or holder.record.scope
     in_the_source = evidence.code.adder(holder.path, near) or evidence.code.adder(holder.public_path, near)
     return in_the_source or next(iter(latest_first), None)
+
+
+def _is_a_variable(holder: HolderHistory) -> bool:
+    record = holder.record
+    return record.length is None and record.keeps == {"variable": 1}
 
 
 def _traced_adders(holder: HolderHistory, evidence: Evidence) -> list[Site]:
@@ -187,7 +212,7 @@ def claim(container: GrowingContainer, cause: Cause, evidence: Evidence) -> Clai
         basis=Basis.SIZED,
         lines=[container.filled_at, *origins.of_values_on(container.filled_at, evidence.code)],
         may_hold_more=may_hold_more,
-        shares_its_lines=not (holder.gains("figure") or _ADDS.search(evidence.code.line(container.filled_at))),
+        shares_its_lines=not _its_line_only_fills_it(container, evidence),
         release=evidence.release("release", holder.path) or evidence.release("weigh", holder.path),
         finite=container.cap is not None,
         ceiling=container.ceiling,
@@ -196,9 +221,20 @@ def claim(container: GrowingContainer, cause: Cause, evidence: Evidence) -> Clai
     )
 
 
+def _its_line_only_fills_it(container: GrowingContainer, evidence: Evidence) -> bool:
+    """Whether what its line keeps is taken to be its items'. A call of a library may keep much else."""
+    holder = container.holder
+    if holder.gains("figure") or _ADDS.search(evidence.code.line(container.filled_at)):
+        return True
+    # Objects that keep C memory were seen to multiply on this very line.
+    return any(map(holder.gains, _HANDLES)) and container.filled_at in _traced_adders(holder, evidence)
+
+
 def _owner(holder: HolderHistory) -> str:
     """Return the ledger's row for what makes up most of a container's bytes."""
     record = holder.record
+    if _is_a_variable(holder):
+        return "tensors"
     parts = {"arrays": record.parts.arrays, "tensors": record.parts.tensors}
     parts["python_objects"] = record.bytes - sum(parts.values())
     return max(parts, key=lambda name: parts[name])

@@ -21,6 +21,13 @@ class Parts:
     viewed: int = optional(0)  # Arrays that are kept alive by much smaller views.
 
 
+class Link(NamedTuple):
+    """An object on the way to a holder."""
+
+    path: str
+    type: str
+
+
 @dataclass
 class Holder:
     """A variable, attribute or item through which memory is reached."""
@@ -44,6 +51,7 @@ class Holder:
     parts: Parts = optional(Parts())
     devices: dict[str, int] = optional({})  # The name of a GPU, to the bytes held there.
     unmeasured: bool = optional(False)  # Time ran out before it was sized.
+    via: list[Link] = optional([])  # If a walk of the whole heap found it: the objects between its root and it.
 
 
 class TensorCounts(NamedTuple):
@@ -72,6 +80,14 @@ class Garbage:
 
 
 @dataclass
+class HeapWalk:
+    """A walk of the whole heap, from all roots."""
+
+    objects: int
+    is_whole: bool  # No root was left out or cut short.
+
+
+@dataclass
 class Census(Record):
     """A walk through the heap. What only a deep census looks at is None in the others."""
 
@@ -86,6 +102,7 @@ class Census(Record):
     partial: bool = optional(False)  # Time ran out.
     unlisted_bytes: int = optional(0)  # Behind names that were too many, or each too light, to be among `holders`.
     libraries_scanned: bool | None = optional(None)  # Their globals have been searched for containers.
+    walk: HeapWalk | None = optional(None)  # The last one before this census.
     backends: list[str] = optional([])  # Other frameworks in use, whose tensors are not sized.
     tmpfs_bytes: int | None = optional(None)  # In tmpfs and shared memory, on the whole machine.
     numbers: dict[str, int] = optional({})  # By path, the whole numbers near containers that have grown longer.

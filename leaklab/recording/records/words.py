@@ -39,7 +39,7 @@ if TYPE_CHECKING:
         "memo",  # A function under `lru_cache`.
         "thread",  # The locals of a group of threads.
         "library",  # A container that only a library has a name for.
-        "stray",  # An object of the user's that no name leads to.
+        "stray",  # An object of the user's that no name leads to, or none that a census follows.
         "family",  # Many variables whose names differ only in a number, for which the path has `*`.
         "notebook",  # A cell's output, or the last error.
         "hidden",  # A local variable of a library. It is recorded only as the parent of another holder.

@@ -15,23 +15,26 @@ from leaklab.watcher.core.recorder import Recorder
 from leaklab.watcher.cpython.collector import collector_paused, program_stands_still
 from leaklab.watcher.heap import beyond_reach, cycles, gc_scan, holders, object_types, room, roots
 from leaklab.watcher.heap.holders import LiveHolder, Root
-from leaklab.watcher.heap.libraries import LibraryContainers
 from leaklab.watcher.heap.library_holders import LibraryHolders
 from leaklab.watcher.heap.settings import Settings
 from leaklab.watcher.heap.sizing import Sizer
 from leaklab.watcher.heap.unnamed_roots import UnnamedRoots
+from leaklab.watcher.heap.whole import followed
+from leaklab.watcher.heap.whole.starts import Starts
+from leaklab.watcher.heap.whole.walk import WholeHeap
 from leaklab.watcher.tensorflow import devices, objects
 from leaklab.watcher.tensorflow import object_kinds as kinds
 
 _WALK_SECONDS = 0.09  # Of processor time, during which the program is held up.
 _CYCLE_SECONDS = _WALK_SECONDS / 2
 _MOST_RECORDED = 70  # Holders, not counting the ancestors of the last.
+_MOST_FOLLOWED_RECORDED = 24  # Beside those, of what walks of the whole heap have found.
 _SMALLEST_RECORDED_BYTES = 8_000
 # What an object that is not sized is taken to weigh, in choosing which holders to record.
 _NOMINAL_BYTES = 20_000
 _DOMINANT_SHARE = 0.5  # A member with this much of its list's bytes is worth a record of its own.
 
-_UNSIZED_KINDS = (*sorted(object_types.SEALED - {kinds.VARIABLE}), kinds.FOREIGN)
+_UNSIZED_KINDS = (*sorted(object_types.SEALED - {kinds.VARIABLE}), kinds.FOREIGN, kinds.FINALISER)
 _RECORDED_KINDS = (
     *sorted(object_types.SEALED | object_types.NOTABLE),
     *(kinds.TENSOR, kinds.ARRAY, kinds.MAY_PIN, kinds.FOREIGN, kinds.FINALISER),
@@ -46,7 +49,7 @@ class CensusTaker:
     """
 
     def __init__(self, recorder: Recorder, thread_groups: Mapping[Thread, int], given_roots: Mapping[str, Any]) -> None:
-        self.libraries = LibraryContainers()
+        self.whole_heap = WholeHeap()
         self._recorder = recorder
         self.copies = CopiedPages()
         self._thread_groups = thread_groups
@@ -73,7 +76,12 @@ class CensusTaker:
         with collector_paused():
             sizer = Sizer(_WALK_SECONDS)
             # No variable keeps the holders, so that they are gone before the collector is back.
-            return _values_at(paths, holders.survey(self._tiers(stepping_thread), sizer))
+            return _values_at(paths, self._all_holders(stepping_thread, sizer))
+
+    def walk_the_whole_heap(self, stepping_thread: int) -> bool:
+        """Walk for one pause. Return True if it needs another. Later censuses follow what it has found."""
+        with collector_paused(), self.copies:
+            return self.whole_heap.go_on(self._starts(stepping_thread), is_a_fork=self.copies.are_counted)
 
     def heap_is_small(self) -> bool:
         """Whether all objects can be listed in a short pause. If not, the recording gets a note."""
@@ -87,8 +95,21 @@ class CensusTaker:
         return True
 
     def _tiers(self, stepping_thread: int) -> Iterator[list[Root]]:
-        found_earlier = self._unnamed.roots() + self.libraries.roots()
-        return iter(roots.tiers(stepping_thread, self._given_roots, self._thread_groups, found_earlier))
+        return iter(roots.tiers(stepping_thread, self._given_roots, self._thread_groups, self._unnamed.roots()))
+
+    def _starts(self, stepping_thread: int) -> Starts:
+        return Starts(lambda: roots.of_the_user(stepping_thread, self._given_roots) + self._unnamed.roots())
+
+    def _all_holders(self, stepping_thread: int, sizer: Sizer) -> list[LiveHolder]:
+        found = holders.survey(self._tiers(stepping_thread), sizer)
+        return found + self._followed(stepping_thread, _worth_recording(found), sizer).holders
+
+    def _followed(self, stepping_thread: int, recorded: list[LiveHolder], sizer: Sizer) -> followed.Followed:
+        """Size what walks of the whole heap have found, as far as the recorded holders do not have it."""
+        if not self.whole_heap.trails:
+            return followed.Followed([], {})
+        arguments = (self.whole_heap.trails, self._starts(stepping_thread), recorded, sizer.seen)
+        return self._recorder.guard("whole heap", followed.survey, *arguments) or followed.Followed([], {})
 
     def _census_of_holders(self, stepping_thread: int, sizer: Sizer) -> records.Census:
         """Walk from the roots.
@@ -99,13 +120,20 @@ class CensusTaker:
         named = next(tiers)
         found = holders.survey(itertools.chain([named], tiers), sizer)
         recorded = _worth_recording(found)
+        unlisted_bytes = _bytes_of_names(found) - _bytes_of_names(recorded)
+        further, links = self._followed(stepping_thread, recorded, sizer)
+        found += further
+        recorded += _worth_recording(further, _MOST_FOLLOWED_RECORDED)
         census = records.Census(
             holders=[self._record_of(holder) for holder in recorded],
             held_tensors=round(sum(holder.tally.tensor_bytes for holder in found if holder.parent is None)),
             partial=sizer.ran_out,
-            unlisted_bytes=round(_bytes_of_names(found) - _bytes_of_names(recorded)),
-            libraries_scanned=self.libraries.were_scanned,
+            unlisted_bytes=round(unlisted_bytes),
+            libraries_scanned=self.whole_heap.last_walk is not None,
+            walk=self.whole_heap.last_walk,
         )
+        for record in census.holders:
+            record.via = links.get(record.path, [])
         beyond_reach.note_in(census)
         self._recorder.guard("capacities", self._settings.add_to, census, recorded, named)
         self._recorder.guard("capacities", room.add_to, census, found)
@@ -214,13 +242,13 @@ def _capacity(holder: LiveHolder) -> int | None:
     return None
 
 
-def _worth_recording(found: list[LiveHolder]) -> list[LiveHolder]:
+def _worth_recording(found: list[LiveHolder], most: int = _MOST_RECORDED) -> list[LiveHolder]:
     """Choose the heaviest holders, with their ancestors."""
     candidates = [holder for holder in found if _may_be_recorded(holder)]
     candidates.sort(key=lambda holder: (-_weight(holder), holder.depth))
     chosen: dict[str, LiveHolder] = {}
     for holder in candidates:
-        if len(chosen) >= _MOST_RECORDED:
+        if len(chosen) >= most:
             break
         ancestor: LiveHolder | None = holder
         while ancestor is not None and ancestor.path not in chosen:

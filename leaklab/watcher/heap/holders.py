@@ -44,6 +44,7 @@ class Root:
     scope: Site | None = None
     times: float = 1  # How many of its like it stands for.
     library: Site | None = None  # As `scope`, in an installed package.
+    owner: Site | None = None  # The user's class or function that it lies in, if its path does not begin at a name.
 
 
 @dataclass
@@ -82,7 +83,9 @@ def survey(tiers: Iterable[list[Root]], sizer: Sizer) -> list[LiveHolder]:
         waiting: deque[LiveHolder] = deque()
         for root in roots:
             if _claim(root.value, sizer):
-                waiting.append(LiveHolder(root.path, root.value, None, 0, root.role, root.scope, library=root.library))
+                waiting.append(
+                    LiveHolder(root.path, root.value, None, 0, root.role, root.scope, root.owner, root.library)
+                )
                 if root.times != 1:
                     sampled.append((waiting[-1], root.times))
         leaves = _walk_breadth_first(waiting, holders, sizer)

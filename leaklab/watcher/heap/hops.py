@@ -32,7 +32,7 @@ def hops_from(thing: Any, kind: Kind) -> list[Hop] | None:
         # It may be a library's, around a function of the user's.
         is_a_wrapper = "__wrapped__" in vars(thing)
         if is_a_wrapper or object_types.function_site(thing):
-            return list(_kept_by_function(thing))
+            return list(kept_by_function(thing))
         return []
     if kind == GENERATOR:
         return _generator_locals(thing)
@@ -45,25 +45,25 @@ def _members(container: Any) -> list[Hop] | None:
     base = object_types.container_base(container)
     if base is dict and dict.__len__(container) <= _MOST_DICT_ITEMS:
         items = list(dict.items(container))
-        if all(_is_a_short_key(key) for key, _ in items):
-            return [(_subscript(key), value) for key, value in items]
+        if all(is_a_short_key(key) for key, _ in items):
+            return [(subscript(key), value) for key, value in items]
     if base in (list, tuple) and base.__len__(container) <= _MOST_LIST_MEMBERS:
         members = list(base.__iter__(container))
         return [(f"[{index}]", member) for index, member in enumerate(members)]
     return None
 
 
-def _is_a_short_key(key: object) -> bool:
+def is_a_short_key(key: object) -> bool:
     return type(key) in (str, int) and len(str(key)) <= _LONGEST_KEY
 
 
-def _subscript(key: str | int) -> str:
+def subscript(key: object) -> str:
     if type(key) is str:
         return f'["{key}"]'
     return f"[{key}]"
 
 
-def _kept_by_function(function: Any) -> Iterator[Hop]:
+def kept_by_function(function: Any) -> Iterator[Hop]:
     """Yield the variables that a function closes over, its default arguments and its attributes."""
     code = function.__code__
     for name, cell in zip(code.co_freevars, function.__closure__ or ()):
@@ -96,6 +96,14 @@ def _is_special(name: str) -> bool:
 
 
 def _instance_attributes(instance: Any) -> list[Hop] | None:
+    attributes = attributes_of(instance)
+    if not attributes or len(attributes) > _MOST_ATTRIBUTES:
+        return None
+    return attributes
+
+
+def attributes_of(instance: Any) -> list[Hop]:
+    """Return what an instance has in its dict and its slots."""
     attributes: dict[str, Any] = {}
     for cls in type(instance).__mro__:
         if "__slots__" in vars(cls):
@@ -103,8 +111,6 @@ def _instance_attributes(instance: Any) -> list[Hop] | None:
         dict_descriptor: Any = vars(cls).get("__dict__")
         if type(dict_descriptor) in (types.GetSetDescriptorType, types.MemberDescriptorType):
             attributes.update(dict_descriptor.__get__(instance))
-    if not attributes or len(attributes) > _MOST_ATTRIBUTES:
-        return None
     names = [name for name in attributes if type(name) is str]
     # Public names first: Keras keeps private lists of the same objects.
     names.sort(key=_is_private)

@@ -21,7 +21,7 @@ _FEW_OBJECTS = 100  # That it leads to.
 _FEW_ITEMS = 12  # In any container among those.
 _FEW_BYTES = 8_000  # In any text among those.
 
-_BULKY_KINDS = {kinds.ARRAY, kinds.TENSOR, kinds.MODEL, kinds.MEMO, *object_types.SEALED}
+_BULKY_KINDS = {kinds.ARRAY, kinds.TENSOR, kinds.OTHER_TENSOR, kinds.MODEL, kinds.MEMO, *object_types.SEALED}
 
 
 def locals_to_hold(frame: Frame) -> dict[str, Any]:

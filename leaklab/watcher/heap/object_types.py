@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import _io
+import array
 import collections
 import functools
 import sys
@@ -53,6 +54,8 @@ _KIND_BY_NAME = {
     ("numpy", "ndarray"): kinds.ARRAY,
     ("numpy", "generic"): kinds.ATOM,
     ("numpy", "dtype"): kinds.OPAQUE,
+    ("torch", "Tensor"): kinds.OTHER_TENSOR,
+    ("jaxlib", "ArrayImpl"): kinds.OTHER_TENSOR,
     ("threading", "Thread"): kinds.THREAD,
     ("subprocess", "Popen"): kinds.PROCESS,
     ("multiprocessing", "BaseProcess"): kinds.PROCESS,
@@ -106,8 +109,20 @@ def is_open_file(thing: object) -> bool:
 
     A walk must not hold one: another thread may drop it, and count on its being closed.
     """
-    cls = type(thing)
-    return issubclass(cls, _io._IOBase) and not issubclass(cls, (_io.StringIO, _io.BytesIO))
+    return is_a_file_type(type(thing))
+
+
+def is_a_file_type(cls: type) -> bool:
+    return issubclass(cls, _io._IOBase) and not is_a_buffer_type(cls)
+
+
+def is_a_buffer_type(cls: type) -> bool:
+    """Whether its instances keep their contents in a buffer of their own, and tell its size."""
+    return issubclass(cls, (_io.StringIO, _io.BytesIO, array.array))
+
+
+def has_a_finaliser(cls: type) -> bool:
+    return any("__del__" in vars(base) for base in cls.__mro__)
 
 
 def is_foreign(cls: type) -> bool:

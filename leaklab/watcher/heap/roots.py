@@ -44,6 +44,13 @@ def tiers(
     yield found_earlier
 
 
+def of_the_user(stepping_thread: int, given: Mapping[str, Any]) -> list[Root]:
+    """Return all the names that the user has, on any thread."""
+    stacks = frames.stacks()
+    tops = _pop_main_stacks(stacks, stepping_thread) + list(stacks.values())[-_MOST_THREADS_READ:]
+    return _globals() + _locals_of_all(tops) + list(_given(given))
+
+
 def _pop_main_stacks(stacks: dict[int, Frame], stepping_thread: int) -> list[Frame]:
     """Take out the stack of the thread that makes the steps, and then that of the main thread if it is another."""
     return [stacks.pop(thread) for thread in (stepping_thread, frames.main_thread_id()) if thread in stacks]

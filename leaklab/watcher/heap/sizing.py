@@ -14,9 +14,9 @@ from types import ModuleType
 from typing import Any
 
 from leaklab.watcher.cpython import interrupts
-from leaklab.watcher.heap import object_types, sampling, shared_values
+from leaklab.watcher.heap import object_types, other_tensors, sampling, shared_values
 from leaklab.watcher.heap.tally import Tally
-from leaklab.watcher.tensorflow import objects
+from leaklab.watcher.tensorflow import objects, variables
 from leaklab.watcher.tensorflow.object_kinds import (
     ARRAY,
     ATOM,
@@ -27,7 +27,9 @@ from leaklab.watcher.tensorflow.object_kinds import (
     INSTANCE,
     MAY_PIN,
     OPAQUE,
+    OTHER_TENSOR,
     TENSOR,
+    VARIABLE,
     Kind,
 )
 
@@ -113,7 +115,14 @@ class Sizer:
         if kind == TENSOR:
             _count_tensor(thing, tally)
             return []
-        if kind == OPAQUE or kind in object_types.SEALED:
+        if kind == OTHER_TENSOR:
+            _count_other_tensor(thing, tally)
+            return []
+        if kind == VARIABLE:
+            tally.bytes += variables.bytes_beyond_its_shape(thing)
+        if kind == OPAQUE:
+            return objects.graph_behind(thing)
+        if kind in object_types.SEALED:
             tally.count(kind)
             return []
 
@@ -242,11 +251,20 @@ def _count_tensor(tensor: Any, tally: Tally) -> None:
     tally.add_tensor_bytes(size, objects.tensor_device(tensor))
 
 
+def _count_other_tensor(tensor: Any, tally: Tally) -> None:
+    """Count it as an array. It may keep more: the buffer that it is a slice of, or a graph for its gradient."""
+    size = other_tensors.host_bytes(tensor) or 0
+    tally.bytes += size + _ARRAY_OBJECT
+    tally.array_bytes += size
+    tally.count(ARRAY)
+    tally.count(MAY_PIN)
+
+
 def _counted_as(cls: type, kind: Kind) -> Kind | None:
     """Return the kind or trait under which the instances of a class are counted, if they are."""
     if kind in object_types.NOTABLE:
         return kind
-    if any("__del__" in vars(base) for base in cls.__mro__):
+    if object_types.has_a_finaliser(cls):
         return FINALISER
     if kind == INSTANCE and object_types.is_foreign(cls):
         return FOREIGN

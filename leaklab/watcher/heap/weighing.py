@@ -16,14 +16,14 @@ from typing import Any
 from leaklab.watcher.cpython import interrupts
 from leaklab.watcher.heap import object_types, slots
 from leaklab.watcher.heap.sizing import Sizer, shallow_size
-from leaklab.watcher.tensorflow.object_kinds import ARRAY, ATOM, OPAQUE, TENSOR
+from leaklab.watcher.tensorflow.object_kinds import ARRAY, ATOM, OPAQUE, OTHER_TENSOR, TENSOR
 
 _SECONDS = 0.4  # Of processor time, for one weighing.
 # Of a longer container, this many neighbours stand for all: neighbours share the most.
 _MOST_MEMBERS = 20_000
 _FEWEST_MEMBERS = 8  # Fewer cannot stand for the others.
 _OUR_REFERENCES = 2  # A local variable, and the argument of `getrefcount`.
-_DATA_KINDS = (ARRAY, ATOM, TENSOR)
+_DATA_KINDS = (ARRAY, ATOM, TENSOR, OTHER_TENSOR)
 
 
 def freed_by_emptying(container: Any) -> int | None:

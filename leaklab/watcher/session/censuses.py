@@ -6,7 +6,6 @@ from collections import Counter
 
 from leaklab.recording import records
 from leaklab.watcher.core.recorder import Recorder
-from leaklab.watcher.cpython.collector import collector_paused
 from leaklab.watcher.heap import gc_scan
 from leaklab.watcher.heap.census import CensusTaker
 
@@ -38,15 +37,11 @@ class Censuses:
         if self._recorder.is_on("object types") and self._taker.heap_is_small():
             self._type_counts = self._recorder.guard("object types", gc_scan.type_counts)
 
-    def scan_libraries(self) -> bool:
-        """Go on listing the containers that libraries keep. Return True if there is more to list."""
-        with collector_paused():
-            return bool(self._recorder.guard("library containers", self._taker.libraries.scan))
-
-    def compare_libraries(self) -> None:
-        """Find which of the listed containers have grown, so that later censuses include them."""
-        with collector_paused():
-            self._recorder.guard("library containers", self._taker.libraries.compare)
+    def walk_the_whole_heap(self, thread: int) -> bool:
+        """Go on seeking the holders that no census reaches. Return True if that needs another pause."""
+        if not self._recorder.is_on("census"):
+            return False
+        return bool(self._recorder.guard("whole heap", self._taker.walk_the_whole_heap, thread))
 
     def _add_types(self, census: records.Census, counts: Counter[str]) -> None:
         self._first_type_counts = self._first_type_counts or counts

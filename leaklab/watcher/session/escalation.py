@@ -27,6 +27,7 @@ _LEAST_GAP_BETWEEN_RISES = 1.15  # Times the step of the last census.
 _RISES_THAT_SHOW_GROWTH = 2  # One alone may be warm-up.
 _LARGE_GROWTH = 3 * MB  # From here on, rises are worth costly looks.
 _EXPLAINED_SHARE = 0.7  # Of a rise, which known holders must account for.
+_FEW_THREADS = 4  # From one line.
 
 # Shallow censuses.
 _FIRST_CENSUS_STEP = 3
@@ -42,6 +43,9 @@ _COUNT_TO_TAKE_OVER = 1 / 8  # A clock that ranks no higher is followed once it 
 _ALLOWANCE_SECONDS = 2.0  # They may take this much from the start, and on top of it a share of the run.
 _ALLOWANCE_SHARE = 0.01
 _GROWTH_FOR_THE_WHOLE_ALLOWANCE = 30 * MB  # Half of it waits for this much, which warm-up does not reach.
+# Walks of the whole heap have time of their own. One begins only while the earlier ones took less than this.
+_WALKS_SECONDS = 0.5
+_WALKS_SHARE = 0.02  # Of the run, on top of that.
 _MOST_LINE_WINDOWS = 6
 _MOST_SUSPECTS = 8  # A line window reads each one's length at every line.
 
@@ -80,6 +84,9 @@ class Escalation:
         self._unexplained_rises = 0
         self._planned: deque[Look] = deque()  # One is taken at each step, which keeps every pause short.
         self._seconds_spent = 0.0  # On taking those.
+        self._wants_a_walk = False
+        self._is_walking = False
+        self._seconds_walked = 0.0
 
     @property
     def grew(self) -> bool:
@@ -95,9 +102,11 @@ class Escalation:
             began = self._cpu_time()
             self._take(self._planned.popleft(), clock)
             self._seconds_spent += self._cpu_time() - began
+        elif self._is_walking:
+            self._walk(clock)
         elif sample is not None and clock.count >= _FIRST_CENSUS_STEP:
             self._consider_a_census(clock, sample)
-        if self.windows.is_open or self._planned:
+        if self.windows.is_open or self._planned or self._is_walking:
             clock.due_count = 0  # Its very next step is wanted.
 
     def _unknown_growth(self, sample: records.Sample) -> int:
@@ -179,10 +188,16 @@ class Escalation:
         return census.holders
 
     def _explained_bytes(self, holders: list[records.Holder], sample: records.Sample) -> int:
-        in_holders = sum(holder.bytes for holder in holders if holder.parent is None)
+        in_holders = sum(holder.bytes for holder in holders if holder.parent is None and self._is_named(holder))
         in_pipelines = sum(contents.bytes for contents in sample.stages.values()) + sum(sample.tmpfs.values())
         in_traces = sum(group.bytes for group in self._recorder.groups_of("traces"))
         return in_holders + in_pipelines + in_traces
+
+    def _is_named(self, holder: records.Holder) -> bool:
+        """Whether its bytes have an explanation. The locals of threads have one only where the threads multiply."""
+        if holder.role != "thread":
+            return True
+        return any(group.alive > _FEW_THREADS for group in self._recorder.groups_of("threads"))
 
     def _rose(self, is_explained: bool) -> None:
         """Count a rise, and plan the looks that the schedule has for it."""
@@ -196,15 +211,28 @@ class Escalation:
         if not is_explained:
             self._unexplained_rises += 1
             unexplained = self._unexplained_rises
-            # Whatever is left of the allowance: without this, the time for a scan was spent in vain.
-            self._censuses.compare_libraries()
         looks = looks_after(self._large_rises, unexplained)
+        if Look.WALK_THE_HEAP in looks:
+            looks.remove(Look.WALK_THE_HEAP)
+            self._wants_a_walk = True
         if self._allowance_is_used_up() and not may_exceed_the_allowance(self._rises):
             # Only tracemalloc tells unexplained Python objects from C's memory, and it is used just once.
             looks = [look for look in looks if look is Look.ALLOCATION_WINDOW and self._unexplained_rises]
         for look in looks:
             if look is not Look.LINE_WINDOW or self.windows.line_windows_tried < _MOST_LINE_WINDOWS:
                 self._planned.append(look)
+        can_afford_a_walk = self._seconds_walked <= _WALKS_SECONDS + _WALKS_SHARE * self._recorder.now()
+        if self._wants_a_walk and can_afford_a_walk and not is_explained:
+            self._wants_a_walk = False
+            self._is_walking = True
+
+    def _walk(self, clock: LiveClock) -> None:
+        """Walk the whole heap for one pause. It goes on at the next steps, however slow the machine is."""
+        began = self._cpu_time()
+        self._is_walking = self._censuses.walk_the_whole_heap(clock.thread)
+        self._seconds_walked += self._cpu_time() - began
+        if not self._is_walking:
+            self._next_census_step = 0  # The sooner what it found is sized, the sooner its growth shows.
 
     def _allowance_is_used_up(self) -> bool:
         allowance = _ALLOWANCE_SECONDS
@@ -214,11 +242,7 @@ class Escalation:
         return self._seconds_spent + self.windows.seconds_spent > allowance
 
     def _take(self, look: Look, clock: LiveClock) -> None:
-        if look is Look.SCAN_LIBRARIES:
-            if self._censuses.scan_libraries():
-                # It goes on at the next step. Else the machine's speed would decide which libraries are looked at.
-                self._planned.appendleft(look)
-        elif look is Look.COUNT_TYPES:
+        if look is Look.COUNT_TYPES:
             self._censuses.count_types()
         elif look is Look.DEEP_CENSUS:
             self._take_census(clock, deep=True)

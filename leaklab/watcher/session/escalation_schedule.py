@@ -14,7 +14,7 @@ from typing import Container, NamedTuple
 class Look(enum.Enum):
     """A look that costs too much to be taken while memory is steady."""
 
-    SCAN_LIBRARIES = enum.auto()
+    WALK_THE_HEAP = enum.auto()
     COUNT_TYPES = enum.auto()
     DEEP_CENSUS = enum.auto()
     LINE_WINDOW = enum.auto()
@@ -37,11 +37,11 @@ class _Row(NamedTuple):
 # In the order in which the looks are taken. Once a holder is known they end. Until then the search for it goes on,
 # with deep censuses and line windows in turn.
 _SCHEDULE = (
-    _Row(Look.SCAN_LIBRARIES, at_unexplained=(1, 4), later_at_unexplained=_every(6, first=6)),
     _Row(Look.COUNT_TYPES, at_large=(2, 7)),
     _Row(Look.DEEP_CENSUS, at_large=(2, 7), at_unexplained=(1, 2), later_at_unexplained=_every(2, first=3)),
     _Row(Look.LINE_WINDOW, at_large=(3,), at_unexplained=(2,), later_at_unexplained=_every(2, first=4)),
     _Row(Look.ALLOCATION_WINDOW, at_large=(5,)),
+    _Row(Look.WALK_THE_HEAP, at_unexplained=(3,), later_at_unexplained=_every(3, first=6)),
 )
 
 

@@ -20,6 +20,7 @@ from leaklab.watcher.session.last_look import experiments_are_due, take_a_last_l
 from leaklab.watcher.session.opening import open_recording
 from leaklab.watcher.session.options import Options
 from leaklab.watcher.session.parts import SessionParts
+from leaklab.watcher.tensorflow import variables
 
 _inherited: list[Session] = []  # In a forked process, those of its parent, whose hooks are still on.
 
@@ -219,6 +220,7 @@ class Session:
     def _become_active(self) -> None:
         Session.active = self
         frame_locals.are_read = self.recorder.is_on("local variables")
+        variables.are_asked = self.recorder.is_on("variable sizes")
         self.parts.patches.apply()
 
     def _switch_on(self) -> None:

@@ -9,7 +9,6 @@ from leaklab.model.units import MB
 from leaklab.recording import records
 from leaklab.watcher.core.recorder import Recorder
 from leaklab.watcher.cpython import pending_calls
-from leaklab.watcher.cpython.collector import collector_paused
 from leaklab.watcher.heap.census import CensusTaker
 from leaklab.watcher.probes.live_bytes import LiveBytes
 
@@ -20,8 +19,9 @@ _LEAST_RISE = 1 * MB
 _LEAST_SHARE_OF_THE_GROWTH = 0.3
 _LEAST_RISE_IN_A_FORK = 4 * MB
 _CENSUSES_THAT_SHOW_GROWTH = 2
-# Libraries are searched once there have been so many censuses, whose holders have less than this share of the growth.
-_CENSUSES_BEFORE_A_SCAN = 4
+# The whole heap is walked after so many censuses, if their holders have less than this share of the growth.
+_CENSUSES_BEFORE_A_WALK = 4
+_CENSUSES_BETWEEN_WALKS = 4
 _EXPLAINED_SHARE = 0.5
 
 
@@ -34,7 +34,8 @@ class SteplessCensuses:
         self._census = census
         self.taken = 0
         self._first_held: int | None = None  # The bytes of the first census's holders.
-        self._suspects_libraries = False
+        self._next_walk = _CENSUSES_BEFORE_A_WALK  # The number of the census that the next one may follow.
+        self._wants_a_walk = False
         self._least_rise = _LEAST_RISE
         self._modules = 0
         self._quiet_polls = 0
@@ -55,6 +56,10 @@ class SteplessCensuses:
         """Ask the main thread for a census if one is due. If it has not answered by the next poll, take it here."""
         if pending_calls.withdraw(self._take_guarded):  # The main thread waits, so it will drop nothing meanwhile.
             self.take()
+        if pending_calls.withdraw(self._walk):
+            self._walk()
+        elif self._wants_a_walk:
+            pending_calls.on_main_thread(self._walk)
         self._notice_imports()
         if self._quiet_polls < _QUIET_POLLS:
             return
@@ -70,8 +75,6 @@ class SteplessCensuses:
         self.taken += 1
         if self.taken == _CENSUSES_THAT_SHOW_GROWTH:
             self._recorder.sources.record_all()
-        if self._suspects_libraries:
-            self._recorder.guard("library containers", self._look_into_libraries)
         census = self._recorder.guard("census", self._census.take, threading.main_thread().ident, False)
         if census is not None:
             census.stepless = True
@@ -83,14 +86,15 @@ class SteplessCensuses:
         if self._first_held is None:
             self._first_held = held
         is_explained = held - self._first_held >= _EXPLAINED_SHARE * (self._highest - self._base)
-        self._suspects_libraries = self.taken >= _CENSUSES_BEFORE_A_SCAN and not is_explained
+        if self.taken >= self._next_walk and not is_explained:
+            self._next_walk = self.taken + _CENSUSES_BETWEEN_WALKS
+            self._wants_a_walk = True
 
-    def _look_into_libraries(self) -> None:
-        libraries = self._census.libraries
-        with collector_paused():
-            libraries.compare()
-            if not libraries.were_scanned:
-                libraries.scan()
+    def _walk(self) -> None:
+        """Walk the whole heap for one pause."""
+        self._wants_a_walk = False  # So that no poll asks for a second pause in the middle of this one.
+        main_thread = threading.main_thread().ident
+        self._wants_a_walk = bool(self._recorder.guard("whole heap", self._census.walk_the_whole_heap, main_thread))
 
     def _take_guarded(self) -> None:
         self._recorder.guard("census", self.take)

@@ -28,6 +28,8 @@ INSTANCE = Kind("instance")  # Of any other class.
 ARRAY = Kind("array")
 FIGURE = Kind("figure")
 
+OTHER_TENSOR = Kind("other_tensor")  # PyTorch's or JAX's.
+
 # TensorFlow's and Keras's.
 TENSOR = Kind("tensor")  # An eager one.
 VARIABLE = Kind("variable")

@@ -82,6 +82,18 @@ def result_bytes(result: Any) -> int:
     return sum(tensor_bytes(value) for value in values if type(value) is tensor_type())
 
 
+def graph_behind(thing: Any) -> list[Any]:
+    """Return the traced graph that a symbolic tensor or an op keeps alive, in a list. Any other object has none."""
+    ops = sys.modules.get("tensorflow.python.framework.ops")
+    cls = type(thing)
+    if ops is None or cls not in (ops.Operation, vars(ops).get("SymbolicTensor"), vars(ops).get("Tensor")):
+        return []
+    graph = thing.graph
+    if not graph.building_function:  # A session's graph is there anyway.
+        return []
+    return [graph]
+
+
 def variable_bytes(variable: Any) -> int:
     return spec_bytes(variable.shape, variable.dtype) or 0
 

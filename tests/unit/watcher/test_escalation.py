@@ -11,18 +11,18 @@ from leaklab.watcher.session.escalation import Escalation
 from leaklab.watcher.session.escalation_schedule import Look, looks_after, may_exceed_the_allowance
 from tests.support.fake_clock import FakeClock
 
-SCAN, TYPES, DEEP, LINES, ALLOCATIONS = Look
+WALK, TYPES, DEEP, LINES, ALLOCATIONS = Look
 STEP_SECONDS = 0.1
 
 
 class Job:
     """A loop under an escalation. It stands in for the censuses and the windows, and lists what was asked of them."""
 
-    def __init__(self, has_a_known_holder=True, look_seconds=0.0, census_seconds=0.0, parts_of_a_scan=1):
+    def __init__(self, has_a_known_holder=True, look_seconds=0.0, census_seconds=0.0, parts_of_a_walk=1):
         self.has_a_known_holder = has_a_known_holder
         self.look_seconds = look_seconds
         self.census_seconds = census_seconds
-        self.parts_of_a_scan = parts_of_a_scan
+        self.parts_of_a_walk = parts_of_a_walk
         self.time = FakeClock()
         self.clock = SimpleNamespace(count=0, due_count=None, rank=5, thread=1)
         self.kept = 0
@@ -57,12 +57,9 @@ class Job:
     def count_types(self):
         self.look(TYPES)
 
-    def scan_libraries(self):
-        self.look(SCAN)
-        return self.looks.count(SCAN) % self.parts_of_a_scan != 0
-
-    def compare_libraries(self):
-        pass
+    def walk_the_whole_heap(self, thread):
+        self.look(WALK)
+        return self.looks.count(WALK) % self.parts_of_a_walk != 0
 
     def open_line_window(self, clock):
         self.line_windows_tried += 1
@@ -113,16 +110,25 @@ def test_the_looks_end_when_the_holder_is_known():
 def test_the_search_goes_on_while_no_holder_is_known_and_takes_one_look_at_a_step():
     job = Job(has_a_known_holder=False).run(20_000, leak=200_000)
 
-    assert job.looks[:9] == [SCAN, DEEP, TYPES, DEEP, LINES, DEEP, LINES, SCAN, LINES]
+    assert job.looks[:9] == [DEEP, TYPES, DEEP, LINES, DEEP, LINES, WALK, LINES, DEEP]
     assert job.looks.count(LINES) == 6
     assert job.steps_of_looks[-1] > 5000
     assert len(set(job.steps_of_looks)) == len(job.looks)
 
 
-def test_an_unfinished_scan_goes_on_before_any_other_look():
-    job = Job(has_a_known_holder=False, parts_of_a_scan=3).run(100, leak=200_000)
+def test_an_unfinished_walk_goes_on_at_the_next_steps_and_a_census_follows_it():
+    job = Job(has_a_known_holder=False, parts_of_a_walk=3).run(100, leak=200_000)
 
-    assert job.looks[:4] == [SCAN, SCAN, SCAN, DEEP]
+    first = job.steps_of_looks[job.looks.index(WALK)]
+    walked = [step for step, look in zip(job.steps_of_looks, job.looks, strict=True) if look is WALK]
+    assert walked[:3] == [first, first + 1, first + 2]
+    assert first + 3 in job.census_steps
+
+
+def test_slow_walks_keep_to_their_share_of_a_long_run():
+    job = Job(has_a_known_holder=False, parts_of_a_walk=10, look_seconds=0.3).run(3000, leak=200_000)
+
+    assert 2 <= job.looks.count(WALK) / 10 <= 3  # Of three seconds each, in five minutes.
 
 
 def test_slow_looks_get_rarer_but_never_end():
@@ -147,14 +153,14 @@ def test_a_census_that_is_too_slow_for_its_budget_is_still_taken_whenever_the_gr
         (3, None, [LINES]),
         (5, None, [ALLOCATIONS]),
         (7, None, [TYPES, DEEP]),
-        (20, 1, [SCAN, DEEP]),
+        (20, 1, [DEEP]),
         (20, 2, [DEEP, LINES]),
-        (20, 3, [DEEP]),
-        (20, 4, [SCAN, LINES]),
-        (20, 6, [SCAN, LINES]),
+        (20, 3, [DEEP, WALK]),
+        (20, 4, [LINES]),
+        (20, 6, [LINES, WALK]),
         (20, 8, [LINES]),
         (20, 11, [DEEP]),
-        (20, 18, [SCAN, LINES]),
+        (20, 18, [LINES, WALK]),
         (2, 2, [TYPES, DEEP, LINES]),
     ],
 )
