@@ -205,6 +205,8 @@ LEAST_HOLDER_GROWTH = 100 * KB
 FEWEST_HOLDER_RISES = 2
 FEWEST_ITEMS_GAINED = 3
 FEWEST_OBJECTS_GAINED = 2
+# Share of the growth. Objects that keep C memory and themselves take less than this are only its handles.
+HANDLES_ALONE_SHARE = 0.05
 # Share of a holder's bytes. Holders inside it that have this much name them better.
 INNER_HOLDERS_SHARE = 0.7
 # Censuses. A name that this many of the last did not find has let go.

@@ -207,7 +207,7 @@ def claim(container: GrowingContainer, cause: Cause, evidence: Evidence) -> Clai
     payload = record.parts.arrays + record.parts.tensors + record.parts.viewed
     return Claim(
         cause=cause,
-        owner=_owner(holder),
+        owner=_owner(container, evidence),
         held=container.held,
         basis=Basis.SIZED,
         lines=[container.filled_at, *origins.of_values_on(container.filled_at, evidence.code)],
@@ -230,11 +230,14 @@ def _its_line_only_fills_it(container: GrowingContainer, evidence: Evidence) -> 
     return any(map(holder.gains, _HANDLES)) and container.filled_at in _traced_adders(holder, evidence)
 
 
-def _owner(holder: HolderHistory) -> str:
+def _owner(container: GrowingContainer, evidence: Evidence) -> str:
     """Return the ledger's row for what makes up most of a container's bytes."""
+    holder = container.holder
     record = holder.record
     if _is_a_variable(holder):
         return "tensors"
+    if any(map(holder.gains, _HANDLES)) and record.bytes < thresholds.HANDLES_ALONE_SHARE * evidence.gain:
+        return "native"
     parts = {"arrays": record.parts.arrays, "tensors": record.parts.tensors}
     parts["python_objects"] = record.bytes - sum(parts.values())
     return max(parts, key=lambda name: parts[name])

@@ -172,9 +172,9 @@ def _enter(holder: LiveHolder, sizer: Sizer, may_go_on: bool) -> list[LiveHolder
         return None
 
     own_class = _site_of_its_class(value, kind)
-    if own_class is not None and holder.role == "hidden":
-        # At last something that the user has a name for.
-        holder.path = type(value).__name__
+    if holder.role == "hidden" and (own_class is not None or kind == GENERATOR):
+        # At last something that the user has a name for. No other generator has hops.
+        holder.path = object_types.stand_in_name(value)
         holder.role = None
         holder.parent = None
     if not is_class:

@@ -179,6 +179,13 @@ def _file_of_module(name: object) -> str | None:
     return file
 
 
+def stand_in_name(thing: Any) -> str:
+    """Return a name for an object that the user has no variable for: that of its class, or of a generator's call."""
+    if type(thing) is types.GeneratorType:
+        return f"{thing.gi_code.co_name}()"
+    return type(thing).__name__
+
+
 def container_base(container: object) -> Any:
     """Return the one of CONTAINERS that an object is an instance of."""
     cls = type(container)

@@ -11,6 +11,7 @@ from typing import Any
 
 from leaklab.watcher.cpython import user_code
 from leaklab.watcher.heap.holders import Root
+from leaklab.watcher.heap.object_types import stand_in_name
 
 _MOST_OF_A_NAME = 2  # With more instances, the name of the class does not say which one is meant.
 _MOST_ROOTS = 12
@@ -27,7 +28,7 @@ class UnnamedRoots:
 
     def notice(self, by_type: dict[type, list[Any]], reached: set[int]) -> None:
         """Remember those of the objects that a walk has not reached, and that their class or function can name."""
-        unreached = [(_name(thing), thing) for thing in _candidates(by_type) if id(thing) not in reached]
+        unreached = [(stand_in_name(thing), thing) for thing in _candidates(by_type) if id(thing) not in reached]
         counts = Counter(name for name, _ in unreached)
         for name, thing in unreached:
             has_room = name in self._by_name or len(self._by_name) < _MOST_ROOTS
@@ -49,9 +50,3 @@ def _candidates(by_type: dict[type, list[Any]]) -> Iterator[Any]:
             yield from (each for each in instances if user_code.USER_FILES[each.gi_code.co_filename])
         elif len(instances) <= _MOST_OF_A_NAME:
             yield from instances
-
-
-def _name(thing: Any) -> str:
-    if type(thing) is GeneratorType:
-        return f"{thing.gi_code.co_name}()"
-    return type(thing).__name__

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 import threading
+from time import thread_time
 
 from leaklab.model.units import MB
 from leaklab.recording import records
@@ -23,6 +24,9 @@ _CENSUSES_THAT_SHOW_GROWTH = 2
 _CENSUSES_BEFORE_A_WALK = 4
 _CENSUSES_BETWEEN_WALKS = 4
 _EXPLAINED_SHARE = 0.5
+# A healthy job's start looks the same. So a pause of a walk is taken only while those so far took less than this.
+_WALKS_SECONDS = 0.1
+_WALKS_SHARE = 0.02  # Of the run, on top of that.
 
 
 class SteplessCensuses:
@@ -36,6 +40,7 @@ class SteplessCensuses:
         self._first_held: int | None = None  # The bytes of the first census's holders.
         self._next_walk = _CENSUSES_BEFORE_A_WALK  # The number of the census that the next one may follow.
         self._wants_a_walk = False
+        self._seconds_walked = 0.0
         self._least_rise = _LEAST_RISE
         self._modules = 0
         self._quiet_polls = 0
@@ -58,7 +63,7 @@ class SteplessCensuses:
             self.take()
         if pending_calls.withdraw(self._walk):
             self._walk()
-        elif self._wants_a_walk:
+        elif self._wants_a_walk and self._seconds_walked <= _WALKS_SECONDS + _WALKS_SHARE * self._recorder.now():
             pending_calls.on_main_thread(self._walk)
         self._notice_imports()
         if self._quiet_polls < _QUIET_POLLS:
@@ -94,7 +99,9 @@ class SteplessCensuses:
         """Walk the whole heap for one pause."""
         self._wants_a_walk = False  # So that no poll asks for a second pause in the middle of this one.
         main_thread = threading.main_thread().ident
+        began = thread_time()
         self._wants_a_walk = bool(self._recorder.guard("whole heap", self._census.walk_the_whole_heap, main_thread))
+        self._seconds_walked += thread_time() - began
 
     def _take_guarded(self) -> None:
         self._recorder.guard("census", self.take)

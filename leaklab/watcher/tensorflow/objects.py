@@ -11,6 +11,8 @@ from leaklab.watcher.tensorflow.object_kinds import Kind
 # Bytes, measured: what a kept scalar costs in malloc, beside its Python object.
 TENSOR_OVERHEAD = 650
 UNSIZED_DTYPES = ("string", "resource", "variant")  # Their size is not in their shape.
+# What a graph keeps beside its ops, and so no probe counts: the functions of `py_function` and `from_generator`.
+UNCOUNTED_PARTS = ("._py_funcs_used_in_graph",)
 
 _KIND_BY_CLASS_NAME = {
     "OwnedIterator": kinds.ITERATOR,

@@ -42,6 +42,21 @@ for number in range(400):
         "results",
         200_000,
     ),
+    "tee_with_a_branch_that_lags": Case(
+        NUMPY
+        + """
+import itertools
+clips = (np.ones(50_000, "float32") for _ in itertools.count())
+for_training, for_review = itertools.tee(clips)  # <-
+for number in range(400):
+    next(for_training)
+    time.sleep(0.004)
+""",
+        "leak",
+        "python-container",
+        "for_review",
+        200_000,
+    ),
     "text_buffer": Case(
         """
 import io, time

@@ -3,10 +3,11 @@
 from tests.support.running import on_the_path, run_program
 
 REGISTRY = """
-handles = []
+def _make():
+    handles = []
+    return lambda handle: handles.append(handle)
 
-def register(handle):
-    handles.append(handle)
+register = _make()
 """
 FRAMEWORK = """
 import sys, types
@@ -30,4 +31,4 @@ def test_the_library_that_was_imported_first_is_named(tmp_path):
             leaklab.step()
     """
     outcome = run_program(tmp_path, source, env=on_the_path(installed))
-    assert (outcome.top["holder"], [outcome.top["line"]]) == ("registry.handles", outcome.marked_lines)
+    assert (outcome.top["holder"], [outcome.top["line"]]) == ("registry.register.<closure>.handles", outcome.marked_lines)

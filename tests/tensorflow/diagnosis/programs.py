@@ -146,6 +146,27 @@ for number in range(120):
 
 # Other forms of the same kinds, and their healthy look-alikes.
 VARIANTS = {
+    "variable_that_grows": Case(
+        TENSORFLOW
+        + """
+class Bank:
+    def __init__(self):
+        self.keys = tf.Variable(tf.zeros([0, 256]), shape=[None, 256])
+
+    @tf.function
+    def remember(self, keys):
+        self.keys.assign(tf.concat([self.keys, keys], 0))  # <-
+
+bank = Bank()
+for step in range(80):
+    bank.remember(tf.ones([200, 256]))
+    time.sleep(0.01)
+""",
+        "leak",
+        "python-container",
+        "bank.keys",
+        204_800,
+    ),
     "local_of_a_generator_that_tf_data_holds": Case(
         TRAINING
         + """

@@ -12,6 +12,7 @@ from leaklab.watcher.heap.whole import trails
 from leaklab.watcher.heap.whole.trails import Step
 from leaklab.watcher.heap.whole.tree import Tree
 from leaklab.watcher.tensorflow import object_kinds as kinds
+from leaklab.watcher.tensorflow import objects
 
 LEAST_GAIN = 100_000  # Bytes. Lighter objects are neither remembered nor followed.
 _DOMINANT_SHARE = 0.8  # A member with this much of its container's gain names it better.
@@ -67,7 +68,7 @@ class Accumulation:
             return [here]
         inner = [point for way, part in gaining for point in self._at_or_in(part, way)]
         if kind in object_types.SEALED:  # A probe of its own measures it, but for what the user's code keeps in it.
-            return [point for point in inner if point.is_the_users]
+            return [point for point in inner if point.is_the_users or point.steps[-1].label in objects.UNCOUNTED_PARTS]
         if not inner or (kind == kinds.INSTANCE and not any(_has_a_name_after(point, here) for point in inner)):
             inner = [here]  # As `itertools.cycle` is, and not the list in it.
         if trails.is_the_users(thing):

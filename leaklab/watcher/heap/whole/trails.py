@@ -80,11 +80,13 @@ def follow(trail: Trail, roots: Starts) -> Reached | None:
 
 
 def _note_whose_code_fills_it(root: Root) -> None:
-    """Note the class or function of an object on the way, which the parts below it then belong to."""
+    """Note the class or function of an object on the way, which the parts below it then belong to and go by."""
     site = _code_of(root.value)
     if site is None:
         return
     if user_code.USER_FILES[site.file]:
+        if root.role == "library" and type(root.value) is not FunctionType and not issubclass(type(root.value), type):
+            root.path = object_types.stand_in_name(root.value)  # The user knows that better than the way to it.
         root.owner = site
         root.library = None
         root.role = "stray"

@@ -201,6 +201,19 @@ def test_a_holder_beyond_a_census_goes_by_the_users_name(job):
     assert job.walk()["remember.<closure>.known[1]"].role == "stray"
 
 
+def test_the_users_generator_inside_a_library_goes_by_its_own_name(job):
+    def batches():
+        stream = itertools.cycle(map(bytes, itertools.repeat(ITEM)))
+        yield from stream
+
+    job.library._active["source"] = batches()
+    for _ in range(50):
+        next(job.library._active["source"])
+    [holder] = job.walk().values()
+    assert (holder.path, holder.type, holder.role) == ("batches().<local>.stream", "cycle", "stray")
+    assert holder.owner.line == batches.__code__.co_firstlineno
+
+
 def test_a_labs_chain_has_each_object_on_the_way(job):
     fill_an_attribute(job.library)
     [holder] = job.walk().values()
@@ -243,7 +256,7 @@ def test_none_of_the_programs_code_runs(job):
     list.extend(odd[1], blocks(50))
     object.__setattr__(odd[0], "kept", odd[1:])
     job.library.odd = odd[0]
-    assert job.walk()["toolkit.odd.kept[0]"].length == 50
+    assert job.walk()["Odd.kept[0]"].length == 50
     assert ran == []
 
 
