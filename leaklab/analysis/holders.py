@@ -53,6 +53,11 @@ class HolderHistory:
         return self.library_object or self.path
 
     @property
+    def was_sought(self) -> bool:
+        """Whether only a search found it, which began after memory had grown."""
+        return self.record.role in ("library", "stray")
+
+    @property
     def is_thread_local(self) -> bool:
         return self.record.type == "_local"
 
@@ -68,12 +73,17 @@ class HolderHistory:
         """Return a figure of the holder over the steps, from nothing before it was first seen."""
         seen = Series((step, value(record)) for step, record in self.sightings)
         start = self.unseen_until
-        if self.record.role in ("library", "stray") and seen.added > 0:
-            # Before its first sighting it was not small but not sought, so its line is drawn back to nothing.
-            start = round(max(seen.steps[0] - seen.values[0] * np.ptp(seen.steps) / seen.added, 0))
+        at_the_start = 0.0
+        if self.was_sought:
+            if seen.added <= 0 or not np.ptp(seen.steps):
+                return seen
+            # Before its first sighting it was not small but not sought, so its line is drawn back.
+            slope = seen.added / np.ptp(seen.steps)
+            start = round(max(seen.steps[0] - seen.values[0] / slope, 0))
+            at_the_start = max(seen.values[0] - slope * seen.steps[0], 0.0)
         if start is None:
             return seen
-        return Series([(start, 0), *zip(seen.steps, seen.values, strict=True)])
+        return Series([(start, at_the_start), *zip(seen.steps, seen.values, strict=True)])
 
     def kept(self, object_kind: str) -> Series:
         """Return how many objects of one kind it keeps."""
@@ -144,7 +154,7 @@ def _growing_at_or_in(
     """Return the holder itself, or those inside it that name its growth better."""
     added = holder.bytes.added
     is_large = added > thresholds.LEAST_HOLDER_GROWTH
-    if _lengthens(holder) and (is_large or holder.record.keeps):
+    if _lengthens(holder) and (is_large or _keeps_unsized_objects(holder)):
         return [holder]
     inner = []
     for child in inside.pop(holder.path, []):
@@ -160,6 +170,13 @@ def _growing_at_or_in(
     if holder.bytes.rises(0) >= thresholds.FEWEST_HOLDER_RISES and not only_varies:
         return [holder]
     return inner
+
+
+def _keeps_unsized_objects(holder: HolderHistory) -> bool:
+    """Whether a light container may matter all the same. A library's table that gains a few more entries does not."""
+    if holder.was_sought and holder.length.added < thresholds.LIGHT_LIBRARY_GAIN_SHARE * holder.length.last:
+        return False
+    return bool(holder.record.keeps)
 
 
 def _lengthens(holder: HolderHistory) -> bool:

@@ -207,6 +207,8 @@ FEWEST_ITEMS_GAINED = 3
 FEWEST_OBJECTS_GAINED = 2
 # Share of the growth. Objects that keep C memory and themselves take less than this are only its handles.
 HANDLES_ALONE_SHARE = 0.05
+# Share of its length. A light container of a library's that gained less during the steps was filled before them.
+LIGHT_LIBRARY_GAIN_SHARE = 0.25
 # Share of a holder's bytes. Holders inside it that have this much name them better.
 INNER_HOLDERS_SHARE = 0.7
 # Censuses. A name that this many of the last did not find has let go.

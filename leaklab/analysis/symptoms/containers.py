@@ -192,7 +192,7 @@ def adding_line(holder: HolderHistory, evidence: Evidence) -> Site | None:
 
 def _is_a_variable(holder: HolderHistory) -> bool:
     record = holder.record
-    return record.length is None and record.keeps == {"variable": 1}
+    return record.type == "ResourceVariable"
 
 
 def _traced_adders(holder: HolderHistory, evidence: Evidence) -> list[Site]:

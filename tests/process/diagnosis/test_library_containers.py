@@ -31,4 +31,7 @@ def test_the_library_that_was_imported_first_is_named(tmp_path):
             leaklab.step()
     """
     outcome = run_program(tmp_path, source, env=on_the_path(installed))
-    assert (outcome.top["holder"], [outcome.top["line"]]) == ("registry.register.<closure>.handles", outcome.marked_lines)
+    assert (outcome.top["holder"], [outcome.top["line"]]) == (
+        "registry.register.<closure>.handles",
+        outcome.marked_lines,
+    )

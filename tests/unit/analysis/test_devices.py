@@ -1,6 +1,5 @@
 """The rules on made-up recordings of a GPU, and the model of the allocator."""
 
-
 import pytest
 
 from leaklab.analysis.gpu.bfc_model import Block, Pool

@@ -69,6 +69,7 @@ def test_a_probe_that_was_switched_off_is_told_from_one_that_failed():
         ([*samples(), *censuses(), records.Note("large heap", "")], unseen.HeapTooLarge()),
         ([*samples(), *censuses(), records.Census(unlisted_bytes=9 * MB, t=5)], unseen.NamesLeftOut(9 * MB)),
         ([*samples(), *censuses(libraries_scanned=False)], unseen.InsideLibraries(with_globals=True)),
+        ([*samples(), *censuses(walk=records.HeapWalk(9, False))], unseen.BeyondTheWalk(records.HeapWalk(9, False))),
         ([*samples(), *censuses(backends=["JAX"])], unseen.AnotherBackend("JAX")),
         (
             [*samples(), *censuses(shared_bytes=MB), records.Census(shared_bytes=51 * MB, t=5)],

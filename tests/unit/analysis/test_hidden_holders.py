@@ -1,0 +1,90 @@
+"""Findings about variables, iterators in C, and what a walk of the whole heap has found."""
+
+import pytest
+
+from leaklab.analysis.diagnose import diagnose
+from leaklab.analysis.redacted import redacted
+from leaklab.model.site import Site
+from leaklab.model.units import MB
+from leaklab.recording import records
+from tests.support import made_up
+
+FILE = "/job/train.py"
+LEAK = [made_up.sample(step, step * MB) for step in range(1, 101)]
+METRIC = """class Quantile(Metric):
+    def update_state(self, y):
+        self.seen.assign(tf.concat([self.seen, y], 0))
+
+    def {reset}(self):
+        self.seen.assign([])
+"""
+READER = """def other():
+    rows = list()
+
+def read():
+    rows = itertools.cycle(parse())
+    yield from rows
+"""
+
+
+def run_with(holder_at, source="", keras="3.4.0"):
+    steps = (20, 40, 70, 100)
+    censuses = [records.Census(holders=[holder_at(step)], t=step / made_up.STEPS_A_SECOND) for step in steps]
+    others = [records.Source(FILE, source), records.Environment({"keras": keras})]
+    return diagnose(made_up.recording(*others, *LEAK, *censuses))
+
+
+@pytest.mark.parametrize(
+    ("reset", "keras", "advice"),
+    [
+        ("reset_states", "3.4.0", "Rename reset_states()"),
+        ("reset_states", "2.12.0", "Empty it in reset_state()"),
+        ("reset_state", "3.4.0", "Empty it in reset_state()"),
+    ],
+)
+def test_a_metrics_variable_has_the_line_that_assigns_more(reset, keras, advice):
+    def variable(step):
+        return records.Holder("metric.seen", None, "ResourceVariable", step * MB, owner=Site(FILE, 2))
+
+    run = run_with(variable, METRIC.format(reset=reset), keras)
+    for top in (run.result.findings[0], redacted(run).result.findings[0]):
+        assert (top.kind, top.line) == ("python-container", 3)
+        assert advice in top.fix
+
+
+def test_a_cycle_has_the_line_that_made_it():
+    def cycle(step):
+        return records.Holder("read().<local>.rows", None, "cycle", step * MB, role="stray", owner=Site(FILE, 4))
+
+    run = run_with(cycle, READER)
+    for top in (run.result.findings[0], redacted(run).result.findings[0]):
+        assert top.line == 5
+        assert "itertools.cycle" in top.summary
+
+
+def test_a_librarys_table_that_gains_a_few_entries_is_no_suspect():
+    def table(step):
+        length = 900 + step // 10
+        return records.Holder(
+            "toolkit.ops", None, "dict", 2000 * length, length, role="library", keeps={"foreign": length}
+        )
+
+    assert [finding.holder for finding in run_with(table).result.findings] == [None]
+
+
+def test_handles_that_no_line_was_seen_to_add_are_only_a_suspect():
+    def handles(step):
+        return records.Holder("toolkit.open", None, "list", 100 * step, step, role="library", keeps={"finaliser": step})
+
+    top = run_with(handles).result.findings[0]
+    assert (top.holder, top.certainty, top.bytes) == ("toolkit.open", "possible", None)
+
+
+def test_redaction_hides_the_keys_on_the_way_to_a_holder():
+    def kept(step):
+        via = [records.Link('toolkit.runs["alice"]', "Run")]
+        return records.Holder('toolkit.runs["alice"].log', None, "list", step * MB, step, role="library", via=via)
+
+    [link] = redacted(run_with(kept)).recording.censuses[-1].holders[0].via
+    assert "alice" not in link.path
+    assert '["key 1"]' in link.path
