@@ -77,7 +77,7 @@ class Accumulation:
 
     def _gaining(self, thing: Any, here: Point, is_a_scope: bool) -> Iterator[tuple[Point, Any]]:
         """Yield the parts of an object that have gained, and that the tree charges to it."""
-        passed = set()
+        passed: set[int] = set()
         for step, part in trails.parts_of(thing, is_a_scope).items():
             gain = self._gain(part)
             if gain < LEAST_GAIN or id(part) in passed:
@@ -89,7 +89,7 @@ class Accumulation:
 
     def _between(self, outer: int, inner: int) -> list[int] | None:
         """Return the addresses between two objects. None unless the one lies closely below the other."""
-        between = []
+        between: list[int] = []
         index = self._indices[inner]
         while index and len(between) <= _UNNAMED_BETWEEN:
             index = self._tree.parents[index]
