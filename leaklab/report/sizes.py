@@ -36,7 +36,8 @@ def why_holder_differs(holder: records.Holder, step: int, result: Result) -> str
     if finding is None:
         return ""
     theirs = f"The finding's {size(finding.bytes or 0)}"
-    if finding.kind not in _SIZED_BY_A_CENSUS:
+    keeps_c_memory = "foreign" in holder.keeps or "finaliser" in holder.keeps
+    if finding.kind not in _SIZED_BY_A_CENSUS or (keeps_c_memory and step == result.steps):
         return f"This counts Python objects, arrays and tensors. {theirs} is all that its items keep alive."
     if step != result.steps:
         return f"This is its size at step {step:,}. {theirs} is for the whole run."

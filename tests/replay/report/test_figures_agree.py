@@ -30,7 +30,9 @@ def test_a_findings_sentence_and_its_evidence_give_its_bytes(name):
             last = cause.facts.last
             # The evidence names the step of its census, and the holder went on growing after that.
             since_then = (cause.bytes_per_step or 0) * (run.result.steps - last.step)
-            assert 0.9 * last.record.bytes <= cause.bytes <= 1.1 * (last.record.bytes + since_then)
+            assert 0.9 * last.record.bytes <= cause.bytes
+            if cause.bytes > 1.1 * (last.record.bytes + since_then):
+                assert any("memory in C, beyond that size" in sentence for sentence in cause.details())
 
 
 @pytest.mark.parametrize("name", GROWING)
