@@ -176,6 +176,7 @@ SAME_SIZE_TIMES = 1.25
 SAME_RATE_SHARE = 0.2
 
 # Times its own measure that a claim may take of what its lines were charged, for what that measure leaves out.
+GUESSED_ELEMENT_STRETCH = 4  # A token takes two bytes in a record, and eight in a tensor.
 ESTIMATED_CACHE_STRETCH = 2  # An element's spec leaves out strings and ragged parts.
 THREAD_STRETCH = 2  # Its frames, and the allocator's own share for it.
 TAPE_STRETCH = 2  # The records of its ops, beside their tensors.
@@ -316,6 +317,8 @@ BYTES_OF_A_HANDLE = 256
 MANY_UNSIZED_ELEMENTS = 100
 # Bytes. A smaller buffer is what any pipeline has.
 LEAST_BUFFER = 8 * MB
+# Pipelines, each with more stages from one line than all before it. Two may be those of validation and of a test.
+FEWEST_STAGES_STACKED = 3
 # Bytes that TensorFlow keeps beside each cached tensor.
 BYTES_BESIDE_A_CACHED_TENSOR = 150
 # Percentile of a buffer's readings that stands for full, since it drains at the end of each pass.

@@ -161,7 +161,7 @@ class UnsizedStage(Gap):
         if self.elements is None:
             return f"The bytes in {stage}: TensorFlow does not report them."
         elements = counted(self.elements, "element")
-        return f"The bytes of the {elements} in {stage}: TensorFlow does not size ragged or string elements."
+        return f"The bytes of the {elements} in {stage}: TensorFlow does not size ragged or sparse elements."
 
 
 @dataclass(frozen=True)
@@ -305,25 +305,27 @@ def _in_children(evidence: Evidence) -> Iterator[Gap]:
 
 def _in_pipelines(evidence: Evidence) -> list[Gap]:
     found: list[Gap] = []
-    for pipeline in latest(evidence.recording.pipelines):
-        if any(stage.op.endswith(_FED_BY_A_STRATEGY) for stage in pipeline.stages):
-            found.append(DistributedPipeline(pipeline.site))
-        else:
+    pipelines = latest(evidence.recording.pipelines)
+    described = {pipeline.site for pipeline in pipelines if pipeline.distributed}
+    for pipeline in pipelines:
+        if not any(stage.op.endswith(_FED_BY_A_STRATEGY) for stage in pipeline.stages):
             found += filter(None, (_of_stage(stage, pipeline, evidence) for stage in pipeline.stages))
+        elif pipeline.site not in described:
+            found.append(DistributedPipeline(pipeline.site))
     return list(dict.fromkeys(found))[:_MOST_STAGES]
 
 
 def _of_stage(stage: records.Stage, pipeline: records.Pipeline, evidence: Evidence) -> Gap | None:
-    if stage.op in _KEEP_UNCOUNTED:
+    if stage.op in _KEEP_UNCOUNTED and not stages.history_of(stage, pipeline, evidence).was_sized:
         return UnsizedStage(stage.op, stage.site, None)
-    if stage.op not in _BUFFERS or stage.on_disk or stage.element_bytes is not None:
+    if stage.op not in _BUFFERS or stage.on_disk or (stage.element_bytes is not None and not stage.unsized):
         return None
     if not pipeline.measured:
         return UnsizedStage(stage.op, stage.site, None)
     history = stages.history_of(stage, pipeline, evidence)
     elements = history.elements.values.max()
     are_only_handles = history.bytes.values.max() <= thresholds.BYTES_OF_A_HANDLE * elements
-    if elements >= thresholds.MANY_UNSIZED_ELEMENTS and are_only_handles:
+    if elements >= thresholds.MANY_UNSIZED_ELEMENTS and (stage.unsized or are_only_handles):
         return UnsizedStage(stage.op, stage.site, round(elements))
     return None
 

@@ -177,6 +177,7 @@ def _memory_rules(text: TextRules) -> dict[str, Rule]:
             devices=Entries(_DEVICE, _NUMBERS),
             groups=Entries(_ID, _NUMBERS),
             stages=Entries(_ID, _NUMBERS),
+            guessed_elements=Entries(_ID, number),
         ),
         "surge": Fields("id start base top clock open", site=text.site, stack=Each(text.site), shapes=_shapes(text)),
         "importing": Fields("age"),
@@ -247,13 +248,13 @@ def _heap_rules(text: TextRules) -> dict[str, Rule]:
 
 def _pipeline_rules(text: TextRules) -> dict[str, Rule]:
     stage = Fields(
-        "id element_bytes capacity on_disk in_tmpfs unwritten per_step",
+        "id element_bytes capacity on_disk in_tmpfs unwritten per_step packed_bytes unsized from_files joined",
         op=text.name,
         site=text.site,
         inputs=_NUMBERS,
         inner=Fields(op=text.name, site=text.site),
     )
-    return {"pipeline": Fields("id measured", site=text.site, stages=Each(stage))}
+    return {"pipeline": Fields("id measured distributed", site=text.site, stages=Each(stage))}
 
 
 def _stall_rules(text: TextRules) -> dict[str, Rule]:

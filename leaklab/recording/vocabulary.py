@@ -53,7 +53,7 @@ KERAS_STEPS = _words("""
     one_step_on_data one_step_on_data_distributed one_step_on_iterator multi_step_on_iterator
 """)
 STAGES = _words("""
-    batch cache concatenate csv directed_interleave filter fixed_length_record flat_map from_generator
+    auto_shard batch cache concatenate csv directed_interleave filter fixed_length_record flat_map from_generator
     from_tensor_slices from_tensors group_by_window ignore_errors interleave map map_and_batch max_intra_op_parallelism
     model optimize options padded_batch prefetch private_thread_pool queue random range rebatch repeat restructured scan
     shard shuffle shuffle_and_repeat skip snapshot take take_while text_line tfrecord unbatch unique window zip

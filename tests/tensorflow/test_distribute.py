@@ -4,6 +4,7 @@ import json
 import socket
 
 from tests.support.jobs import report
+from tests.support.recordings import records
 
 TRAINING = """
     import os
@@ -59,3 +60,22 @@ def test_two_workers_of_which_one_leaks(tmp_path, watch):
         ("worker-1", "leak"),
     ]
     assert result["text"].startswith(f"Leak: worker-1 grows, at b.py:{leaking.marked_lines[0]}.")
+
+
+def test_the_stages_behind_a_distributed_iterator_are_recorded(preloaded, tmp_path):
+    source = """
+        import tensorflow as tf
+
+        cpu = tf.config.list_physical_devices("CPU")[0]
+        tf.config.set_logical_device_configuration(cpu, [tf.config.LogicalDeviceConfiguration()] * 2)
+        strategy = tf.distribute.MirroredStrategy(["CPU:0", "CPU:1"])
+        split = tf.data.Dataset.range(100).cache().batch(8)  # <-
+        whole = tf.data.Dataset.range(200).cache().batch(8)  # <-
+        next(iter(strategy.experimental_distribute_dataset(split)))
+        next(iter(strategy.distribute_datasets_from_function(lambda _: whole)))
+    """
+    outcome = preloaded.watch(tmp_path, source)
+    behind = [pipeline for pipeline in records(outcome.recording, "pipeline") if pipeline.get("distributed")]
+    caches = [stage for pipeline in behind for stage in pipeline["stages"] if stage["op"] == "cache"]
+    assert [cache["site"][1] for cache in caches] == outcome.marked_lines
+    assert [(cache["capacity"], cache["per_step"]) for cache in caches] == [(100, 8), (200, 16)]

@@ -34,6 +34,9 @@ class CacheFacts(Facts):
     was_sized: bool  # TensorFlow told its bytes.
     is_filling: bool
     in_tmpfs: bool = False
+    from_files: bool = False  # Its capacity is an estimate from their sizes.
+    unsized: bool = False  # Its elements are ragged or sparse, and `element_bytes` is only what TensorFlow counts.
+    guessed_bytes: int | None = None  # Of such an element.
 
     @property
     def bytes_when_full(self) -> float | None:
@@ -51,7 +54,9 @@ class CacheFacts(Facts):
 
     def details(self) -> list[str]:
         sentences = []
-        if self.element_bytes:
+        if self.unsized:
+            sentences.append(stages.on_unsized_elements(self.guessed_bytes))
+        elif self.element_bytes:
             sentences.append(f"An element takes {size(self.element_bytes)}.")
         if not self.was_sized:
             sentences.append("TensorFlow gives no bytes for this pipeline, so its share is estimated from the steps.")
@@ -59,17 +64,24 @@ class CacheFacts(Facts):
             sentences.append("The file is in no process's resident size, but it counts toward the job's limit.")
         if self.is_filling and self.capacity is None:
             sentences.append("The length of its input is not known, so neither is its ceiling.")
+        if self.is_filling and self.from_files:
+            sentences.append(
+                "The length of its input is estimated from the sizes of its files and their first records."
+            )
         return sentences
 
     def data(self) -> Json:
         capacity = self.capacity
         if capacity == ENDLESS:
             capacity = None
+        element_bytes = self.element_bytes
+        if self.unsized:
+            element_bytes = None
         return {
             "op": "cache",
             "elements": self.elements,
             "capacity": capacity,
-            "element_bytes": self.element_bytes,
+            "element_bytes": element_bytes,
             "endless": self.capacity == ENDLESS,
             "filling": self.is_filling,
             "in_tmpfs": self.in_tmpfs,
@@ -82,7 +94,12 @@ class CacheFacts(Facts):
             return "its input has no end"
         if self.bytes_when_full is None:
             return "is still filling"
-        return f"has room for {self.capacity:,} ({size(self.bytes_when_full)})"
+        room = f"{self.capacity:,}"
+        if self.from_files:
+            room = f"about {room}"
+        if self.unsized:
+            return f"has room for {room}"
+        return f"has room for {room} ({size(self.bytes_when_full)})"
 
 
 class DatasetCache(Kind):
@@ -110,6 +127,8 @@ class DatasetCache(Kind):
             return None  # TensorFlow tells that it is empty.
 
         facts = CacheFacts(cache.elements.last, element_bytes, stage.capacity, was_sized, self._is_filling(cache.bytes))
+        guess = stages.guessed_element_bytes(stage, self.evidence)
+        facts = replace(facts, from_files=stage.from_files, unsized=stage.unsized, guessed_bytes=guess)
         action = CacheAction.CACHE_TO_A_FILE
         holder = "cache()"
         if stage.in_tmpfs:
@@ -122,14 +141,15 @@ class DatasetCache(Kind):
             cause=Cause(self.name, stage.site or cache.pipeline.site, holder, facts, action),
             owner="datasets",
             held=cache.bytes,
-            finite=not (facts.is_filling and _may_have_no_end(cache)),
+            finite=not (facts.is_filling and cache.may_have_no_end),
             ceiling=_ceiling(facts, cache.bytes),
             count=cache.elements,
-            may_hold_more=stage.element_bytes is None,  # TensorFlow sizes no strings or ragged parts.
+            may_hold_more=stage.element_bytes is None or stage.unsized,
             is_open_ended=True,
         )
         if was_sized:
             claim.basis = Basis.SIZED
+            claim = stages.widened(claim, cache, self.evidence)
         elif element_bytes:
             claim.stretch = thresholds.ESTIMATED_CACHE_STRETCH
             claim.lines = stages.lines_that_read(cache.pipeline, self.evidence)
@@ -174,9 +194,3 @@ def _ceiling(facts: CacheFacts, held: Series) -> float | None:
     if facts.bytes_when_full is None:
         return None
     return max(facts.bytes_when_full, held.last)
-
-
-def _may_have_no_end(cache: StageHistory) -> bool:
-    if cache.record.capacity is None:  # A generator gives no sign of having an end, where files do.
-        return any(above.op == "from_generator" for above in cache.upstream())
-    return cache.record.capacity == ENDLESS

@@ -8,11 +8,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from leaklab.analysis import thresholds
-from leaklab.analysis.claim import Claim
+from leaklab.analysis.claim import Basis, Claim
 from leaklab.analysis.evidence import Evidence
 from leaklab.analysis.series.curve import Series
-from leaklab.analysis.symptoms import window_lines
+from leaklab.analysis.symptoms import stacked_stages, window_lines
 from leaklab.model.site import Site
+from leaklab.model.units import size
 from leaklab.recording import records
 from leaklab.recording.contents import latest
 
@@ -37,12 +38,44 @@ class StageHistory:
         return bool(self.bytes.values.max() > 0)
 
     def upstream(self) -> list[records.Stage]:
-        """Return the chain of its first inputs. Stages are listed from the consumer to the source."""
-        chain = [self.record]
-        for other in self.pipeline.stages:
-            if chain[-1].inputs[:1] == [other.id]:
-                chain.append(other)
-        return chain[1:]
+        return _upstream(self.record, self.pipeline)
+
+    @property
+    def may_have_no_end(self) -> bool:
+        """For a stage that keeps what passes through it."""
+        if self.record.capacity is None:  # A generator gives no sign of having an end, where files do.
+            return any(above.op == "from_generator" for above in self.upstream())
+        return self.record.capacity == ENDLESS
+
+
+def _upstream(stage: records.Stage, pipeline: records.Pipeline) -> list[records.Stage]:
+    """Return the chain of a stage's first inputs. Stages are listed from the consumer to the source."""
+    chain = [stage]
+    for other in pipeline.stages:
+        if chain[-1].inputs[:1] == [other.id]:
+            chain.append(other)
+    return chain[1:]
+
+
+def guessed_element_bytes(stage: records.Stage, evidence: Evidence) -> int | None:
+    """Return the latest guess at the size of a stage's ragged or sparse elements, from the stages near it."""
+    guesses = (point.sample.guessed_elements.get(stage.id) for point in reversed(evidence.timeline.points))
+    return next(filter(None, guesses), None)
+
+
+def widened(claim: Claim, stage: StageHistory, evidence: Evidence) -> Claim:
+    """Let a claim on ragged or sparse elements take as much as the stages near it suggest, if the lines bear it out."""
+    guess = guessed_element_bytes(stage.record, evidence)
+    if not (guess and stage.elements.values.max()):
+        return claim
+    times = max(guess * stage.elements.values.max() / max(stage.bytes.values.max(), 1), 1)
+    claim.measured_part = claim.held
+    claim.held = claim.held * times
+    claim.ceiling = claim.ceiling and claim.ceiling * times
+    claim.basis = Basis.COUNTED
+    claim.stretch = thresholds.GUESSED_ELEMENT_STRETCH
+    claim.lines = lines_that_read(stage.pipeline, evidence)
+    return claim
 
 
 def history_of(stage: records.Stage, pipeline: records.Pipeline, evidence: Evidence) -> StageHistory:
@@ -52,13 +85,18 @@ def history_of(stage: records.Stage, pipeline: records.Pipeline, evidence: Evide
 
 
 def in_memory(evidence: Evidence, *, caches: bool) -> list[StageHistory]:
-    """Return the caches, or all other stages, that may hold bytes of their own."""
+    """Return the caches, or all other stages, that may hold bytes of their own and are not stacked anew."""
+    stacked = stacked_stages.layers_by_line(evidence)
     histories = []
     for pipeline in latest(evidence.recording.pipelines):
         for stage in pipeline.stages:
-            if not stage.on_disk and (stage.op == "cache") == caches:
+            if (
+                (stage.op == "cache") == caches
+                and (stage.op, stage.site) not in stacked
+                and has_its_own(stage, pipeline)
+            ):
                 histories.append(history_of(stage, pipeline, evidence))
-    return [history for history in histories if not _shares_a_cache(history)]
+    return histories
 
 
 def in_tmpfs(evidence: Evidence) -> list[StageHistory]:
@@ -80,12 +118,25 @@ def _of_files(cache: records.Stage, pipeline: records.Pipeline, evidence: Eviden
     return StageHistory(cache, pipeline, held, evidence.series(lambda point: min(point.step * cache.per_step, most)))
 
 
-def _shares_a_cache(stage: StageHistory) -> bool:
+def has_its_own(stage: records.Stage, pipeline: records.Pipeline) -> bool:
+    return not (stage.on_disk or _shares_a_cache(stage, pipeline))
+
+
+def _shares_a_cache(stage: records.Stage, pipeline: records.Pipeline) -> bool:
     """Whether its elements come straight from a cache in memory. It then holds references, and no bytes."""
-    if stage.record.op not in _PASSES_ON:
+    if stage.op not in (*_PASSES_ON, "cache", "window"):
         return False
-    source = next((above for above in stage.upstream() if above.op not in _PASSES_ON), None)
+    source = next((above for above in _upstream(stage, pipeline) if above.op not in _PASSES_ON), None)
     return source is not None and source.op == "cache" and not source.on_disk
+
+
+def on_unsized_elements(guessed_bytes: int | None) -> str:
+    text = "TensorFlow does not size ragged or sparse elements."
+    if guessed_bytes:
+        text += (
+            f" Their bytes are estimated from the growth, and from a stage nearby, where one has {size(guessed_bytes)}."
+        )
+    return text
 
 
 def lines_that_read(pipeline: records.Pipeline, evidence: Evidence) -> list[Site | None]:

@@ -60,6 +60,7 @@ class Sample(Record):
     primitives: int | None = optional(None)  # Entries in oneDNN's cache.
     devices: dict[str, DeviceMemory] = optional({})
     stages: dict[int, StageContents] = optional({})
+    guessed_elements: dict[int, int] = optional({})  # For each stage that is `unsized`, a guess at an element's bytes.
     own: int = optional(0)  # The live bytes that leaklab itself added.
     groups: dict[int, GroupCounts] = optional({})  # Those that changed last. A reader carries the others forward.
     at: int | None = optional(None)  # The clock at whose tick it was taken. None if it was taken by time.

@@ -33,6 +33,10 @@ class Stage:
     unwritten: bool = optional(False)  # A cache on disk that the first pass has yet to write.
     in_tmpfs: bool = optional(False)  # A cache "on disk" whose files lie in memory.
     inner: InnerBuffer | None = optional(None)
+    packed_bytes: int | None = optional(None)  # Of `element_bytes`, those of ragged and sparse tensors.
+    unsized: bool = optional(False)  # Its elements have ragged or sparse tensors whose size is not fixed.
+    from_files: bool = optional(False)  # Its capacity is estimated from the sizes of files.
+    joined: int | None = optional(None)  # For a group_by_window: the elements that it takes for each that it gives.
 
 
 @dataclass
@@ -45,4 +49,5 @@ class Pipeline(Record):
     site: Site | None  # Where it is iterated.
     stages: list[Stage]  # From the consumer to the source.
     measured: bool  # TensorFlow tells the bytes that its stages hold.
+    distributed: bool = optional(False)  # tf.distribute reads it.
     t: float = 0.0

@@ -11,18 +11,24 @@ from leaklab.watcher.core.patching import Patches
 from leaklab.watcher.core.wrappers import guarded
 from leaklab.watcher.cpython import interrupts, user_code
 from leaklab.watcher.tensorflow import pipelines, targets
+from leaklab.watcher.tensorflow.record_files import FileFormat
 from leaklab.watcher.tensorflow.running_stages import BUFFERING
 
+# What a reader of files is made of, and stages that give one element for each of its records.
+_AROUND_A_READER = ("from_tensor_slices", "flat_map", "interleave", "map", "shuffle", "prefetch", "cache", "options")
 
-class TracedBuffer(NamedTuple):
-    """A buffering stage that a traced function makes. It is no input of the interleave that opens it."""
+
+class TracedStage(NamedTuple):
+    """A stage that a traced function makes. It is no input of the interleave that opens it."""
 
     op: str
     site: Site | None
+    joined: int | None  # The elements that it takes for each that it gives.
+    reads: FileFormat | None
 
 
 _lines: weakref.WeakKeyDictionary[Any, Site | None] = weakref.WeakKeyDictionary()  # By dataset.
-_traced_buffers: weakref.WeakKeyDictionary[Any, list[TracedBuffer]] = weakref.WeakKeyDictionary()  # By graph.
+_traced_stages: weakref.WeakKeyDictionary[Any, list[TracedStage]] = weakref.WeakKeyDictionary()  # By graph.
 
 
 def install(patches: Patches) -> None:
@@ -42,12 +48,36 @@ def line_of(dataset: Any) -> Site | None:
     return _lines.get(dataset)
 
 
-def buffer_opened_by(dataset: Any) -> TracedBuffer | None:
+def buffer_opened_by(dataset: Any) -> TracedStage | None:
     """Return the stage that is likely to hold most, among those in the datasets that this one opens."""
-    graph = pipelines.graph_of_opener(dataset)
-    if graph is None or graph not in _traced_buffers:
+    buffers = [stage for stage in _opened_by(dataset) if stage.op in BUFFERING]
+    return min(buffers, key=lambda buffer: BUFFERING.index(buffer.op), default=None)
+
+
+def reader_opened_by(dataset: Any) -> FileFormat | None:
+    """Return how the datasets that this one opens read files, if they give one element for each record."""
+    others = [stage for stage in _opened_by(dataset) if stage.op not in _AROUND_A_READER]
+    if len(others) != 1:
         return None
-    return min(_traced_buffers[graph], key=lambda buffer: BUFFERING.index(buffer.op))
+    return others[0].reads
+
+
+def elements_joined_in(dataset: Any) -> int | None:
+    """Return how many elements the datasets that this one opens make into one, or None if that varies."""
+    product = 1
+    stages = _opened_by(dataset)
+    for stage in stages:
+        product *= stage.joined or 0
+    if not (stages and product):
+        return None
+    return product
+
+
+def _opened_by(dataset: Any) -> list[TracedStage]:
+    graph = pipelines.graph_of_function(dataset)
+    if graph is None:
+        return []
+    return _traced_stages.get(graph, [])
 
 
 def _ignoring_failure(_probe: str, call: Callable[..., object], *arguments: Any) -> None:
@@ -64,9 +94,9 @@ def _note_the_line(dataset: Any) -> None:
         return
     site = user_code.caller_site()
     _lines[dataset] = site
-    op = pipelines.operation(dataset)
-    if op not in BUFFERING:
-        return
     graph = pipelines.current_graph()
-    if graph is not None:
-        _traced_buffers.setdefault(graph, []).append(TracedBuffer(op, site))
+    if graph is None:
+        return
+    op = pipelines.operation(dataset)
+    stage = TracedStage(op, site, pipelines.elements_joined(dataset), pipelines.file_format(dataset))
+    _traced_stages.setdefault(graph, []).append(stage)

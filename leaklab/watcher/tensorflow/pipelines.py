@@ -9,18 +9,25 @@ import math
 import os
 import re
 import sys
-from typing import Any
+from typing import Any, Mapping, Sequence
 
 from leaklab.model.site import Site
 from leaklab.recording.records import Stage
 from leaklab.system import tmpfs
-from leaklab.watcher.tensorflow import objects
+from leaklab.watcher.tensorflow import element_sizes, objects
 from leaklab.watcher.tensorflow.object_kinds import OPAQUE, TENSOR
-from leaklab.watcher.tensorflow.running_stages import BUFFERING
+from leaklab.watcher.tensorflow.record_files import FileFormat, FileRecords
+from leaklab.watcher.tensorflow.running_stages import BUFFERING, COLLECTING
 
 ENDLESS = -1  # In place of a number of elements.
 
+Files = Mapping[int, FileRecords]  # By the id of the dataset that reads them.
+
 _MOST_STAGES = 150  # It keeps the record of a pipeline small.
+_MOST_NAMES = 100_000  # Of files. Their list is copied to be read.
+_READERS = ("tfrecord", "text_line", "fixed_length_record")
+# These give elements just as they take them.
+_PASSES_ON = ("shuffle", "cache", "prefetch", "options", "filter", "take", "skip", "repeat", "shard")
 _ENDLESS_RANGE = 2**62  # `Dataset.counter` is a range up to the largest int64.
 _METHOD_NAMES = {"tensor_slice": "from_tensor_slices", "tensor": "from_tensors", "generator": "from_generator"}
 # These give no more elements than they take.
@@ -42,14 +49,20 @@ def flattened(dataset: Any) -> list[Any]:
     return list(found.values())
 
 
-def describe_stage(dataset: Any, stage_id: int, site: Site | None) -> Stage:
+def describe_stage(dataset: Any, stage_id: int, site: Site | None, files: Files) -> Stage:
     """Return what one dataset tells of itself. Its place in the pipeline is left to the caller."""
     op = operation(dataset)
-    stage = Stage(stage_id, op, site, element_bytes=_element_bytes(dataset))
+    stage = Stage(stage_id, op, site, element_bytes=element_sizes.dense_bytes(dataset) or _record_bytes(dataset, files))
+    if element_sizes.has_packed_parts(dataset):
+        stage.packed_bytes = _packed_bytes(dataset)
+        stage.unsized = stage.packed_bytes is None
+        if stage.packed_bytes:
+            stage.element_bytes = (stage.element_bytes or 0) + stage.packed_bytes
     if is_generator(dataset):
         stage.op = "from_generator"
-    if op in BUFFERING:
-        stage.capacity = _capacity(dataset, op)
+    if op in BUFFERING + COLLECTING:
+        stage.capacity = _capacity(dataset, op, files)
+        stage.from_files = bool(files) and stage.capacity != _capacity(dataset, op, {})
     if op == "cache" and _is_on_disk(dataset):
         stage.on_disk = True
         stage.unwritten = _is_unwritten(dataset)
@@ -87,6 +100,16 @@ def batch_size(dataset: Any) -> int:
     return _whole_number(dataset, "_batch_size") or 1
 
 
+def elements_joined(dataset: Any) -> int | None:
+    """Return how many elements a stage takes for each that it gives, or None if that varies."""
+    op = operation(dataset)
+    if op in ("batch", "padded_batch"):
+        return _whole_number(dataset, "_batch_size")
+    if op in ("variant", "map", "shuffle", "prefetch", "options"):  # The first is a function's argument.
+        return 1
+    return None
+
+
 def current_graph() -> Any:
     """Return the graph of the function that is being traced, if any."""
     if not objects.building_graph():
@@ -97,9 +120,10 @@ def current_graph() -> Any:
     return None
 
 
-def graph_of_opener(dataset: Any) -> Any:
-    """For an interleave or flat_map, return the graph of the function that makes its inner datasets."""
-    function = getattr(vars(dataset).get("_map_func"), "function", None)
+def graph_of_function(dataset: Any) -> Any:
+    """Return the graph of a map's function, or of the one that makes a stage's inner datasets."""
+    wrapper = vars(dataset).get("_map_func") or vars(dataset).get("_reduce_func")
+    function = getattr(wrapper, "function", None)
     return getattr(function, "graph", None)
 
 
@@ -110,6 +134,20 @@ def is_generator(dataset: Any) -> bool:
     """
     function = getattr(vars(dataset).get("_map_func"), "_func", None)
     return "from_generator" in getattr(function, "__qualname__", "")
+
+
+def ends_on_a_device(dataset: Any) -> bool:
+    """Whether it is copied to a device, as by `prefetch_to_device`. Its iterator then shows none of its stages."""
+    return any(type(stage).__name__ == "_CopyToDeviceDataset" for stage in flattened(dataset))
+
+
+def is_split_among_replicas(datasets: list[Any]) -> bool:
+    """Whether tf.distribute cuts each batch into one for every replica. If not, each takes a whole one."""
+    return any(operation(dataset).endswith("rebatch") for dataset in datasets)
+
+
+def caches_in_memory(dataset: Any) -> bool:
+    return operation(dataset) == "cache" and not _is_on_disk(dataset)
 
 
 def _is_on_disk(cache: Any) -> bool:
@@ -130,28 +168,63 @@ def _is_unwritten(cache: Any) -> bool:
     return path is not None and not os.path.exists(f"{path}.index")
 
 
-def _element_bytes(dataset: Any) -> int | None:
-    """Return the bytes of the dense tensors in one element.
-
-    None if it has none, or if a shape is not fixed.
-    """
-    specs = sys.modules["tensorflow.python.util.nest"].flatten(dataset.element_spec)
-    dense = [spec for spec in specs if type(spec).__name__ == "TensorSpec" and spec.dtype.name != "string"]
-    if not dense:
+def _packed_bytes(dataset: Any) -> int | None:
+    """Return the bytes of the ragged and sparse tensors in one element, or None if those are not fixed."""
+    op = operation(dataset)
+    if op == "map":
+        graph = graph_of_function(dataset)
+        return graph and element_sizes.packed_by(graph)
+    if op not in (*_PASSES_ON, "batch"):
         return None
-    total = 0
-    for spec in dense:
-        size = objects.spec_bytes(spec.shape, spec.dtype)
-        if size is None:
-            return None
-        total += size
-    return total
+    each = _packed_bytes(inputs(dataset)[0])
+    return each and each * batch_size(dataset)
 
 
-def _capacity(dataset: Any, op: str) -> int | None:
-    """Return how many elements a cache, shuffle or prefetch can hold: ENDLESS, or None if that is unknown."""
-    supply = most_elements(dataset)
-    if op == "cache":
+def _record_bytes(dataset: Any, files: Files) -> int | None:
+    """Return the mean size of its elements, if they are the records of files as those were read."""
+    if id(dataset) in files and element_sizes.is_one_string(dataset):
+        return round(files[id(dataset)].bytes_each)
+    if operation(dataset) not in (*_PASSES_ON, "batch"):
+        return None
+    each = _record_bytes(inputs(dataset)[0], files)
+    return each and each * batch_size(dataset)
+
+
+def file_format(dataset: Any) -> FileFormat | None:
+    """Return how a dataset reads files, if it does."""
+    op = operation(dataset)
+    if op not in _READERS:
+        return None
+    return FileFormat(op, bool(_setting(dataset, "_compression_type")), _whole_number(dataset, "_record_bytes"))
+
+
+def file_names(reader: Any) -> Sequence[bytes]:
+    """Return the names that a reader, or a stage that opens readers, is given. Empty if they are not known."""
+    source = _source_of_names(reader)
+    while source is not None and operation(source) in _PASSES_ON:
+        source = inputs(source)[0]
+    if source is None or operation(source) != "from_tensor_slices" or len(source._tensors) != 1:
+        return []
+    names = source._tensors[0]
+    if names.dtype.name != "string" or names.shape.rank != 1 or (_number_of_slices(source) or 0) > _MOST_NAMES:
+        return []
+    values = _constant(names)
+    if values is None:
+        return []
+    return list(values)
+
+
+def _source_of_names(reader: Any) -> Any:
+    names = _unwrap(vars(reader).get("_filenames"))
+    if hasattr(names, "_inputs"):
+        return names
+    return next(iter(inputs(reader)), None)
+
+
+def _capacity(dataset: Any, op: str, files: Files) -> int | None:
+    """Return how many elements a stage can hold: ENDLESS, or None if that is unknown."""
+    supply = most_elements(inputs(dataset)[0], files)
+    if op in ("cache", *COLLECTING):
         return supply
     size = _buffer_size(dataset)
     if size is None and op == "prefetch":  # TensorFlow tunes its size.
@@ -174,8 +247,16 @@ def _buffer_size(dataset: Any) -> int | None:
     return size
 
 
-def most_elements(dataset: Any) -> int | None:
-    """Return an upper bound on the number of a dataset's elements, ENDLESS, or None if that is unknown."""
+def most_elements(dataset: Any, files: Files | None = None) -> int | None:
+    """Return an upper bound on the number of a dataset's elements, ENDLESS, or None if that is unknown.
+
+    With `files`, the number of their records is an estimate.
+    """
+    if files and id(dataset) in files:
+        names = most_elements(_source_of_names(dataset))
+        if names is None or names == ENDLESS:
+            return names
+        return round(names * files[id(dataset)].in_a_file)
     op = operation(dataset)
     if op == "range":
         return _length_of_range(dataset)
@@ -187,7 +268,7 @@ def most_elements(dataset: Any) -> int | None:
         return ENDLESS
     if op == "assert_cardinality":
         return _whole_number(dataset, "_expected_cardinality")
-    supplies = [most_elements(upstream) for upstream in inputs(dataset)]
+    supplies = [most_elements(upstream, files) for upstream in inputs(dataset)]
     return _most_made_from(supplies, dataset, op)
 
 
@@ -269,7 +350,11 @@ def _setting(dataset: Any, name: str) -> Any:
     """Return an attribute of a dataset as a Python value. Most are kept as constant tensors."""
     value = vars(dataset).get(name)
     if objects.kind_of(type(value)) in (TENSOR, OPAQUE):
-        value = sys.modules["tensorflow.python.framework.tensor_util"].constant_value(value)
+        value = _constant(value)
     if hasattr(value, "item") and getattr(value, "size", 0) == 1:
         return value.item()
     return value
+
+
+def _constant(tensor: Any) -> Any:
+    return sys.modules["tensorflow.python.framework.tensor_util"].constant_value(tensor)

@@ -66,6 +66,10 @@ TRACE = [
 ]
 NEW_DATASET = [Target(_DATASETS, "DatasetV2.__init__")]
 NEW_ITERATOR = [Target(_ITERATORS, f"{name}._create_iterator") for name in _ITERATOR_CLASSES]
+NEW_DISTRIBUTED_ITERATOR = [
+    Target(_TF + "data.ops.multi_device_iterator_ops", f"{name}.__init__")
+    for name in ("OwnedMultiDeviceIterator", "MultiDeviceIterator")
+]
 NEW_GRAPH_ITERATOR = [
     Target(_DATASETS, "DatasetV1._make_one_shot_iterator"),
     Target(_DATASETS, "DatasetV1._make_initializable_iterator"),

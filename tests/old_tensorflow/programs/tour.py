@@ -81,4 +81,3 @@ with tf.Graph().as_default(), tf.compat.v1.Session() as session:
     number = iterator.get_next()
     for _ in range(40):
         session.run(number + 1)  # ops
-

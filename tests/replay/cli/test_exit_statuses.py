@@ -1,6 +1,5 @@
 """`--fail-on` for a saved run, and calls that are wrong."""
 
-
 import pytest
 
 from leaklab.cli.main import main

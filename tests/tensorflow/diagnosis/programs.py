@@ -279,31 +279,18 @@ for batch in tf.data.Dataset.sample_from_datasets([common, rare]).batch(2).take(
         "dataset-buffer",
         "shuffle()",
     ),
-    "windows_that_never_fill_while_the_loop_sleeps": Case(
+    "windows_that_never_fill": Case(
         TENSORFLOW
         + """
-data = tf.data.Dataset.range(10**6).map(lambda n: (n % 2 * n, tf.fill([5_000], n)))
+data = tf.data.Dataset.counter().map(lambda n: (n % 2 * n, tf.fill([5_000], n)))
 data = data.group_by_window(lambda key, _: key, lambda _, window: window.batch(4), 4)  # <-
 for batch in data.take(400):
     time.sleep(0.005)
 """,
         "leak",
-        "native",
-        is_a_suspicion=True,
-    ),
-    "windows_that_never_fill_while_the_loop_waits_for_them": Case(
-        TENSORFLOW
-        + """
-data = tf.data.Dataset.range(10**6).map(lambda n: (n % 2 * n, tf.fill([5_000], n)))
-data = data.group_by_window(lambda key, _: key, lambda _, window: window.batch(4), 4)  # <-
-options = tf.data.Options()
-options.experimental_optimization.inject_prefetch = False
-for batch in data.take(400).with_options(options):
-    time.sleep(0.005)
-""",
-        "leak",
-        "native",
-        is_a_suspicion=True,
+        "dataset-buffer",
+        "group_by_window()",
+        4 * 40_000,
     ),
     "shuffle_inside_an_interleave": Case(
         TRAINING

@@ -4,7 +4,7 @@ import pytest
 
 from leaklab.recording.records import Stage
 from leaklab.watcher.tensorflow.pipelines import ENDLESS, most_elements
-from leaklab.watcher.tensorflow.running_stages import RunningStage, contents_by_stage
+from leaklab.watcher.tensorflow.running_stages import Flow, RunningStage, bytes_each_nearby, contents_by_stage
 
 
 def dataset(name, *inputs, **settings):
@@ -69,3 +69,22 @@ def test_the_added_prefetch_is_charged_to_nobody_behind_a_buffer():
 def test_an_interleave_holds_what_its_inner_pipelines_do():
     node = RunningStage("interleave", 1, 1, inner=[RunningStage("shuffle", 100, 10)])
     assert contents_by_stage([Stage(7, "flat_map")], [node]) == {7: (101, 11)}
+
+
+@pytest.mark.parametrize(("counted", "held"), [(100 * 256, 100 * 9000), (100 * 8000, 100 * 8000)])
+def test_strings_that_an_allocator_leaves_out_are_as_large_as_those_given_out(counted, held):
+    node = RunningStage("shuffle", counted, 100, given=Flow(50 * 9000, 50))
+    assert contents_by_stage([Stage(7, "shuffle")], [node]) == {7: (held, 100)}
+
+
+@pytest.mark.parametrize(("joined", "waiting"), [(4, 60), (None, 0)])
+def test_a_group_by_window_holds_what_it_has_not_given_out(joined, waiting):
+    node = RunningStage("group_by_window", 0, 0, given=Flow(40_000, 10), upstream=[Flow(100_000, 100)])
+    assert contents_by_stage([Stage(7, "group_by_window", joined=joined)], [node])[7].elements == waiting
+
+
+def test_a_ragged_element_is_guessed_from_the_nearest_stage_that_is_counted():
+    handles = Flow(100 * 64, 100)
+    parsed_from = [Flow(400 * 64, 400), Flow(400 * 3000, 400), Flow(400 * 90_000, 400)]
+    shuffle = RunningStage("shuffle", 300 * 64, 300, given=handles, upstream=parsed_from, downstream=[handles])
+    assert bytes_each_nearby(shuffle) == 3000
