@@ -49,6 +49,14 @@ class LibraryPart(Remark, Protocol):
     def data(self) -> Json: ...
 
 
+class Peak(Remark, Protocol):
+    """What the peak of a spike or a refused request is made of."""
+
+    def details(self) -> list[str]: ...
+
+    def data(self) -> Json: ...
+
+
 class Action(Protocol):
     """What to change. An action with arguments is a dataclass, and one without is a member of a `PlainAction`."""
 
@@ -81,6 +89,7 @@ class Cause:
     amount: Remark | None = None  # How much of the growth it is. That ends the summary.
     keeper: Remark | None = None  # The container that keeps its objects. That leads the evidence.
     library: LibraryPart | None = None  # That leads even the keeper.
+    peak: Peak | None = None  # That ends the summary too, and leads the evidence.
     release: Release | None = None  # The experiment that confirmed it.
     remarks: list[Remark] = field(default_factory=list)  # These end the evidence.
 
@@ -90,12 +99,13 @@ class Cause:
         return self.bytes or self.unexplained_bytes
 
     def summary(self) -> str:
-        if self.amount is None:
-            return self.facts.summary()
-        return f"{self.facts.summary()} {self.amount.sentence()}"
+        endings = [remark.sentence() for remark in (self.amount, self.peak) if remark]
+        return " ".join([self.facts.summary(), *endings])
 
     def details(self) -> list[str]:
         sentences = self.facts.details() + [remark.sentence() for remark in self.remarks]
+        if self.peak:
+            sentences = self.peak.details() + sentences
         if self.keeper:
             sentences.insert(0, self.keeper.sentence())
         if self.library:
@@ -127,6 +137,8 @@ class Cause:
         )
         if self.library:
             finding.facts.update(self.library.data())
+        if self.peak:
+            finding.facts.update(plain(self.peak.data()))
         is_a_suspicion = self.certainty == "possible" and not self.only_its_line_is_guessed
         if is_a_suspicion and self.bytes_per_step is not None:  # A suspicion has no share of the growth.
             finding.bytes = None

@@ -11,6 +11,7 @@ from leaklab.analysis.forecast import Course, Given
 from leaklab.analysis.headline import Headline
 from leaklab.analysis.ledger import ledger_of
 from leaklab.analysis.live_growth import Growth
+from leaklab.analysis.peak import host_fit, parts
 from leaklab.analysis.rules import Rules
 from leaklab.analysis.series.timeline import Timeline
 from leaklab.analysis.symptoms import spikes, stalls
@@ -43,7 +44,9 @@ def diagnose(
     outlook = forecast.outlook_of(evidence, course, ending, Given(limit, total_steps))
     causes = []
     findings = []
+    room = host_fit.room_of(evidence, ending, limit)
     for cause in found.causes():
+        rules.guard("the parts of a peak", parts.add_to, cause, evidence, room)
         cause.library = cause.library or rules.guard("the library's line", libraries.behind, cause, evidence)
         if finding := rules.guard(f"the wording of {cause.kind}", cause.finding):
             causes.append(cause)

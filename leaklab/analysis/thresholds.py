@@ -486,6 +486,14 @@ RESERVED_TIMES_THE_PEAK = 3
 HAD_ROOM_SHARE = 0.65
 
 # The size that would fit. These were tuned on TensorFlow's CPU pool, and not on a GPU.
+# Share of a peak. Advice on a smaller part would change little.
+LARGEST_PART_SHARE = 0.2
+# Share of a call's rise. Where activations are less of it, the input's size does not tell what it needs.
+ACTIVATIONS_EXPLAIN_SHARE = 0.4
+# Share of a call's tensors. A layer with less is not worth naming.
+LEAST_MAKER_SHARE = 0.02
+# Layers, ops or lines that are named for a peak.
+MOST_MAKERS = 3
 # Share of the model's answer. The order of ops, and so the packing, differs a little from run to run.
 FIT_MARGIN = 0.94
 # The same, where a backward pass may need working space that no graph shows and no step has measured.

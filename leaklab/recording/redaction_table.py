@@ -75,6 +75,12 @@ def _shapes(text: TextRules) -> Rule:
     return Entries(text.path, _NUMBERS)
 
 
+def _peak_contents(text: TextRules) -> Rule:
+    makers = Each(Fields("bytes", name=text.op, site=text.site, shape=_NUMBERS))
+    graph = Fields("inputs activations gradients batch partial", largest=makers)
+    return Fields("weights optimizer arrays tracing", graph=graph, eager=makers)
+
+
 def _run_rules(text: TextRules) -> dict[str, Rule]:
     """There is none for `thinned`, which stands only in a file that has been replaced."""
 
@@ -179,7 +185,13 @@ def _memory_rules(text: TextRules) -> dict[str, Rule]:
             stages=Entries(_ID, _NUMBERS),
             guessed_elements=Entries(_ID, number),
         ),
-        "surge": Fields("id start base top clock open", site=text.site, stack=Each(text.site), shapes=_shapes(text)),
+        "surge": Fields(
+            "id start base top clock open",
+            site=text.site,
+            stack=Each(text.site),
+            shapes=_shapes(text),
+            contents=_peak_contents(text),
+        ),
         "importing": Fields("age"),
         "collection": Fields("freed"),
         "experiment": Fields("freed taken", name=text.own, target=path_or_id),
@@ -297,7 +309,13 @@ def _device_rules(text: TextRules) -> dict[str, Rule]:
 
     return {
         "device": Together("id limit at_once is_async", device),
-        "usage": Fields("clock base peak reserved first", device=_DEVICE, phase=text.own, shapes=_shapes(text)),
+        "usage": Fields(
+            "clock base peak reserved first",
+            device=_DEVICE,
+            phase=text.own,
+            shapes=_shapes(text),
+            contents=_peak_contents(text),
+        ),
         "card": Fields(
             "total used own",
             left_out="name",
@@ -320,5 +338,6 @@ def _device_rules(text: TextRules) -> dict[str, Rule]:
             buffers=Each(Fields("element made freed", shape=_NUMBERS)),
             tensors=Each(Fields("bytes", shape=_NUMBERS, dtype=text.name)),
             holders=Each(Fields("bytes", path=text.path, parent=text.path)),
+            contents=_peak_contents(text),
         ),
     }

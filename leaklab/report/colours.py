@@ -41,6 +41,14 @@ _OF_OWNERS = {
     "leaklab": GREY,
     "unexplained": GREY,
 }
+OF_THE_PARTS_OF_A_PEAK = {
+    "activations": BLUE,
+    "gradients": PURPLE,
+    "weights": PINK,
+    "optimizer_state": GREEN,
+    "data": ORANGE,
+    "rest": "#b4bfd1",
+}
 
 
 def owner_colour(owner: str) -> str:

@@ -48,6 +48,7 @@ def context(run: Diagnosis) -> dict[str, object]:
         "wording": wording,
         "sizes": sizes,
         "owner_colour": colours.owner_colour,
+        "part_colour": colours.OF_THE_PARTS_OF_A_PEAK.get,
     }
 
 

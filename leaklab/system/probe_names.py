@@ -22,6 +22,7 @@ if TYPE_CHECKING:
         "files in tmpfs",
         "surges",
         "working set",
+        "peak contents",
         # TensorFlow's allocators, caches and devices.
         "allocator statistics",
         "CPU pool",

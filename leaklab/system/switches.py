@@ -39,6 +39,7 @@ SWITCHES = {
     ),
     "tensorflow-counters": Switch(("CPU pool", "kernel cache", "oneDNN cache", "variable sizes"), is_safe=False),
     "stage-bytes": Switch(("stage bytes",), is_safe=False),
+    "peak-contents": Switch(("peak contents",), is_safe=False),
     "devices": Switch(("device memory", "NVML"), is_safe=False),
     "containers": Switch(("census",)),
     "malloc": Switch(("malloc", "Python heap")),

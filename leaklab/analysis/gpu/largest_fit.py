@@ -49,7 +49,7 @@ def estimate(
     if basis == "graph" and failure.phase == "train" and not _graph_explains_a_step(failure, axis, peaks, resident):
         margin = thresholds.UNMEASURED_FIT_MARGIN
     fitted_before = [size for size in peaks if size < axis.size]
-    size = max([_rounded_down(largest * margin), *fitted_before])
+    size = max([rounded_down(largest * margin), *fitted_before])
     if not size:
         return None
     return Capacity(size, basis, peak_of(demand(size)) / size, resident + peak_of(demand(axis.size)), len(peaks))
@@ -135,7 +135,7 @@ def _largest(pool: Pool, demand: Demand, failed: int) -> float | None:
     return size
 
 
-def _rounded_down(size: float) -> int:
+def rounded_down(size: float) -> int:
     """Round down to three digits. More would claim too much."""
     unit: int = 10 ** max(len(str(int(size))) - 3, 0)
     return int(size) // unit * unit

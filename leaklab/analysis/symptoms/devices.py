@@ -39,6 +39,7 @@ class DeviceSpike(Facts):
     is_an_outlier: bool  # Among the earlier inputs of its own call. If not, it is compared with a training step.
     excess: int
     large_input: LargeInput
+    usage: records.Usage
 
     def summary(self) -> str:
         large = self.large_input
@@ -101,7 +102,7 @@ def _spike(
     top: records.Usage, usual: records.Usage, large: LargeInput, evidence: Evidence, is_an_outlier: bool
 ) -> DeviceSpike:
     excess = _need(top) - _need(usual)
-    return DeviceSpike(top.device, evidence.clocks[top.clock], top.phase == "train", is_an_outlier, excess, large)
+    return DeviceSpike(top.device, evidence.clocks[top.clock], top.phase == "train", is_an_outlier, excess, large, top)
 
 
 def _usual_far_below(top: records.Usage, others: list[records.Usage]) -> records.Usage | None:

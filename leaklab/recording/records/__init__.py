@@ -45,6 +45,7 @@ from leaklab.recording.records.memory import (
     WindowLine,
 )
 from leaklab.recording.records.outlook import Limit, Limits, Loop, Progress
+from leaklab.recording.records.peaks import GraphNeed, Maker, PeakContents
 from leaklab.recording.records.pipelines import InnerBuffer, Pipeline, Stage
 from leaklab.recording.records.processes import Footprint, Inside, Joined, Process, Tree
 from leaklab.recording.records.run import FORMAT, VERSION, End, Environment, Header, Note, Source, Thinned, Worker
@@ -93,6 +94,7 @@ __all__ = [
     "FailedChild",
     "Footprint",
     "Garbage",
+    "GraphNeed",
     "Group",
     "GroupCounts",
     "GroupKind",
@@ -114,12 +116,14 @@ __all__ = [
     "Link",
     "LiveTensor",
     "Loop",
+    "Maker",
     "Mode",
     "Neighbour",
     "Note",
     "Obstacle",
     "OwnName",
     "Parts",
+    "PeakContents",
     "Phase",
     "Pipeline",
     "Process",

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from leaklab.model.site import Site
 from leaklab.recording.records.base import Record, Shapes, optional
+from leaklab.recording.records.peaks import PeakContents
 from leaklab.recording.records.words import Phase
 
 
@@ -39,6 +40,7 @@ class Usage(Record):
     first: bool = False  # It is its clock's first step.
     phase: Phase | None = None
     reserved: int | None = None  # The bytes of the CPU pool's regions.
+    contents: PeakContents | None = optional(None)  # Only where it needed far more than an earlier step.
     t: float = 0.0
 
 
@@ -130,5 +132,6 @@ class Exhaustion(Record):
     holders: list[DeviceHolder] = optional([], written_if=lambda exhaustion: exhaustion.variables is not None)
     variables: int | None = optional(None)  # The bytes of all variables.
     tensors: list[LiveTensor] | None = optional(None)
+    contents: PeakContents | None = optional(None)
 
     t: float = 0.0

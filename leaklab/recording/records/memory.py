@@ -9,6 +9,7 @@ from typing import NamedTuple
 
 from leaklab.model.site import Site
 from leaklab.recording.records.base import Record, Shapes, optional
+from leaklab.recording.records.peaks import PeakContents
 from leaklab.recording.records.words import ExperimentName
 
 OTHER_FILES = 0  # In `Sample.tmpfs`, in place of the id of a stage.
@@ -105,6 +106,7 @@ class Surge(Record):
     clock: int | None = None
     shapes: Shapes = field(default_factory=dict)
     open: bool = False  # It had not ended when this was written.
+    contents: PeakContents | None = optional(None)  # Only for a large one.
     t: float = 0.0
 
 

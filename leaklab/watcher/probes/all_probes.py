@@ -19,6 +19,7 @@ from leaklab.watcher.probes.graphics_cards import GraphicsCards
 from leaklab.watcher.probes.in_step_peaks import InStepPeaks
 from leaklab.watcher.probes.live_bytes import LiveBytes
 from leaklab.watcher.probes.oom_errors import OomErrors
+from leaklab.watcher.probes.peak_contents import PeakReader
 from leaklab.watcher.probes.pinned_memory import PinnedMemory
 from leaklab.watcher.probes.queues import Queues
 from leaklab.watcher.probes.seeded_ops import SeededOps
@@ -64,12 +65,13 @@ class AllProbes:
         add(SeededOps(recorder))
         self.graph_ops = add(GraphOps(recorder))
         self.threads = add(Threads(recorder, thread_groups))
-        self.peaks = add(InStepPeaks(recorder, live_bytes.resident, clocks))
+        peak_reader = PeakReader(recorder, self.datasets.usual_batch)
+        self.peaks = add(InStepPeaks(recorder, live_bytes.resident, clocks, peak_reader))
         self.working_set = add(WorkingSet(recorder, live_bytes, self.peaks))
         self.children = add(ChildProcesses(recorder))
         add(ChildCensus(recorder, path, redact))
         cards = add(GraphicsCards(recorder, device_usage))
-        add(OomErrors(recorder, clocks, device_usage, cards, census, before_looking=close_window))
+        add(OomErrors(recorder, clocks, device_usage, cards, census, peak_reader, before_looking=close_window))
 
         # Samples are frequent, so they skip the probes that have nothing to add.
         self._sampling = [probe for probe in self._probes if type(probe).sample is not Probe.sample]

@@ -35,6 +35,7 @@ class _Pipeline:
 
     id: int
     stages: list[records.Stage]
+    batch: int | None
     newest_iterator: weakref.ref[Any] | None = None
     caches: dict[int, weakref.ref[Any]] = field(default_factory=dict)  # The datasets that cache, by stage id.
     contents: dict[int, records.StageContents] = field(default_factory=dict)  # As last read, by stage id.
@@ -140,6 +141,13 @@ class Datasets(Probe):
                 found[pipeline.id, node] = counts
         return found
 
+    def usual_batch(self) -> int | None:
+        """Return the size of the batches, if all pipelines that make any agree on it."""
+        sizes = {pipeline.batch for pipeline in list(self._pipelines.values()) if pipeline.batch}
+        if len(sizes) != 1:
+            return None
+        return sizes.pop()
+
     def elements_made(self) -> int:
         """Return the sum of what all running stages have given out."""
         models = [pipeline.model() for pipeline in list(self._pipelines.values())]
@@ -197,7 +205,7 @@ class Datasets(Probe):
             if not self._has_room_for(key):
                 return None
             stages = self._describe(datasets, self._files_read_by(datasets, measured), replicas)
-            pipeline = _Pipeline(self._recorder.new_id(), stages)
+            pipeline = _Pipeline(self._recorder.new_id(), stages, pipelines.last_batch_size(dataset))
             self._pipelines[key] = pipeline
             site = self._recorder.site(site)
             self._recorder.add(records.Pipeline(pipeline.id, site, stages, measured, distributed=bool(replicas)))

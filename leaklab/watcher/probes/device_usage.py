@@ -6,15 +6,17 @@ import math
 from dataclasses import dataclass, field
 from typing import Callable
 
+from leaklab.model.units import MB
 from leaklab.recording import records
 from leaklab.watcher.core.probe import Probe
 from leaklab.watcher.core.recorder import Recorder
-from leaklab.watcher.probes import peak_resets
+from leaklab.watcher.probes import peak_contents, peak_resets
 from leaklab.watcher.steps.clocks import LiveClock
 from leaklab.watcher.tensorflow import callbacks, devices, objects
 
 _LEVELS_PER_E = 25  # Peaks that differ by less than 4% are one level.
 _MOST_LEVELS = 60  # For one clock and device. After that only a higher peak is recorded.
+_SPIKE_FROM = 100 * MB  # A step that needs this much more than another may be a spike.
 
 
 def phase_of(clock: LiveClock | None) -> records.Phase | None:
@@ -65,6 +67,7 @@ class DeviceUsage(Probe):
         self._open: dict[int, dict[str, OpenStep]] = {}  # By clock and device.
         self._peaks_since_sample: dict[str, int] = {}
         self._recorded: dict[tuple[int, str], PeakLevels] = {}  # By clock and device.
+        self._least_needs: dict[str, int] = {}  # Of any step, by device.
 
     @property
     def gpus(self) -> list[str]:
@@ -114,6 +117,10 @@ class DeviceUsage(Probe):
         usage = records.Usage(clock.id, device, step.base, step.peak, shapes, clock.count == 0, phase_of(clock))
         if device == devices.CPU:
             usage.reserved = self._cpu_reserved()
+        need = step.peak - step.base
+        self._least_needs[device] = min(self._least_needs.get(device, need), need)
+        if need - self._least_needs[device] >= _SPIKE_FROM:
+            usage.contents = self._recorder.guard("peak contents", peak_contents.of_variables, device, self._recorder)
         self._recorder.add(usage)
 
     def _before_the_program_resets(self) -> None:

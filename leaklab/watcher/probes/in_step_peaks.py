@@ -6,7 +6,7 @@ Such a rise is a surge. All sizes here are anonymous resident bytes.
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from leaklab.model.site import Site
@@ -16,11 +16,15 @@ from leaklab.system.process_memory import ResidentMemory
 from leaklab.watcher.core.probe import Probe
 from leaklab.watcher.core.recorder import Recorder
 from leaklab.watcher.cpython import frames, user_code
+from leaklab.watcher.probes.peak_contents import PeakReader, computes_on_the_host
 from leaklab.watcher.steps.clocks import Clocks
 from leaklab.watcher.steps.input_shapes import input_shapes
+from leaklab.watcher.tensorflow import running_graphs
 
 _FOLLOW_FROM = 16 * MB  # From this rise on, the stack is looked at, so that the start is known if it grows large.
 _RECORD_FROM = 64 * MB  # A smaller rise ends no job.
+_READ_FROM = 100 * MB  # A smaller rise is no spike, so what it is made of is not read.
+_MOST_EAGER_LINES = 20
 _ALWAYS_RECORDED = 12  # The first surges of a run. A job that surges at every step must not fill the recording.
 _LARGER_THAN_ALL = 1.2  # A later surge is recorded if it is this many times the largest so far.
 _WRITTEN_AGAIN_AT = 1.1  # Times the rise in its last record.
@@ -46,6 +50,9 @@ class _OpenSurge:
     written_rise: int = 0
     rise_by_line: Counter[Site | None] = field(default_factory=Counter)
     places: dict[Site | None, _Place] = field(default_factory=dict)
+    rise_in_eager_ops: Counter[Site | None] = field(default_factory=Counter)  # By line, as is the next.
+    contents: dict[Site | None, records.PeakContents] = field(default_factory=dict)
+    lines_with_a_graph: set[Site | None] = field(default_factory=set)
 
     @property
     def rise(self) -> int:
@@ -61,10 +68,11 @@ class InStepPeaks(Probe):
     name = "surges"
     poll_seconds = 0.0
 
-    def __init__(self, recorder: Recorder, resident: ResidentMemory, clocks: Clocks) -> None:
+    def __init__(self, recorder: Recorder, resident: ResidentMemory, clocks: Clocks, reader: PeakReader) -> None:
         super().__init__(recorder)
         self._resident = resident
         self._clocks = clocks
+        self._reader = reader
         self.recorded = 0  # How many surges have been.
         self.highest_rss = 0  # The sampler takes it, and sets it back.
         self._surge: _OpenSurge | None = None
@@ -130,6 +138,8 @@ class InStepPeaks(Probe):
         stack = user_code.user_stack(top)
         line = next(iter(stack), None)
         surge.rise_by_line[line] += anon - surge.top
+        if running_graphs.is_in_an_eager_op(top):
+            surge.rise_in_eager_ops[line] += anon - surge.top
         surge.top = anon
         if line not in surge.places:
             surge.places[line] = self._place(thread, top, stack)
@@ -139,6 +149,43 @@ class InStepPeaks(Probe):
             surge.id = self._recorder.new_id()
             self.recorded += 1
         self._write(surge, is_open=True)  # At once: the job may not live to see the top.
+        if surge.id is not None and surge.rise >= _READ_FROM:
+            self._read_contents(surge, line, top)
+
+    def _read_contents(self, surge: _OpenSurge, line: Site | None, top: frames.Frame | None) -> None:
+        """Read what a rise is made of: once in all, and once for each line that runs a graph."""
+        in_a_graph = running_graphs.is_in_a_graph(top)
+        if line in surge.lines_with_a_graph or (surge.contents and not in_a_graph):
+            return
+        if in_a_graph:
+            surge.lines_with_a_graph.add(line)
+        step = self._current_step()
+
+        def keep_up() -> None:
+            """A large graph takes longer to read than a surge may last."""
+            resident = self._resident.read()
+            self.highest_rss = max(self.highest_rss, resident.rss)
+            if self._current_step() == step and resident.anon > surge.top:
+                surge.rise_by_line[line] += resident.anon - surge.top
+                surge.top = resident.anon
+
+        contents = self._recorder.guard("peak contents", self._reader.of_a_surge, top, keep_up)
+        if contents is not None:
+            surge.contents[line] = contents
+        if contents is not None and contents.graph:
+            self._write(surge, is_open=True)
+
+    def _contents_at(self, surge: _OpenSurge, line: Site | None) -> records.PeakContents | None:
+        contents = surge.contents.get(line)
+        if contents is not None and contents.graph:
+            return contents
+        # An eager pass rises on many lines, and has the same variables on each.
+        contents = contents or next(iter(surge.contents.values()), None)
+        if contents is None or not computes_on_the_host():
+            return None
+        lines = surge.rise_in_eager_ops.most_common(_MOST_EAGER_LINES)
+        eager = [records.Maker(rise, site=self._recorder.site(site)) for site, rise in lines]
+        return replace(contents, graph=None, eager=eager)
 
     def _is_worth_recording(self, surge: _OpenSurge) -> bool:
         return self.recorded < _ALWAYS_RECORDED or surge.rise > _LARGER_THAN_ALL * self._largest_rise
@@ -170,5 +217,6 @@ class InStepPeaks(Probe):
             clock=place.clock_id,
             shapes=place.shapes,
             open=is_open,
+            contents=self._contents_at(surge, line),
         )
         self._recorder.add(record)

@@ -18,6 +18,7 @@ from leaklab.watcher.heap import gc_scan
 from leaklab.watcher.heap.census import CensusTaker, holders_on
 from leaklab.watcher.probes.device_usage import DeviceUsage, phase_of
 from leaklab.watcher.probes.graphics_cards import GraphicsCards
+from leaklab.watcher.probes.peak_contents import PeakReader
 from leaklab.watcher.steps.clocks import Clocks, LiveClock
 from leaklab.watcher.steps.input_shapes import input_shapes
 from leaklab.watcher.tensorflow import buffers, devices, targets
@@ -43,6 +44,7 @@ class OomErrors(Probe):
         device_usage: DeviceUsage,
         cards: GraphicsCards,
         census: CensusTaker,
+        peak_reader: PeakReader,
         before_looking: Callable[[], object],
     ) -> None:
         super().__init__(recorder)
@@ -50,6 +52,7 @@ class OomErrors(Probe):
         self._device_usage = device_usage
         self._cards = cards
         self._census = census
+        self._peak_reader = peak_reader
         self._before_looking = before_looking
         self._last: records.Exhaustion | None = None
         self._last_time = 0.0
@@ -95,6 +98,8 @@ class OomErrors(Probe):
         self._add_buffers(failure, sys._getframe())
         self._add_step(failure, sys._getframe())
         self._recorder.guard("device holders", self._add_what_the_device_holds, failure)
+        reader = self._peak_reader
+        failure.contents = self._recorder.guard("peak contents", reader.of_a_refusal, failure.device, sys._getframe())
         return failure
 
     def _add_buffers(self, failure: records.Exhaustion, top: FrameType) -> None:

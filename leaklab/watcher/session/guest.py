@@ -22,7 +22,9 @@ from leaklab.watcher.steps.clocks import LiveClock
 # A collection in a forked process would run the finalizers of its parent's garbage.
 _OFF_AFTER_A_FORK = frozenset({"experiments"})
 # TensorFlow's locks may have been held at the fork, and a walk of its heap would copy every page of it.
-_OFF_AFTER_A_FORK_OF_TENSORFLOW = frozenset({"tensorflow-counters", "stage-bytes", "devices", "whole-heap"})
+_OFF_AFTER_A_FORK_OF_TENSORFLOW = frozenset(
+    {"tensorflow-counters", "stage-bytes", "peak-contents", "devices", "whole-heap"}
+)
 
 _SECONDS_TO_BE_KILLED = 10.0  # After `--steps` the supervisor ends the job, before whatever started this goes on.
 _LONGEST_MESSAGE = 200

@@ -16,9 +16,9 @@ _MOST_BUFFERS = 600  # More would make the record too large.
 _INPUTS = ("Placeholder", "IteratorGetNext")
 # These share the buffer of their input.
 _VIEWS = {"Identity", "IdentityN", "Reshape", "Squeeze", "ExpandDims", "StopGradient", "EnsureShape", "PreventGradient"}
-_READS_ONLY_THE_SHAPE = {"Shape", "ShapeN", "Size", "Rank"}
+READS_ONLY_THE_SHAPE = {"Shape", "ShapeN", "Size", "Rank"}
 # These write over an input that nothing else needs.
-_IN_PLACE = {
+IN_PLACE = {
     *("Add", "AddV2", "AddN", "BiasAdd", "Sub", "Mul", "RealDiv", "Neg", "Square", "Sqrt", "Rsqrt", "Exp", "Log"),
     *("Relu", "Relu6", "LeakyRelu", "Elu", "Selu", "Tanh", "Sigmoid", "Softplus", "Softmax", "LogSoftmax", "Erf"),
     *("ReluGrad", "TanhGrad", "SigmoidGrad", "SquaredDifference", "Maximum", "Minimum", "Abs", "SelectV2"),
@@ -70,7 +70,7 @@ class _GraphRun:
     def __init__(self, operations: list[Any], outputs: list[Any]) -> None:
         self.buffers: list[Buffer] = []
         # The ops that need the values of their inputs, each with its number.
-        self.readers = [(number, op) for number, op in enumerate(operations) if op.type not in _READS_ONLY_THE_SHAPE]
+        self.readers = [(number, op) for number, op in enumerate(operations) if op.type not in READS_ONLY_THE_SHAPE]
         self._end = len(operations)
         self._buffer_of: dict[str, Buffer] = {}  # By the name of the tensor.
         self._last_use: dict[str, int] = {}
@@ -108,9 +108,9 @@ class _GraphRun:
 
     def _reused_by(self, op: Any, number: int) -> Buffer | None:
         """Return the buffer of an input in which the op leaves its result, if it does."""
-        if _is_a_view(op):
+        if is_a_view(op):
             return self._buffer_of.get(op.inputs[0].name)
-        if op.type not in _IN_PLACE:
+        if op.type not in IN_PLACE:
             return None
         for tensor in op.inputs:
             if tensor.shape.rank is None or not _are_alike(tensor, op.outputs[0]):
@@ -132,7 +132,7 @@ def _shape_of(tensor: Any, sources: list[Buffer]) -> list[int | None]:
     return shape
 
 
-def _is_a_view(op: Any) -> bool:
+def is_a_view(op: Any) -> bool:
     if op.type in _VIEWS:
         return True
     # A Dense layer on a sequence transposes its input to the order that it already has.

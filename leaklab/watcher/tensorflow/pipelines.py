@@ -100,6 +100,11 @@ def batch_size(dataset: Any) -> int:
     return _whole_number(dataset, "_batch_size") or 1
 
 
+def last_batch_size(dataset: Any) -> int | None:
+    """Return the size of the batches that a dataset gives, if a stage of it makes them."""
+    return next(filter(None, (_whole_number(stage, "_batch_size") for stage in flattened(dataset))), None)
+
+
 def elements_joined(dataset: Any) -> int | None:
     """Return how many elements a stage takes for each that it gives, or None if that varies."""
     op = operation(dataset)

@@ -81,6 +81,8 @@ def test_a_fatal_failure_on_an_evaluation_batch(outcomes):
     assert "ended the program" in outcome.result["summary"]
     assert "had shape [6000, 50, 8], where [4, 50, 8]" in top["summary"]
     assert "(train.py:7)" in top["summary"]
+    parts = {part["part"]: part["bytes"] for part in top["facts"]["peak_parts"]}
+    assert (parts["activations"], parts["weights"]) == (2 * 6000 * 50 * 256 * 4, (8 + 3 * 256) * 256 * 4)
 
 
 def test_the_size_that_is_named_fits_and_twice_that_does_not(outcomes, preloaded, tmp_path_factory):

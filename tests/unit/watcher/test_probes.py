@@ -20,6 +20,7 @@ from leaklab.watcher.probes import live_bytes
 from leaklab.watcher.probes.all_probes import AllProbes
 from leaklab.watcher.probes.device_usage import DeviceUsage, PeakLevels
 from leaklab.watcher.probes.in_step_peaks import InStepPeaks
+from leaklab.watcher.probes.peak_contents import PeakReader
 from leaklab.watcher.probes.threads import Threads
 from leaklab.watcher.probes.traces import is_worth_recording
 from leaklab.watcher.probes.unread_futures import UnreadFutures
@@ -173,7 +174,9 @@ def test_a_thread_that_failed_is_described_when_it_has_ended(recorder, patches, 
 def surges_in(megabytes, recorder, written):
     """Poll once for each reading of resident memory, all within one step."""
     readings = (Resident(size * MB, size * MB, 0) for size in megabytes)
-    probe = InStepPeaks(recorder, SimpleNamespace(read=readings.__next__), Clocks(recorder, print))
+    probe = InStepPeaks(
+        recorder, SimpleNamespace(read=readings.__next__), Clocks(recorder, print), PeakReader(recorder, int)
+    )
     for _ in megabytes:
         probe.poll()
     return of_type(written, "surge")
