@@ -10,7 +10,8 @@ from leaklab.analysis.evidence import Evidence
 from leaklab.analysis.holders import HolderHistory
 from leaklab.analysis.rules import Rules
 from leaklab.analysis.sharing import share
-from leaklab.analysis.symptoms import containers, unclaimed, window_lines
+from leaklab.analysis.symptoms import containers, native_owners, unclaimed, window_lines
+from leaklab.analysis.symptoms.native_owners import OwnedGrowth
 from leaklab.analysis.symptoms.unclaimed import UnclaimedGrowth
 from leaklab.model.result import place
 from leaklab.model.site import Site
@@ -78,6 +79,9 @@ def settle(rules: Rules) -> list[Claim]:
     claims = _without_the_owned(rules.ask_all(lambda kind: kind.claims()))
     claims += rules.guard("containers", _claims_of_containers, claims, rules) or []
     left = share(claims, evidence)
+    owned = rules.guard("native owners", _claims_of_native_owners, left, claims, rules) or []
+    claims += owned
+    left -= sum(claim.gain for claim in owned)
     if not evidence.ongoing or left <= thresholds.LEAST_UNCLAIMED_SHARE * evidence.gain:
         return claims
     if rest := rules.guard("unclaimed growth", _claim_on_the_rest, left, claims, rules):
@@ -183,6 +187,38 @@ def _add_sibling(claim: Claim, sibling: Claim) -> None:
     claim.is_bookkeeping = claim.is_bookkeeping and sibling.is_bookkeeping
     if len(claim.cause.details()) < _MOST_DETAILS_WITH_SIBLINGS:
         claim.cause.remarks.append(Sibling(sibling.cause.holder))
+
+
+def _claims_of_native_owners(left: float, claims: list[Claim], rules: Rules) -> list[Claim]:
+    """Name the native code behind each claim, and return claims for the owners that are behind none."""
+    evidence = rules.evidence
+    owned: list[Claim] = []
+    for owner in native_owners.find(evidence):
+        if owner.gain < thresholds.LEAST_UNCLAIMED_SHARE * evidence.gain:
+            continue
+        if claim := native_owners.claim_that_has(owner, claims):
+            claim.cause.native = owner
+            if owner.kind == claim.cause.kind:
+                claim.cause.known = owner.known
+            continue
+        gain = min(owner.gain, left)
+        is_unclaimed = evidence.ongoing and gain >= thresholds.SUSPECT_SHARE * owner.gain
+        if not is_unclaimed or native_owners.may_be_anothers(owner, claims, evidence):
+            continue
+        held = unclaimed.held_of(evidence, gain, claims + owned)
+        if claim := _claim_of_an_owner(OwnedGrowth(owner, native_owners.line_of(owner, evidence), held), rules):
+            claim.gain = gain
+            owned.append(claim)
+            left -= gain
+    return owned
+
+
+def _claim_of_an_owner(growth: OwnedGrowth, rules: Rules) -> Claim | None:
+    claim = rules.ask_in_turn(lambda kind: kind.explain_native_owner(growth))
+    if claim is not None:
+        claim.cause.native = growth.owner
+        claim.cause.known = growth.owner.known
+    return claim
 
 
 def _claim_on_the_rest(gain: float, claims: list[Claim], rules: Rules) -> Claim | None:

@@ -13,6 +13,7 @@ from leaklab.model.result import Finding, Json, place
 from leaklab.model.site import Site
 
 _EXPERIMENT_PLACE = 3  # Its sentence must be among the first four, which are all that the terminal shows.
+_NATIVE_PLACE = 2  # A rule's own first sentences tell more about what to change.
 
 Certainty = Literal[
     "confirmed",  # An experiment gave the bytes back, and told this cause from the others.
@@ -44,7 +45,7 @@ class Remark(Protocol):
 
 
 class LibraryPart(Remark, Protocol):
-    """What an installed package has to do with a cause."""
+    """What an installed package, or its native code, has to do with a cause."""
 
     def data(self) -> Json: ...
 
@@ -90,6 +91,8 @@ class Cause:
     keeper: Remark | None = None  # The container that keeps its objects. That leads the evidence.
     library: LibraryPart | None = None  # That leads even the keeper.
     peak: Peak | None = None  # That ends the summary too, and leads the evidence.
+    native: LibraryPart | None = None  # The C or C++ code that made its bytes.
+    known: LibraryPart | None = None  # Its row in the table of known holders. That leads all.
     release: Release | None = None  # The experiment that confirmed it.
     remarks: list[Remark] = field(default_factory=list)  # These end the evidence.
 
@@ -104,12 +107,16 @@ class Cause:
 
     def details(self) -> list[str]:
         sentences = self.facts.details() + [remark.sentence() for remark in self.remarks]
+        if self.native:
+            sentences.insert(_NATIVE_PLACE, self.native.sentence())
         if self.peak:
             sentences = self.peak.details() + sentences
         if self.keeper:
             sentences.insert(0, self.keeper.sentence())
         if self.library:
             sentences.insert(0, self.library.sentence())
+        if self.known:
+            sentences.insert(0, self.known.sentence())
         if self.release:
             sentences.insert(_EXPERIMENT_PLACE, self._on_the_experiment(self.release))
         return sentences
@@ -135,8 +142,8 @@ class Cause:
             certainty=self.certainty,
             facts=plain(self.facts.data()),
         )
-        if self.library:
-            finding.facts.update(self.library.data())
+        for part in filter(None, [self.library, self.native, self.known]):
+            finding.facts.update(part.data())
         if self.peak:
             finding.facts.update(plain(self.peak.data()))
         is_a_suspicion = self.certainty == "possible" and not self.only_its_line_is_guessed

@@ -9,6 +9,7 @@ from leaklab.analysis.ending import ending_of, notes_on
 from leaklab.analysis.evidence import Evidence
 from leaklab.analysis.forecast import Course, Given
 from leaklab.analysis.headline import Headline
+from leaklab.analysis.known import lookup
 from leaklab.analysis.ledger import ledger_of
 from leaklab.analysis.live_growth import Growth
 from leaklab.analysis.peak import host_fit, parts
@@ -48,6 +49,7 @@ def diagnose(
     for cause in found.causes():
         rules.guard("the parts of a peak", parts.add_to, cause, evidence, room)
         cause.library = cause.library or rules.guard("the library's line", libraries.behind, cause, evidence)
+        rules.guard("known holders", lookup.add_to, cause, recording.environment)
         if finding := rules.guard(f"the wording of {cause.kind}", cause.finding):
             causes.append(cause)
             findings.append(finding)

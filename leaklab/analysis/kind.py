@@ -11,6 +11,7 @@ from leaklab.analysis.symptoms.collections import LargeCollection
 from leaklab.analysis.symptoms.containers import GrowingContainer
 from leaklab.analysis.symptoms.devices import DeviceGrowth, DeviceSpike
 from leaklab.analysis.symptoms.first_writes import FillingArrays
+from leaklab.analysis.symptoms.native_owners import OwnedGrowth
 from leaklab.analysis.symptoms.refusals import Refusal
 from leaklab.analysis.symptoms.resident import GrowthOutsideMalloc, KeptMemory, ResidentGrowth
 from leaklab.analysis.symptoms.restarted_children import GrowthUntilRestart
@@ -42,6 +43,10 @@ class Kind:
 
     def explain_container(self, container: GrowingContainer) -> Cause | None:
         """Explain a Python container that grows, and is no part of a claim."""
+        return None
+
+    def explain_native_owner(self, growth: OwnedGrowth) -> Claim | None:
+        """Explain growth that no claim accounts for, and that native stacks have traced to C or C++ code."""
         return None
 
     def explain_unclaimed(self, growth: UnclaimedGrowth) -> Claim | None:

@@ -131,6 +131,8 @@ def _was_probed(before: Point, after: Point, evidence: Evidence) -> bool:
     for _, census in evidence.censuses:
         if before.t <= census.t <= after.t + thresholds.SECONDS_BEFORE_A_CENSUS:
             return True
+    if any(before.t <= window.start < after.t for window in evidence.recording.native_windows):
+        return True  # Nothing is measured while it is open, so it lies between two points.
     for window in evidence.recording.windows:
         opened_at = evidence.timeline.step_at(window.t) - window.steps
         if before.t <= window.t and after.step >= opened_at:

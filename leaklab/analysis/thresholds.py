@@ -364,6 +364,12 @@ FEWEST_TRACEMALLOC_STEPS = 8
 # Times the run's rate. What tracemalloc sees, and what one line keeps, must lie between these to be that growth.
 TRACEMALLOC_RATE_RANGE = (0.6, 2)
 LINE_RATE_RANGE = (0.6, 1.6)
+# Times the growth. If less stayed in a window under memray, that missed it. If more, blocks were only replaced.
+NATIVE_WINDOW_RANGE = (0.5, 1.6)
+# Times its rate in that window. An owner is given no more, although the window had a share of it at a slower time.
+NATIVE_RATE_STRETCH = 2
+# Share of a native owner's bytes. A smaller one at the same line is its overhead, and no fault of its own.
+NATIVE_OVERHEAD_SHARE = 0.35
 # Times its swing. A line that keeps more gains steadily, and not by chance.
 STEADY_LINE_TIMES_ITS_SWING = 2
 # Seconds of processor time. If all other threads use more while a line runs once, they may have allocated its bytes.

@@ -121,6 +121,16 @@ class BeyondTheWalk(Gap):
 
 
 @dataclass(frozen=True)
+class NoNativeStacks(Gap):
+    is_routine = True
+
+    why: str
+
+    def sentence(self) -> str:
+        return f"Native stacks, which would name the library, the C++ function and your line on any thread: {self.why}."
+
+
+@dataclass(frozen=True)
 class ChildrenNotEntered(Gap):
     is_routine = True
 
@@ -232,6 +242,7 @@ def gaps(evidence: Evidence) -> list[Gap]:
         *_on_devices(recording),
         *_beyond_reach(evidence),
         *_in_the_heap(evidence),
+        *_in_native_code(recording),
     ]
 
 
@@ -269,6 +280,11 @@ def _in_the_heap(evidence: Evidence) -> Iterator[Gap]:
         yield InsideLibraries(with_globals=recent[-1].libraries_scanned is False)
     else:
         yield BeyondTheWalk(recent[-1].walk)
+
+
+def _in_native_code(recording: Recording) -> Iterator[Gap]:
+    if recording.missed_native_windows and not recording.native_windows:
+        yield NoNativeStacks(recording.missed_native_windows[-1].why)
 
 
 def _beyond_reach(evidence: Evidence) -> Iterator[Gap]:

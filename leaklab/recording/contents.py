@@ -52,6 +52,8 @@ class Recording:
     collections: list[records.Collection] = field(default_factory=list)
     experiments: list[records.Experiment] = field(default_factory=list)
     windows: list[records.Window] = field(default_factory=list)
+    native_windows: list[records.NativeWindow] = field(default_factory=list)
+    missed_native_windows: list[records.NoNativeWindow] = field(default_factory=list)
     censuses: list[records.Census] = field(default_factory=list)
     leftovers: list[records.Leftovers] = field(default_factory=list)
     pipelines: list[records.Pipeline] = field(default_factory=list)

@@ -5,6 +5,7 @@ What is not listed here is left out. A test holds the table to the classes in `r
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 from leaklab.recording import text_rules
@@ -16,6 +17,11 @@ _NUMBERS = Each(number)
 _ID = matching(r"\d{1,9}")
 _DEVICE = matching(r"(?:XLA_)?[CGT]PU:\d{1,4}")
 _SETTING = matching(r"(?i)\d{1,13}|true|false|default|debug|(?:py|mi|cuda_)?malloc(?:_debug|_async)?|memory_guard")
+_NATIVE_FUNCTION = matching(r"[\w:~$]*")
+_PUBLIC_LIBRARY = re.compile(
+    r"(?:libtensorflow_(?:cc|framework)|lib_pywrap_tensorflow_common|_pywrap_(?:tensorflow_internal|tfe)"
+    r"|libjax_common|xla_extension|libtorch_cpu|libc10|libsqlite3)\.so[.\d]*"
+)
 
 _ENVIRONMENT = Fields(
     leaklab=text_rules.version,
@@ -63,6 +69,7 @@ def rules_by_type(text: TextRules) -> dict[str, Rule]:
         **_step_rules(text),
         **_outlook_rules(text),
         **_memory_rules(text),
+        **_native_rules(text),
         **_heap_rules(text),
         **_pipeline_rules(text),
         **_stall_rules(text),
@@ -201,6 +208,20 @@ def _memory_rules(text: TextRules) -> dict[str, Rule]:
             allocations=Each(Fields("bytes count", site=text.site)),
             adds=Entries(text.path, text.site),
         ),
+    }
+
+
+def _native_rules(text: TextRules) -> dict[str, Rule]:
+    def frame(pair: Any) -> list[str]:
+        library, function = pair
+        if _PUBLIC_LIBRARY.fullmatch(library):
+            return [library, _NATIVE_FUNCTION(function)]
+        return ["library", ""]  # It may be the user's own.
+
+    owner = Fields("bytes blocks", sort=text.own, thread=text.own, site=text.site, frames=Each(frame))
+    return {
+        "native": Fields("start steps growth stayed", owners=Each(owner)),
+        "untracked": Fields(why=text.own_words),
     }
 
 

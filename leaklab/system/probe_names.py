@@ -78,6 +78,7 @@ if TYPE_CHECKING:
         "investigation",
         "line windows",
         "tracemalloc",
+        "native stacks",
         "experiments",
         # The background thread.
         "watcher",

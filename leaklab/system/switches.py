@@ -32,6 +32,7 @@ SWITCHES = {
     "experiments": Switch(("experiments",), is_safe=False),
     "line-tracing": Switch(("line windows", "loop tracing"), is_safe=False),
     "tracemalloc": Switch(("tracemalloc",), is_safe=False),
+    "native-stacks": Switch(("native stacks",), is_safe=False),
     "locals": Switch(("local variables",)),
     "whole-heap": Switch(
         ("object types", "garbage and tensors", "live tensors", "whole heap", "earlier iterators"),

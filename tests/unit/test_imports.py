@@ -24,7 +24,8 @@ LAYERS = [
     "demos cli",
     "watcher.cpython watcher.core watcher.tensorflow watcher.heap watcher.steps watcher.probes watcher.stalls"
     " watcher.session",
-    "analysis.series analysis.gpu analysis.symptoms analysis.kinds analysis.diff",
+    "watcher.cpython watcher.native watcher.session",
+    "analysis.series analysis.gpu analysis.known analysis.symptoms analysis.kinds analysis.diff",
     "logs.read logs.parse logs.causes",
 ]
 
@@ -116,7 +117,7 @@ def test_tensorflow_is_never_imported(folder):
 
 def test_the_watcher_leads_to_no_package_that_it_cannot_do_without():
     packages = {module.partition(".")[0] for module in reached_from("watcher")}
-    assert packages - sys.stdlib_module_names <= {"leaklab", "psutil", "pynvml"}
+    assert packages - sys.stdlib_module_names <= {"leaklab", "memray", "psutil", "pynvml"}
 
 
 def test_the_analysis_asks_neither_the_clock_nor_the_system():

@@ -8,17 +8,23 @@ from dataclasses import dataclass
 
 from leaklab.analysis import thresholds
 from leaklab.analysis.cause import Cause, Facts, PlainAction
-from leaklab.analysis.claim import Claim
+from leaklab.analysis.claim import Basis, Claim
 from leaklab.analysis.evidence import Evidence
 from leaklab.analysis.kind import Kind
+from leaklab.analysis.known.entry import KnownHolder
 from leaklab.analysis.series.curve import Series
 from leaklab.analysis.suspicions import TryAndCompare
-from leaklab.analysis.symptoms import traces, unclaimed, window_lines
+from leaklab.analysis.symptoms import native_owners, traces, unclaimed, window_lines
+from leaklab.analysis.symptoms.native_owners import OwnedGrowth
 from leaklab.analysis.symptoms.unclaimed import UnclaimedGrowth
 from leaklab.analysis.symptoms.window_lines import BlamedLine
 from leaklab.model.result import Json
 from leaklab.model.site import Site
 from leaklab.recording import records
+
+# In the table of known holders.
+_XLA = "xla-programs"
+_ONEDNN = "onednn-kernels"
 
 _STEPS_OF_KERAS_3 = "one_step_on_data"  # How the names of the functions that it compiles begin.
 _ONEDNN_IS_WARMING_UP = "oneDNN keeps {size} of kernels for new input shapes, in caches that have a limit."
@@ -55,6 +61,7 @@ class EagerKernels(Facts):
 @dataclass(frozen=True)
 class OneDnnKernels(Facts):
     full_at: float | None  # The step at which oneDNN's own cache was full.
+    are_weighed: bool = False
 
     def summary(self) -> str:
         return "oneDNN builds kernels for each new input shape, and keeps the last few thousand."
@@ -63,6 +70,8 @@ class OneDnnKernels(Facts):
         sentences = []
         if self.full_at is not None:
             sentences.append(f"Its own cache of {thresholds.PRIMITIVES_KEPT:,} was full at step {self.full_at:,.0f}.")
+        if self.are_weighed:
+            return sentences
         sentences.append(
             "They are counted, not weighed, so a native leak could hide in these bytes. A run without oneDNN shows it."
         )
@@ -82,6 +91,8 @@ class XlaPrograms(Facts):
         return f"XLA compiles {self.function} for each new input shape, and keeps every program."
 
     def details(self) -> list[str]:
+        if len(self.shapes) < 2:
+            return []
         first, second, *others = self.shapes
         calls = f"It was called with {first}, {second} and {len(others)} or more other shapes."
         return [calls, *unclaimed.sentences_on(self.line)]
@@ -90,14 +101,48 @@ class XlaPrograms(Facts):
         return {"compiler": "xla", "function": self.function}
 
 
+@dataclass(frozen=True)
+class KnownKernels(Facts):
+    """Kernels of which native stacks alone tell."""
+
+    known: KnownHolder
+
+    def summary(self) -> str:
+        return f"Compiled kernels pile up in {self.known.name}."
+
+    def data(self) -> Json:
+        return {"compiler": {_XLA: "xla", _ONEDNN: "onednn"}.get(self.known.id, "tensorflow")}
+
+
 class KernelCache(Kind):
     name = "kernel-cache"
 
     def claims(self) -> list[Claim]:
         return list(filter(None, [_eager_claim(self.evidence), _onednn_claim(self.evidence)]))
 
+    def explain_native_owner(self, growth: OwnedGrowth) -> Claim | None:
+        """Native stacks weigh XLA's programs, and eager kernels that could not be counted."""
+        known = growth.owner.known
+        if known is None or known.kind != self.name:
+            return None
+        were_counted = any(point.sample.kernels is not None for point in self.evidence.points)
+        if known.id not in (_XLA, _ONEDNN) and were_counted:  # The count tells an op's kernels from a function's.
+            return None
+        cause = Cause(self.name, growth.site, known.name, KnownKernels(known), known)
+        compiled = [clock for clock in self.evidence.clocks.values() if clock.jit and clock.site == growth.site]
+        if known.id == _XLA and compiled:
+            cause.facts = XlaPrograms(compiled[0].name, compiled[0].shapes, None)
+            cause.action = _way_out_of_xla(compiled[0])
+        claim = Claim(cause=cause, owner="kernels", held=growth.held, basis=Basis.METERED)
+        if known.id == _ONEDNN:
+            claim.finite = True
+            claim.warm_up_note = _ONEDNN_IS_WARMING_UP
+        return claim
+
     def explain_unclaimed(self, growth: UnclaimedGrowth) -> Claim | None:
-        """XLA's programs cannot be counted, so they get only growth that nothing else claims."""
+        """Without native stacks XLA's programs cannot be measured, so they get only growth that nothing else claims."""
+        if native_owners.window_of(self.evidence):
+            return None
         for clock in self.evidence.clocks.values():
             if clock.jit and growth.site in (None, clock.site) and len(clock.shapes) >= thresholds.MANY_SHAPES:
                 facts = XlaPrograms(clock.name, clock.shapes, growth.line)
@@ -181,11 +226,26 @@ def _onednn_claim(evidence: Evidence) -> Claim | None:
         finite=True,
         warm_up_note=_ONEDNN_IS_WARMING_UP,
     )
-    if is_building:
+    weighed = _weighed_primitives(count, evidence)
+    if weighed is not None:
+        claim.cause.facts = OneDnnKernels(full_at, are_weighed=True)
+        claim.held = Series([(evidence.start, 0), (evidence.end, weighed)])
+        if is_building:
+            claim.held = count * (weighed / evidence.gain_of(count))
+        claim.basis = Basis.METERED
+    elif is_building:
         claim.held = count * thresholds.SMALLEST_PRIMITIVE
         claim.stretch = _most_bytes_a_primitive(count, kept, evidence) / thresholds.SMALLEST_PRIMITIVE
         claim.is_last_resort = full_at is not None
     return claim
+
+
+def _weighed_primitives(count: Series, evidence: Evidence) -> float | None:
+    """Return oneDNN's part of the growth, if native stacks were taken while it was in use."""
+    window = native_owners.window_of(evidence)
+    if window is None or not count.at(evidence.timeline.step_at(window.start)):
+        return None
+    return sum(owner.gain for owner in native_owners.find(evidence) if owner.known and owner.known.id == _ONEDNN)
 
 
 def _primitives(evidence: Evidence) -> tuple[Series, float | None]:

@@ -5,12 +5,14 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 
+from leaklab.analysis import thresholds
 from leaklab.analysis.cause import Action, Cause, Facts, PlainAction, at
-from leaklab.analysis.claim import Claim
+from leaklab.analysis.claim import Basis, Claim
 from leaklab.analysis.kind import Kind
 from leaklab.analysis.suspicions import TryAndCompare
-from leaklab.analysis.symptoms import resident, unclaimed, window_lines
+from leaklab.analysis.symptoms import native_owners, resident, unclaimed, window_lines
 from leaklab.analysis.symptoms.devices import DeviceGrowth
+from leaklab.analysis.symptoms.native_owners import OwnedGrowth, Owner
 from leaklab.analysis.symptoms.resident import GrowthOutsideMalloc
 from leaklab.analysis.symptoms.unclaimed import UnclaimedGrowth
 from leaklab.analysis.symptoms.window_lines import BlamedLine
@@ -108,8 +110,42 @@ class OnADevice(Facts):
         return {"device": self.device_name}
 
 
+@dataclass(frozen=True)
+class MadeByNativeCode(Facts):
+    owner: Owner
+
+    def summary(self) -> str:
+        if self.owner.known:
+            return f"C or C++ memory piles up in {self.owner.known.name}."
+        if self.owner.site is None:
+            return f"C or C++ memory that {self.owner.maker} allocates while this line runs stays in use."
+        return f"C or C++ memory that this line allocates through {self.owner.maker} stays in use."
+
+
+@dataclass(frozen=True)
+class FreeWhatItMakes:
+    owner: Owner
+
+    def advice(self) -> str:
+        return (
+            f"Find what {self.owner.frame.library or 'the C code'} makes for this line, and make it once, outside the "
+            "loop, or close it after each use. If there is nothing to close, report the leak to that library."
+        )
+
+
 class Native(Kind):
     name = "native"
+
+    def explain_native_owner(self, growth: OwnedGrowth) -> Claim | None:
+        """Leave alone what another kind knows better, such as graphs and buffers. Its count may have missed them."""
+        owner = growth.owner
+        if owner.kind != self.name:
+            return None
+        cause = Cause(self.name, growth.site, owner.maker, MadeByNativeCode(owner), FreeWhatItMakes(owner))
+        if owner.known:
+            cause.holder = owner.known.name
+            cause.action = owner.known
+        return Claim(cause=cause, owner="native", held=growth.held, basis=Basis.METERED)
 
     def explain_unclaimed(self, growth: UnclaimedGrowth) -> Claim | None:
         """State it as fact only where a window metered it at a line, and Python's objects were ruled out."""
@@ -121,6 +157,9 @@ class Native(Kind):
         return growth.guess(self._holder_not_found(growth))
 
     def explain_outside_malloc(self, growth: GrowthOutsideMalloc) -> Cause | None:
+        owner = native_owners.of_mappings(self.evidence, growth.trend.rate)
+        if owner and owner.site:
+            return Cause(self.name, owner.site, None, MappedDirectly(), NativeAction.CLOSE_MAPPINGS, native=owner)
         if growth.mapped_at and not window_lines.runs_other_code(growth.mapped_at, self.evidence):
             return Cause(self.name, growth.mapped_at, None, MappedDirectly(), NativeAction.CLOSE_MAPPINGS)
         site = growth.mapped_at or self.evidence.step_site
@@ -144,7 +183,19 @@ class Native(Kind):
             action = NativeAction.READ_THE_DATASET_ALONE
             if stage:  # A line that reads a dataset only waits for its stages, so what it is charged may be theirs.
                 site = stage.site
-        return Cause(self.name, site, None, HolderNotFound(growth.line, stage), action)
+        cause = Cause(self.name, site, None, HolderNotFound(growth.line, stage), action)
+        if maker := self._maker_of(growth):
+            cause.native = maker
+            if maker.known:
+                cause.action = TryAndCompare(maker.known)
+        return cause
+
+    def _maker_of(self, growth: UnclaimedGrowth) -> Owner | None:
+        """Return the native code that made most of it, although something else may hold it."""
+        gain = self.evidence.gain_of(growth.held)
+        makers = native_owners.find(self.evidence) + native_owners.find(self.evidence, "tensor")
+        least, most = thresholds.LINE_RATE_RANGE
+        return next((maker for maker in makers if least * gain < maker.gain < most * gain), None)
 
     def _in_pinned_memory(self, growth: UnclaimedGrowth) -> Claim:
         site = resident.line_that_maps(self.evidence.gain_of(growth.held) / self.evidence.span, self.evidence)

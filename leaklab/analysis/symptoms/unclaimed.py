@@ -102,7 +102,7 @@ def find(evidence: Evidence, gain: float, claims: list[Claim], a_rule_failed: bo
     line = window_lines.blamed(evidence, gain, taken)
     gaps = [gap for gap in unseen.gaps(evidence) if not (gap.is_routine or gap.hides_growth)]
     return UnclaimedGrowth(
-        held=_held(evidence, gain, claims),
+        held=held_of(evidence, gain, claims),
         line=line,
         suspects=[claim for claim in claims if corroboration.could_hold(claim, gain, evidence)],
         is_in_python=_is_in_python(evidence, gain, claims),
@@ -125,7 +125,7 @@ def nameless_cause(kind: str, growth: UnclaimedGrowth, evidence: Evidence) -> Ca
     return Cause(kind, site, None, facts, NamelessAction.FOLLOW_THE_OBJECTS)
 
 
-def _held(evidence: Evidence, gain: float, claims: list[Claim]) -> Series:
+def held_of(evidence: Evidence, gain: float, claims: list[Claim]) -> Series:
     """Draw the unclaimed growth as a straight line from its onset, no higher than the claims leave room for."""
     onset = max(evidence.growth.onset, evidence.first)
     at_its_rate = gain / evidence.span * (evidence.end - onset)

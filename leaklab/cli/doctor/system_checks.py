@@ -16,7 +16,7 @@ def of_the_process() -> list[Ability]:
 
 
 def of_the_extras() -> list[Ability]:
-    return [_lab_widget(), _gpu_neighbours()]
+    return [_native_stacks(), _lab_widget(), _gpu_neighbours()]
 
 
 def _resident_memory() -> Ability:
@@ -71,6 +71,16 @@ def _stuck_gil() -> Ability:
     if sys.platform == "linux":
         return present(name, "by a signal")
     return missing(name, "such a stall is reported without its line.", "It needs Linux.")
+
+
+def _native_stacks() -> Ability:
+    name = "native stacks"
+    consequence = "a leak in C or C++ gets no library or function, and its line is often only possible."
+    if sys.platform != "linux":
+        return missing(name, consequence, "They need Linux.")
+    if importlib.util.find_spec("memray"):
+        return present(name, "memray is installed")
+    return missing(name, consequence, 'In the clone, run: pip install ".[native]"')
 
 
 def _lab_widget() -> Ability:

@@ -44,6 +44,7 @@ from leaklab.recording.records.memory import (
     Window,
     WindowLine,
 )
+from leaklab.recording.records.native import NativeFrame, NativeOwner, NativeWindow, NoNativeWindow
 from leaklab.recording.records.outlook import Limit, Limits, Loop, Progress
 from leaklab.recording.records.peaks import GraphNeed, Maker, PeakContents
 from leaklab.recording.records.pipelines import InnerBuffer, Pipeline, Stage
@@ -52,6 +53,7 @@ from leaklab.recording.records.run import FORMAT, VERSION, End, Environment, Hea
 from leaklab.recording.records.stalls import EndedThread, FailedChild, Resumed, Stall, StarvedFilter, Still, ThreadState
 from leaklab.recording.records.steps import Change, Clock, Group, Trace
 from leaklab.recording.records.words import (
+    BlockSort,
     ChangeKind,
     ClockKind,
     Ending,
@@ -64,6 +66,7 @@ from leaklab.recording.records.words import (
     OwnName,
     Phase,
     Role,
+    ThreadSort,
     Wait,
 )
 from leaklab.recording.records.writing import to_json
@@ -73,6 +76,7 @@ __all__ = [
     "VERSION",
     "Allocation",
     "BackReference",
+    "BlockSort",
     "Buffer",
     "Card",
     "Census",
@@ -118,7 +122,11 @@ __all__ = [
     "Loop",
     "Maker",
     "Mode",
+    "NativeFrame",
+    "NativeOwner",
+    "NativeWindow",
     "Neighbour",
+    "NoNativeWindow",
     "Note",
     "Obstacle",
     "OwnName",
@@ -142,6 +150,7 @@ __all__ = [
     "Surge",
     "TensorCounts",
     "Thinned",
+    "ThreadSort",
     "ThreadState",
     "Trace",
     "Tree",

@@ -44,6 +44,17 @@ if TYPE_CHECKING:
         "notebook",  # A cell's output, or the last error.
         "hidden",  # A local variable of a library. It is recorded only as the parent of another holder.
     ]
+    BlockSort = Literal[
+        "native",  # C or C++ code made it for itself.
+        "tensor",
+        "python",  # Python's objects, and NumPy's arrays.
+        "mapped",  # It is outside malloc.
+    ]
+    ThreadSort = Literal[
+        "step",  # The one that makes the steps.
+        "python",  # Another that runs Python.
+        "native",
+    ]
     LeftoverKind = Literal["outputs", "traceback", "models"]
     ExperimentName = Literal["weigh", "weigh-garbage", "collect", "release", "drop-traces", "clear-kernels", "trim"]
     Wait = Literal[
@@ -82,6 +93,8 @@ else:
     GroupKind = str
     ChangeKind = str
     Role = str
+    BlockSort = str
+    ThreadSort = str
     LeftoverKind = str
     ExperimentName = str
     Wait = str

@@ -82,6 +82,7 @@ class Escalation:
         self._rises = 0
         self._large_rises = 0
         self._unexplained_rises = 0
+        self._is_unexplained = False  # The last rise.
         self._planned: deque[Look] = deque()  # One is taken at each step, which keeps every pause short.
         self._seconds_spent = 0.0  # On taking those.
         self._wants_a_walk = False
@@ -98,6 +99,8 @@ class Escalation:
             self._recent_levels.append(sample.live_bytes + self._unknown_growth(sample) + _bytes_on_gpus(sample))
         if self.windows.is_open:
             self.windows.stepped(clock)
+        elif sample is not None and self._opens_a_native_window(clock):
+            pass
         elif self._planned:
             began = self._cpu_time()
             self._take(self._planned.popleft(), clock)
@@ -108,6 +111,12 @@ class Escalation:
             self._consider_a_census(clock, sample)
         if self.windows.is_open or self._planned or self._is_walking:
             clock.due_count = 0  # Its very next step is wanted.
+
+    def _opens_a_native_window(self, clock: LiveClock) -> bool:
+        """It goes before the planned looks: among slow steps, those could take all that the run has."""
+        if clock is not self._clock:
+            return False
+        return self.windows.native.consider(clock, min(self._recent_levels) - self._base, self._is_unexplained)
 
     def _unknown_growth(self, sample: records.Sample) -> int:
         """Return how far memory that the allocators do not know of has grown, such as mappings and thread stacks."""
@@ -202,6 +211,7 @@ class Escalation:
     def _rose(self, is_explained: bool) -> None:
         """Count a rise, and plan the looks that the schedule has for it."""
         self._rises += 1
+        self._is_unexplained = not is_explained
         if self._rises == _RISES_THAT_SHOW_GROWTH:
             self._recorder.sources.record_all()
         if self._growth < _LARGE_GROWTH:
@@ -219,7 +229,7 @@ class Escalation:
             # Only tracemalloc tells unexplained Python objects from C's memory, and it is used just once.
             looks = [look for look in looks if look is Look.ALLOCATION_WINDOW and self._unexplained_rises]
         for look in looks:
-            if look is not Look.LINE_WINDOW or self.windows.line_windows_tried < _MOST_LINE_WINDOWS:
+            if look is not Look.LINE_WINDOW or self._wants_a_line_window():
                 self._planned.append(look)
         can_afford_a_walk = self._seconds_walked <= _WALKS_SECONDS + _WALKS_SHARE * self._recorder.now()
         if self._wants_a_walk and can_afford_a_walk and not is_explained:
@@ -233,6 +243,12 @@ class Escalation:
         self._seconds_walked += self._cpu_time() - began
         if not self._is_walking:
             self._next_census_step = 0  # The sooner what it found is sized, the sooner its growth shows.
+
+    def _wants_a_line_window(self) -> bool:
+        """Once native stacks have given the line, one is enough: it finds what adds to containers and caches."""
+        if self.windows.native.has_found_a_line:
+            return not self.windows.line_windows_tried
+        return self.windows.line_windows_tried < _MOST_LINE_WINDOWS
 
     def _allowance_is_used_up(self) -> bool:
         allowance = _ALLOWANCE_SECONDS

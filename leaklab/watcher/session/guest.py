@@ -23,7 +23,7 @@ from leaklab.watcher.steps.clocks import LiveClock
 _OFF_AFTER_A_FORK = frozenset({"experiments"})
 # TensorFlow's locks may have been held at the fork, and a walk of its heap would copy every page of it.
 _OFF_AFTER_A_FORK_OF_TENSORFLOW = frozenset(
-    {"tensorflow-counters", "stage-bytes", "peak-contents", "devices", "whole-heap"}
+    {"tensorflow-counters", "stage-bytes", "peak-contents", "devices", "whole-heap", "native-stacks"}
 )
 
 _SECONDS_TO_BE_KILLED = 10.0  # After `--steps` the supervisor ends the job, before whatever started this goes on.

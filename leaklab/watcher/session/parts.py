@@ -70,6 +70,8 @@ class SessionParts:
         self.censuses = Censuses(recorder, census)
         self.stepless = SteplessCensuses(recorder, self.live_bytes, census)
         self.windows = Windows(recorder, self.live_bytes, census)
+        if options.mode == "lab":  # memray cannot wait while the notebook's other cells run.
+            recorder.leave_out(self.windows.native.name)
         self.escalation = Escalation(recorder, self.censuses, self.windows)
         garbage = GarbageWatch(recorder)
         self.experiments = Experiments(recorder, self.live_bytes, census, garbage)
@@ -86,7 +88,7 @@ class SessionParts:
             redact=options.redact,
         )
         self.probes = probes
-        self.sampler = Sampler(recorder, probes, self.live_bytes, self.clocks)
+        self.sampler = Sampler(recorder, probes, self.live_bytes, self.clocks, self.windows.native)
         self._limits = MemoryLimits(recorder, os.getpid(), os.environ, options.limit)
         self.pauses = LabPauses(recorder, self.live_bytes, self.sampler)
 

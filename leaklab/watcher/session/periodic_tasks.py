@@ -56,6 +56,7 @@ class PeriodicTasks:
             PeriodicTask("heartbeat", self._sample_if_overdue, every=_HEARTBEAT_SECONDS / 2),
             PeriodicTask("stepless census", self._count_without_steps, every=0.25, share=0.005),
             PeriodicTask("sign of life", self._give_a_sign_of_life, every=_HEARTBEAT_SECONDS),
+            PeriodicTask("watcher", self.windows.native.poll),  # Also if that probe fails, it must close its window.
             PeriodicTask("stalls", self._look_for_a_stall, every=0.25),
             PeriodicTask(MemoryLimits.name, self.poll_limits, every=2.0),
             PeriodicTask("thinning", lambda: self.writer.thin_if_large(HiddenThread), every=2.0),

@@ -16,6 +16,7 @@ from leaklab.system.budget import Budget
 from leaklab.watcher.core.recorder import Recorder
 from leaklab.watcher.probes.all_probes import AllProbes
 from leaklab.watcher.probes.live_bytes import LiveBytes
+from leaklab.watcher.session.native_stacks import NativeStacks
 from leaklab.watcher.steps.clocks import Clocks, LiveClock
 
 _MOST_GROUPS = 40  # In one sample, which keeps it small.
@@ -32,7 +33,10 @@ class _GroupState(NamedTuple):
 class Sampler:
     """Takes and writes samples, from any thread."""
 
-    def __init__(self, recorder: Recorder, probes: AllProbes, live_bytes: LiveBytes, clocks: Clocks) -> None:
+    def __init__(
+        self, recorder: Recorder, probes: AllProbes, live_bytes: LiveBytes, clocks: Clocks, native: NativeStacks
+    ) -> None:
+        self._native = native
         self._recorder = recorder
         self._probes = probes
         self._live_bytes = live_bytes
@@ -58,6 +62,7 @@ class Sampler:
         """
         with self._lock:
             now = perf_counter()
+            measure = measure and not self._native.is_open  # memray's tables would count as the program's.
             if at is not None and at.id not in self._sampled_clocks:
                 self._sampled_clocks.add(at.id)
                 # An estimate would still count what the set-up has freed, and steps would seem to start that high.
@@ -85,7 +90,7 @@ class Sampler:
     def _measure(self, now: float) -> None:
         measured = records.Sample(rss=0)
         self._probes.sample(measured)
-        measured.own = self.own_bytes + _tracemalloc_bytes()
+        measured.own = self.own_bytes + self._native.own_bytes + _tracemalloc_bytes()
         measured.groups = self._groups_changed_last(now)
         self._measured = measured
         self.measured_at = now

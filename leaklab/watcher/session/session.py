@@ -121,6 +121,7 @@ class Session:
             parts.pauses.stop_following_collections()
         else:
             parts.recorder.guard("final census", take_a_last_look, parts, self.options, look)
+        parts.windows.native.finish(may_wait=look)
 
     def collect_garbage(self) -> None:
         """Measure what a collection frees, if experiments are due. The program's `finally` blocks must have run."""

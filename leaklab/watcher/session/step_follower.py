@@ -97,6 +97,8 @@ class StepFollower:
 
     def _sample_is_due(self, clock: LiveClock) -> bool:
         """Tell whether to sample this step. A window has every step told, but not every one is sampled."""
+        if self._escalation.windows.native.is_open:
+            return False
         budget = self._sampler.budget
         if clock.count <= _FIRST_STEPS:
             budget.start_over()

@@ -11,6 +11,7 @@ from leaklab.watcher.heap.census import CensusTaker
 from leaklab.watcher.probes.live_bytes import LiveBytes
 from leaklab.watcher.session.allocation_window import AllocationWindow
 from leaklab.watcher.session.line_window import LineWindow
+from leaklab.watcher.session.native_stacks import NativeStacks
 from leaklab.watcher.steps.clocks import LiveClock
 
 # What a line window may cost: a share of the run so far, between two bounds in seconds.
@@ -26,6 +27,7 @@ class Windows:
     """Keeps the open window, and records it when it closes."""
 
     def __init__(self, recorder: Recorder, live_bytes: LiveBytes, census: CensusTaker) -> None:
+        self.native = NativeStacks(recorder, live_bytes)  # Its windows have a schedule and an allowance of their own.
         self._recorder = recorder
         self._live_bytes = live_bytes
         self._census = census
@@ -39,7 +41,7 @@ class Windows:
 
     @property
     def is_open(self) -> bool:
-        return self._window is not None
+        return self._window is not None or self.native.is_open
 
     @property
     def follows_requests(self) -> bool:
@@ -64,6 +66,8 @@ class Windows:
 
     def stepped(self, clock: LiveClock) -> None:
         """Tell the open window of a tick, and close it if it has seen enough."""
+        if self.native.is_open:
+            self.native.stepped(clock)
         window = self._window
         if window is None:
             return
@@ -80,6 +84,7 @@ class Windows:
 
     def close(self) -> None:
         """End the open window, and record it if it has seen a step."""
+        self.native.close()
         window, self._window = self._window, None
         if window is None:
             return
@@ -91,6 +96,7 @@ class Windows:
 
     def cancel(self) -> None:
         """Stop the open window's line hook or tracemalloc, and record nothing."""
+        self.native.forget()
         if self._window is not None:
             self._window.cancel()
 

@@ -32,6 +32,7 @@ class Job:
         self.is_open = False
         self.line_windows_tried = 0
         self.seconds_spent = 0.0
+        self.native = SimpleNamespace(consider=lambda *_: False, has_found_a_line=False)
         recorder = Recorder(lambda line: None, now=self.time)
         self.escalation = Escalation(recorder, self, self, now=self.time, cpu_time=self.time.cpu_time)
 

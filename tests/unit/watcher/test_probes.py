@@ -24,6 +24,7 @@ from leaklab.watcher.probes.peak_contents import PeakReader
 from leaklab.watcher.probes.threads import Threads
 from leaklab.watcher.probes.traces import is_worth_recording
 from leaklab.watcher.probes.unread_futures import UnreadFutures
+from leaklab.watcher.session.native_stacks import NativeStacks
 from leaklab.watcher.session.sampler import Sampler
 from leaklab.watcher.steps.clocks import Clocks
 from tests.support.fake_clock import FakeClock
@@ -256,7 +257,7 @@ def test_steps_start_from_a_true_reading_and_not_from_an_estimate_made_in_the_se
     heap = Heap(monkeypatch, seconds=0.031)
     memory = live_bytes.LiveBytes(recorder)
     clocks = Clocks(recorder, print)
-    sampler = Sampler(recorder, all_probes(recorder, memory), memory, clocks)
+    sampler = Sampler(recorder, all_probes(recorder, memory), memory, clocks, NativeStacks(recorder, memory))
     sampler.take()
     heap.freed = 60 * MB
     steps = clocks.register_marked("step", None)

@@ -1,0 +1,1 @@
+"""Holders that are known: a table of them, and how a finding is looked up in it."""
