@@ -123,7 +123,24 @@ def _claims_of_containers(claims: list[Claim], rules: Rules) -> list[Claim]:
             _take_in(taker, holder, evidence)
         elif own := claim_of_container(holder, rules):
             of_containers.append(own)
+    for claim in claims:
+        _name_what_pins_its_graphs(claim, evidence)
     return _joined_by_line(of_containers)
+
+
+def _name_what_pins_its_graphs(claim: Claim, evidence: Evidence) -> None:
+    """Name a holder that was found too late to be seen growing, if it keeps as many graphs as have piled up."""
+    if "graph" not in claim.objects or claim.count is None or claim.cause.keeper or not evidence.censuses:
+        return
+    _, census = evidence.censuses[-1]
+    least = max(thresholds.FEWEST_PINNED_GRAPHS, thresholds.PINNED_GRAPHS_SHARE * claim.count.last)
+    pinning = [
+        record for record in census.holders if record.role == "library" and record.keeps.get("graph", 0) >= least
+    ]
+    if pinning:
+        innermost = max(pinning, key=lambda record: (record.keeps["graph"], len(record.path)))
+        claim.cause.holder = innermost.path
+        claim.cause.keeper = Keeper(innermost.path, None)
 
 
 def _claim_that_takes_in(holder: HolderHistory, claims: list[Claim], evidence: Evidence) -> Claim | None:

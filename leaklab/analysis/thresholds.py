@@ -210,6 +210,10 @@ FEWEST_OBJECTS_GAINED = 2
 HANDLES_ALONE_SHARE = 0.05
 # Share of its length. A light container of a library's that gained less during the steps was filled before them.
 LIGHT_LIBRARY_GAIN_SHARE = 0.25
+# Graphs, and share of those that a finding counts, which a library must keep to be named as their keeper.
+# The registry of gradients has a few in any training.
+FEWEST_PINNED_GRAPHS = 6
+PINNED_GRAPHS_SHARE = 0.8
 # Share of a holder's bytes. Holders inside it that have this much name them better.
 INNER_HOLDERS_SHARE = 0.7
 # Censuses. A name that this many of the last did not find has let go.

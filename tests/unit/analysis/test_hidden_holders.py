@@ -88,3 +88,14 @@ def test_redaction_hides_the_keys_on_the_way_to_a_holder():
     [link] = redacted(run_with(kept)).recording.censuses[-1].holders[0].via
     assert "alice" not in link.path
     assert '["key 1"]' in link.path
+
+
+@pytest.mark.parametrize(("graphs", "holder"), [(100, "toolkit.registry"), (10, "train")])
+def test_a_registry_that_was_seen_once_is_named_if_it_keeps_the_graphs_that_piled_up(graphs, holder):
+    group = records.Group(2, "functions", "train", made_up.STEP_SITE)
+    counts = {step: {2: records.GroupCounts(step, step, step * MB)} for step in range(1, 101)}
+    samples = [made_up.sample(step, step * MB, groups=groups) for step, groups in counts.items()]
+    registry = records.Holder("toolkit.registry", None, "dict", 300_000, 600, role="library", keeps={"graph": graphs})
+    top = made_up.result_of(group, *samples, records.Census(holders=[registry], t=5)).findings[0]
+
+    assert (top.kind, top.holder) == ("function-churn", holder)
