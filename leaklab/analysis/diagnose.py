@@ -9,8 +9,10 @@ from leaklab.analysis.ending import ending_of, notes_on
 from leaklab.analysis.evidence import Evidence
 from leaklab.analysis.forecast import Course, Given
 from leaklab.analysis.headline import Headline
+from leaklab.analysis.known import lookup
 from leaklab.analysis.ledger import ledger_of
 from leaklab.analysis.live_growth import Growth
+from leaklab.analysis.peak import host_fit, parts
 from leaklab.analysis.rules import Rules
 from leaklab.analysis.series.timeline import Timeline
 from leaklab.analysis.symptoms import spikes, stalls
@@ -43,8 +45,11 @@ def diagnose(
     outlook = forecast.outlook_of(evidence, course, ending, Given(limit, total_steps))
     causes = []
     findings = []
+    room = host_fit.room_of(evidence, ending, limit)
     for cause in found.causes():
+        rules.guard("the parts of a peak", parts.add_to, cause, evidence, room)
         cause.library = cause.library or rules.guard("the library's line", libraries.behind, cause, evidence)
+        rules.guard("known holders", lookup.add_to, cause, recording.environment)
         if finding := rules.guard(f"the wording of {cause.kind}", cause.finding):
             causes.append(cause)
             findings.append(finding)

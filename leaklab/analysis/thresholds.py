@@ -178,6 +178,7 @@ SAME_SIZE_TIMES = 1.25
 SAME_RATE_SHARE = 0.2
 
 # Times its own measure that a claim may take of what its lines were charged, for what that measure leaves out.
+GUESSED_ELEMENT_STRETCH = 4  # A token takes two bytes in a record, and eight in a tensor.
 ESTIMATED_CACHE_STRETCH = 2  # An element's spec leaves out strings and ragged parts.
 THREAD_STRETCH = 2  # Its frames, and the allocator's own share for it.
 TAPE_STRETCH = 2  # The records of its ops, beside their tensors.
@@ -207,6 +208,14 @@ LEAST_HOLDER_GROWTH = 100 * KB
 FEWEST_HOLDER_RISES = 2
 FEWEST_ITEMS_GAINED = 3
 FEWEST_OBJECTS_GAINED = 2
+# Share of the growth. Objects that keep C memory and themselves take less than this are only its handles.
+HANDLES_ALONE_SHARE = 0.05
+# Share of its length. A light container of a library's that gained less during the steps was filled before them.
+LIGHT_LIBRARY_GAIN_SHARE = 0.25
+# Graphs, and share of those that a finding counts, which a library must keep to be named as their keeper.
+# The registry of gradients has a few in any training.
+FEWEST_PINNED_GRAPHS = 6
+PINNED_GRAPHS_SHARE = 0.8
 # Share of a holder's bytes. Holders inside it that have this much name them better.
 INNER_HOLDERS_SHARE = 0.7
 # Censuses. A name that this many of the last did not find has let go.
@@ -314,6 +323,8 @@ BYTES_OF_A_HANDLE = 256
 MANY_UNSIZED_ELEMENTS = 100
 # Bytes. A smaller buffer is what any pipeline has.
 LEAST_BUFFER = 8 * MB
+# Pipelines, each with more stages from one line than all before it. Two may be those of validation and of a test.
+FEWEST_STAGES_STACKED = 3
 # Bytes that TensorFlow keeps beside each cached tensor.
 BYTES_BESIDE_A_CACHED_TENSOR = 150
 # Percentile of a buffer's readings that stands for full, since it drains at the end of each pass.
@@ -359,6 +370,12 @@ FEWEST_TRACEMALLOC_STEPS = 8
 # Times the run's rate. What tracemalloc sees, and what one line keeps, must lie between these to be that growth.
 TRACEMALLOC_RATE_RANGE = (0.6, 2)
 LINE_RATE_RANGE = (0.6, 1.6)
+# Times the growth. If less stayed in a window under memray, that missed it. If more, blocks were only replaced.
+NATIVE_WINDOW_RANGE = (0.5, 1.6)
+# Times its rate in that window. An owner is given no more, although the window had a share of it at a slower time.
+NATIVE_RATE_STRETCH = 2
+# Share of a native owner's bytes. A smaller one at the same line is its overhead, and no fault of its own.
+NATIVE_OVERHEAD_SHARE = 0.35
 # Times its swing. A line that keeps more gains steadily, and not by chance.
 STEADY_LINE_TIMES_ITS_SWING = 2
 # Seconds of processor time. If all other threads use more while a line runs once, they may have allocated its bytes.
@@ -390,6 +407,8 @@ IN_THE_POOL_SHARE = 0.6
 LEAST_MAPPED_RISE = 24 * MB
 # Share of the resident growth. With less new address space, old mappings are only being touched.
 MAPPED_SHARE = 0.7
+# Share of unclaimed growth. It is put down to pinned memory if that gained so much, and all else less.
+PINNED_SHARE = 0.5
 # Share of the memory that no allocator knows of. With less newly mapped, the ledger calls it touched late.
 NEWLY_MAPPED_SHARE = 0.5
 # Threads. The stacks of fewer are too small to be the growth.
@@ -471,10 +490,22 @@ UNKNOWN_DEVICE_SIZE = 1 * GB
 CUDA_CONTEXT = 1 * GB
 # Share of the card. Other processes that hold less, such as a desktop, are not to blame.
 SHARED_CARD_SHARE = 0.25
+# Share of the card. TensorFlow leaves about 6% of it free, so a card with less than this free counts as full.
+CARD_LEFT_FREE_SHARE = 0.07
+# Times the peak in use. With memory growth on, each region is twice the last, so a pool seldom takes more.
+RESERVED_TIMES_THE_PEAK = 3
 # Share of the limit. A request that was refused below it found no hole that was large enough.
 HAD_ROOM_SHARE = 0.65
 
 # The size that would fit. These were tuned on TensorFlow's CPU pool, and not on a GPU.
+# Share of a peak. Advice on a smaller part would change little.
+LARGEST_PART_SHARE = 0.2
+# Share of a call's rise. Where activations are less of it, the input's size does not tell what it needs.
+ACTIVATIONS_EXPLAIN_SHARE = 0.4
+# Share of a call's tensors. A layer with less is not worth naming.
+LEAST_MAKER_SHARE = 0.02
+# Layers, ops or lines that are named for a peak.
+MOST_MAKERS = 3
 # Share of the model's answer. The order of ops, and so the packing, differs a little from run to run.
 FIT_MARGIN = 0.94
 # The same, where a backward pass may need working space that no graph shows and no step has measured.

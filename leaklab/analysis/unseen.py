@@ -9,7 +9,7 @@ from typing import ClassVar, NamedTuple
 from leaklab.analysis import thresholds
 from leaklab.analysis.cause import at
 from leaklab.analysis.evidence import Evidence
-from leaklab.analysis.symptoms import stages
+from leaklab.analysis.symptoms import mapped_files, stages
 from leaklab.model.site import Site
 from leaklab.model.units import counted, size
 from leaklab.recording import records
@@ -101,8 +101,33 @@ class InsideLibraries(Gap):
 
     def sentence(self) -> str:
         if self.with_globals:
-            return "What libraries keep: a census starts from your names, and their globals were not scanned."
+            return "What libraries keep: a census starts from your names, and the whole heap was not walked."
         return "What libraries keep in their locals, closures and nested objects: a census starts from your names."
+
+
+@dataclass(frozen=True)
+class BeyondTheWalk(Gap):
+    """What even a walk of the whole heap leaves out."""
+
+    is_routine = True
+
+    walk: records.HeapWalk
+
+    def sentence(self) -> str:
+        walked = counted(self.walk.objects, "object")
+        if not self.walk.is_whole:
+            return f"Part of the Python heap: its walk took in {walked}, and had to leave the rest out."
+        return f"Python objects that only C code refers to: {walked} were walked, from every module and thread."
+
+
+@dataclass(frozen=True)
+class NoNativeStacks(Gap):
+    is_routine = True
+
+    why: str
+
+    def sentence(self) -> str:
+        return f"Native stacks, which would name the library, the C++ function and your line on any thread: {self.why}."
 
 
 @dataclass(frozen=True)
@@ -146,7 +171,7 @@ class UnsizedStage(Gap):
         if self.elements is None:
             return f"The bytes in {stage}: TensorFlow does not report them."
         elements = counted(self.elements, "element")
-        return f"The bytes of the {elements} in {stage}: TensorFlow does not size ragged or string elements."
+        return f"The bytes of the {elements} in {stage}: TensorFlow does not size ragged or sparse elements."
 
 
 @dataclass(frozen=True)
@@ -179,7 +204,7 @@ class AnotherBackend(Gap):
     name: str
 
     def sentence(self) -> str:
-        return f"{self.name}'s tensors, compiled code and GPU memory: only TensorFlow's are followed."
+        return f"{self.name}'s compiled code, gradient graphs and GPU memory: only its tensors on the host are sized."
 
 
 class _Probe(NamedTuple):
@@ -193,6 +218,7 @@ class _Probe(NamedTuple):
 _PROBES = (
     _Probe("children", "child processes", "Child processes", MeterWasOff),
     _Probe("devices", "device memory", "GPU memory", MeterWasOff),
+    _Probe("shared-memory", "pinned memory", "Pinned memory and files in tmpfs", MeterWasOff),
     _Probe("containers", "census", "Python objects"),
     _Probe("locals", "local variables", "The local variables of your functions"),
     _Probe("whole-heap", "garbage and tensors", "Garbage in cycles, and containers in libraries"),
@@ -214,8 +240,9 @@ def gaps(evidence: Evidence) -> list[Gap]:
         *_in_pipelines(evidence),
         *_of_probes(recording),
         *_on_devices(recording),
-        *_beyond_reach([census for _, census in evidence.censuses]),
+        *_beyond_reach(evidence),
         *_in_the_heap(evidence),
+        *_in_native_code(recording),
     ]
 
 
@@ -249,15 +276,26 @@ def _in_the_heap(evidence: Evidence) -> Iterator[Gap]:
         yield NamesLeftOut(max(unlisted[-len(recent) :]))
     if recording.has_note("large heap"):
         yield HeapTooLarge()
-    yield InsideLibraries(with_globals=recent[-1].libraries_scanned is False)
+    if recent[-1].walk is None:
+        yield InsideLibraries(with_globals=recent[-1].libraries_scanned is False)
+    else:
+        yield BeyondTheWalk(recent[-1].walk)
 
 
-def _beyond_reach(censuses: list[records.Census]) -> Iterator[Gap]:
+def _in_native_code(recording: Recording) -> Iterator[Gap]:
+    if recording.missed_native_windows and not recording.native_windows:
+        yield NoNativeStacks(recording.missed_native_windows[-1].why)
+
+
+def _beyond_reach(evidence: Evidence) -> Iterator[Gap]:
+    censuses = [census for _, census in evidence.censuses]
     yield from map(AnotherBackend, sorted({name for census in censuses for name in census.backends}))
+    uncounted = _highest_rise([mapped_files.uncounted_shared_bytes(census, evidence) for census in censuses])
+    if uncounted >= thresholds.LARGE_GROWTH_IF_ONGOING:
+        yield SharedMemoryGrew(uncounted, is_the_jobs=True)
     in_the_job = _highest_rise([census.shared_bytes for census in censuses])
+    in_the_job += _highest_rise([sum(point.sample.tmpfs.values()) for point in evidence.timeline.points])
     on_the_machine = _highest_rise([census.tmpfs_bytes for census in censuses])
-    if in_the_job >= thresholds.LARGE_GROWTH_IF_ONGOING:
-        yield SharedMemoryGrew(in_the_job, is_the_jobs=True)
     if on_the_machine - in_the_job >= thresholds.LARGE_GROWTH:
         yield SharedMemoryGrew(on_the_machine - in_the_job, is_the_jobs=False)
 
@@ -283,25 +321,27 @@ def _in_children(evidence: Evidence) -> Iterator[Gap]:
 
 def _in_pipelines(evidence: Evidence) -> list[Gap]:
     found: list[Gap] = []
-    for pipeline in latest(evidence.recording.pipelines):
-        if any(stage.op.endswith(_FED_BY_A_STRATEGY) for stage in pipeline.stages):
-            found.append(DistributedPipeline(pipeline.site))
-        else:
+    pipelines = latest(evidence.recording.pipelines)
+    described = {pipeline.site for pipeline in pipelines if pipeline.distributed}
+    for pipeline in pipelines:
+        if not any(stage.op.endswith(_FED_BY_A_STRATEGY) for stage in pipeline.stages):
             found += filter(None, (_of_stage(stage, pipeline, evidence) for stage in pipeline.stages))
+        elif pipeline.site not in described:
+            found.append(DistributedPipeline(pipeline.site))
     return list(dict.fromkeys(found))[:_MOST_STAGES]
 
 
 def _of_stage(stage: records.Stage, pipeline: records.Pipeline, evidence: Evidence) -> Gap | None:
-    if stage.op in _KEEP_UNCOUNTED:
+    if stage.op in _KEEP_UNCOUNTED and not stages.history_of(stage, pipeline, evidence).was_sized:
         return UnsizedStage(stage.op, stage.site, None)
-    if stage.op not in _BUFFERS or stage.on_disk or stage.element_bytes is not None:
+    if stage.op not in _BUFFERS or stage.on_disk or (stage.element_bytes is not None and not stage.unsized):
         return None
     if not pipeline.measured:
         return UnsizedStage(stage.op, stage.site, None)
     history = stages.history_of(stage, pipeline, evidence)
     elements = history.elements.values.max()
     are_only_handles = history.bytes.values.max() <= thresholds.BYTES_OF_A_HANDLE * elements
-    if elements >= thresholds.MANY_UNSIZED_ELEMENTS and are_only_handles:
+    if elements >= thresholds.MANY_UNSIZED_ELEMENTS and (stage.unsized or are_only_handles):
         return UnsizedStage(stage.op, stage.site, round(elements))
     return None
 

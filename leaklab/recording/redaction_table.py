@@ -5,6 +5,7 @@ What is not listed here is left out. A test holds the table to the classes in `r
 
 from __future__ import annotations
 
+import re
 from typing import Any
 
 from leaklab.recording import text_rules
@@ -16,6 +17,11 @@ _NUMBERS = Each(number)
 _ID = matching(r"\d{1,9}")
 _DEVICE = matching(r"(?:XLA_)?[CGT]PU:\d{1,4}")
 _SETTING = matching(r"(?i)\d{1,13}|true|false|default|debug|(?:py|mi|cuda_)?malloc(?:_debug|_async)?|memory_guard")
+_NATIVE_FUNCTION = matching(r"[\w:~$]*")
+_PUBLIC_LIBRARY = re.compile(
+    r"(?:libtensorflow_(?:cc|framework)|lib_pywrap_tensorflow_common|_pywrap_(?:tensorflow_internal|tfe)"
+    r"|libjax_common|xla_extension|libtorch_cpu|libc10|libsqlite3)\.so[.\d]*"
+)
 
 _ENVIRONMENT = Fields(
     leaklab=text_rules.version,
@@ -63,6 +69,7 @@ def rules_by_type(text: TextRules) -> dict[str, Rule]:
         **_step_rules(text),
         **_outlook_rules(text),
         **_memory_rules(text),
+        **_native_rules(text),
         **_heap_rules(text),
         **_pipeline_rules(text),
         **_stall_rules(text),
@@ -73,6 +80,12 @@ def rules_by_type(text: TextRules) -> dict[str, Rule]:
 
 def _shapes(text: TextRules) -> Rule:
     return Entries(text.path, _NUMBERS)
+
+
+def _peak_contents(text: TextRules) -> Rule:
+    makers = Each(Fields("bytes", name=text.op, site=text.site, shape=_NUMBERS))
+    graph = Fields("inputs activations gradients batch partial", largest=makers)
+    return Fields("weights optimizer arrays tracing", graph=graph, eager=makers)
 
 
 def _run_rules(text: TextRules) -> dict[str, Rule]:
@@ -171,13 +184,21 @@ def _memory_rules(text: TextRules) -> dict[str, Rule]:
     return {
         "sample": Fields(
             "at merged stale cpu rss anon mapped peak malloc_used malloc_free python_used python_reserved"
-            " pool_used pool_reserved busy own children kernels primitives",
+            " pool_used pool_reserved busy own children kernels primitives pinned pinned_spare",
+            tmpfs=Entries(_ID, number),
             clocks=Entries(_ID, number),
             devices=Entries(_DEVICE, _NUMBERS),
             groups=Entries(_ID, _NUMBERS),
             stages=Entries(_ID, _NUMBERS),
+            guessed_elements=Entries(_ID, number),
         ),
-        "surge": Fields("id start base top clock open", site=text.site, stack=Each(text.site), shapes=_shapes(text)),
+        "surge": Fields(
+            "id start base top clock open",
+            site=text.site,
+            stack=Each(text.site),
+            shapes=_shapes(text),
+            contents=_peak_contents(text),
+        ),
         "importing": Fields("age"),
         "building": Fields("variable_bytes"),
         "collection": Fields("freed"),
@@ -191,11 +212,28 @@ def _memory_rules(text: TextRules) -> dict[str, Rule]:
     }
 
 
+def _native_rules(text: TextRules) -> dict[str, Rule]:
+    def frame(pair: Any) -> list[str]:
+        library, function = pair
+        if _PUBLIC_LIBRARY.fullmatch(library):
+            return [library, _NATIVE_FUNCTION(function)]
+        return ["library", ""]  # It may be the user's own.
+
+    owner = Fields("bytes blocks", sort=text.own, thread=text.own, site=text.site, frames=Each(frame))
+    return {
+        "native": Fields("start steps growth stayed", owners=Each(owner)),
+        "untracked": Fields(why=text.own_words),
+    }
+
+
 def _heap_rules(text: TextRules) -> dict[str, Rule]:
     def learn_libraries(holders: list[Json]) -> None:
         for holder in holders:
             if holder.get("role") == "library" and holder.get("parent") is None:
                 text.learn_library(holder["path"])
+
+    def link(pair: Any) -> list[Any]:
+        return [text.path(pair[0]), text.type_name(pair[1])]
 
     def largest_output(pair: Any) -> list[Any]:
         return [text.path(pair[0]), number(pair[1])]
@@ -213,6 +251,7 @@ def _heap_rules(text: TextRules) -> dict[str, Rule]:
         library=text.site,
         keeps=Entries(text.own, number),
         parts=Fields("arrays tensors viewed"),
+        via=Each(link),
         devices=Entries(_DEVICE, number),
     )
     garbage = Fields("count bytes", type=text.type_name, site=text.site, through=Each(Each(text.name)))
@@ -235,6 +274,7 @@ def _heap_rules(text: TextRules) -> dict[str, Rule]:
             types_grown=Entries(text.type_name, number),
             tensors=Entries(_DEVICE, _NUMBERS),
             garbage=Each(garbage),
+            walk=Fields("objects is_whole"),
         ),
         "leftovers": Fields(kept=Each(leftover)),
     }
@@ -242,13 +282,13 @@ def _heap_rules(text: TextRules) -> dict[str, Rule]:
 
 def _pipeline_rules(text: TextRules) -> dict[str, Rule]:
     stage = Fields(
-        "id element_bytes capacity on_disk unwritten per_step",
+        "id element_bytes capacity on_disk in_tmpfs unwritten per_step packed_bytes unsized from_files joined",
         op=text.name,
         site=text.site,
         inputs=_NUMBERS,
         inner=Fields(op=text.name, site=text.site),
     )
-    return {"pipeline": Fields("id measured", site=text.site, stages=Each(stage))}
+    return {"pipeline": Fields("id measured distributed", site=text.site, stages=Each(stage))}
 
 
 def _stall_rules(text: TextRules) -> dict[str, Rule]:
@@ -287,16 +327,23 @@ def _stall_rules(text: TextRules) -> dict[str, Rule]:
 
 def _device_rules(text: TextRules) -> dict[str, Rule]:
     def device(record: Json) -> Json:
-        return {**Fields("limit at_once")(record), "id": _DEVICE(record["id"])}
+        return {**Fields("limit at_once is_async")(record), "id": _DEVICE(record["id"])}
 
     return {
-        "device": Together("id limit at_once", device),
-        "usage": Fields("clock base peak reserved first", device=_DEVICE, phase=text.own, shapes=_shapes(text)),
+        "device": Together("id limit at_once is_async", device),
+        "usage": Fields(
+            "clock base peak reserved first",
+            device=_DEVICE,
+            phase=text.own,
+            shapes=_shapes(text),
+            contents=_peak_contents(text),
+        ),
         "card": Fields(
             "total used own",
             left_out="name",
             id=_ID,
             devices=Each(_DEVICE),
+            sizes=_NUMBERS,
             others=Each(Fields("pid bytes", name=lambda _: None)),
         ),
         "exhaustion": Fields(
@@ -313,5 +360,6 @@ def _device_rules(text: TextRules) -> dict[str, Rule]:
             buffers=Each(Fields("element made freed", shape=_NUMBERS)),
             tensors=Each(Fields("bytes", shape=_NUMBERS, dtype=text.name)),
             holders=Each(Fields("bytes", path=text.path, parent=text.path)),
+            contents=_peak_contents(text),
         ),
     }

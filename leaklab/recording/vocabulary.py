@@ -53,7 +53,7 @@ KERAS_STEPS = _words("""
     one_step_on_data one_step_on_data_distributed one_step_on_iterator multi_step_on_iterator
 """)
 STAGES = _words("""
-    batch cache concatenate csv directed_interleave filter fixed_length_record flat_map from_generator
+    auto_shard batch cache concatenate csv directed_interleave filter fixed_length_record flat_map from_generator
     from_tensor_slices from_tensors group_by_window ignore_errors interleave map map_and_batch max_intra_op_parallelism
     model optimize options padded_batch prefetch private_thread_pool queue random range rebatch repeat restructured scan
     shard shuffle shuffle_and_repeat skip snapshot take take_while text_line tfrecord unbatch unique window zip
@@ -64,7 +64,7 @@ _OF_LIBRARIES = _words("""
     deque defaultdict OrderedDict Counter ChainMap UserDict UserList SimpleNamespace Namespace WeakSet WeakKeyDictionary
     WeakValueDictionary Queue LifoQueue PriorityQueue SimpleQueue Thread Timer Event Condition Lock RLock lock _local
     Future Task ThreadPoolExecutor ProcessPoolExecutor Pool Process Popen Logger LogRecord StreamHandler FileHandler
-    BytesIO StringIO BufferedReader TextIOWrapper socket array ndarray DataFrame Series Figure Axes Image
+    BytesIO StringIO BufferedReader TextIOWrapper socket array ndarray DataFrame Series Figure Axes Image cycle _tee
     Tensor EagerTensor SymbolicTensor RaggedTensor SparseTensor TensorShape TensorSpec Variable ResourceVariable
     Operation Graph FuncGraph Function ConcreteFunction AtomicFunction GradientTape OwnedIterator Session Weakref
     Model Sequential Functional Layer Node KerasTensor History Callback CallbackList ListWrapper _DictWrapper

@@ -31,6 +31,7 @@ _OF_OWNERS = {
     "kernels": OLIVE,
     "threads": PINK,
     "children": RED,
+    "tmpfs": RED,
     "garbage": OLIVE,
     # What no code of the user's holds is pale.
     "kept_by_allocator": "#b4bfd1",
@@ -39,6 +40,14 @@ _OF_OWNERS = {
     "mapped_files": "#b3a9c9",
     "leaklab": GREY,
     "unexplained": GREY,
+}
+OF_THE_PARTS_OF_A_PEAK = {
+    "activations": BLUE,
+    "gradients": PURPLE,
+    "weights": PINK,
+    "optimizer_state": GREEN,
+    "data": ORANGE,
+    "rest": "#b4bfd1",
 }
 
 

@@ -18,8 +18,11 @@ if TYPE_CHECKING:
         "process memory",
         "malloc",
         "Python heap",
+        "pinned memory",
+        "files in tmpfs",
         "surges",
         "working set",
+        "peak contents",
         # TensorFlow's allocators, caches and devices.
         "allocator statistics",
         "CPU pool",
@@ -30,6 +33,7 @@ if TYPE_CHECKING:
         # TensorFlow's objects.
         "traces",
         "variables",
+        "variable sizes",
         "tapes",
         "seeded ops",
         "graphs and tapes",
@@ -67,7 +71,7 @@ if TYPE_CHECKING:
         "local variables",
         "object types",
         "garbage and tensors",
-        "library containers",
+        "whole heap",
         "library lines",
         "capacities",
         "notebook",
@@ -75,6 +79,7 @@ if TYPE_CHECKING:
         "investigation",
         "line windows",
         "tracemalloc",
+        "native stacks",
         "experiments",
         # The background thread.
         "watcher",

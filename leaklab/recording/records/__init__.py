@@ -22,10 +22,12 @@ from leaklab.recording.records.heap import (
     BackReference,
     Census,
     Garbage,
+    HeapWalk,
     Holder,
     LargestOutput,
     Leftover,
     Leftovers,
+    Link,
     Parts,
     TensorCounts,
 )
@@ -43,13 +45,16 @@ from leaklab.recording.records.memory import (
     Window,
     WindowLine,
 )
+from leaklab.recording.records.native import NativeFrame, NativeOwner, NativeWindow, NoNativeWindow
 from leaklab.recording.records.outlook import Limit, Limits, Loop, Progress
+from leaklab.recording.records.peaks import GraphNeed, Maker, PeakContents
 from leaklab.recording.records.pipelines import InnerBuffer, Pipeline, Stage
 from leaklab.recording.records.processes import Footprint, Inside, Joined, Process, Tree
 from leaklab.recording.records.run import FORMAT, VERSION, End, Environment, Header, Note, Source, Thinned, Worker
 from leaklab.recording.records.stalls import EndedThread, FailedChild, Resumed, Stall, StarvedFilter, Still, ThreadState
 from leaklab.recording.records.steps import Change, Clock, Group, Trace
 from leaklab.recording.records.words import (
+    BlockSort,
     ChangeKind,
     ClockKind,
     Ending,
@@ -62,6 +67,7 @@ from leaklab.recording.records.words import (
     OwnName,
     Phase,
     Role,
+    ThreadSort,
     Wait,
 )
 from leaklab.recording.records.writing import to_json
@@ -71,6 +77,7 @@ __all__ = [
     "VERSION",
     "Allocation",
     "BackReference",
+    "BlockSort",
     "Buffer",
     "Building",
     "Card",
@@ -93,10 +100,12 @@ __all__ = [
     "FailedChild",
     "Footprint",
     "Garbage",
+    "GraphNeed",
     "Group",
     "GroupCounts",
     "GroupKind",
     "Header",
+    "HeapWalk",
     "Holder",
     "Importing",
     "InnerBuffer",
@@ -110,14 +119,21 @@ __all__ = [
     "Limit",
     "LimitSource",
     "Limits",
+    "Link",
     "LiveTensor",
     "Loop",
+    "Maker",
     "Mode",
+    "NativeFrame",
+    "NativeOwner",
+    "NativeWindow",
     "Neighbour",
+    "NoNativeWindow",
     "Note",
     "Obstacle",
     "OwnName",
     "Parts",
+    "PeakContents",
     "Phase",
     "Pipeline",
     "Process",
@@ -136,6 +152,7 @@ __all__ = [
     "Surge",
     "TensorCounts",
     "Thinned",
+    "ThreadSort",
     "ThreadState",
     "Trace",
     "Tree",

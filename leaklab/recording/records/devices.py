@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 
 from leaklab.model.site import Site
 from leaklab.recording.records.base import Record, Shapes, optional
+from leaklab.recording.records.peaks import PeakContents
 from leaklab.recording.records.words import Phase
 
 
@@ -20,6 +21,8 @@ class Device(Record):
     id: str  # Such as `GPU:0`.
     limit: int
     at_once: bool = False  # TensorFlow reserves all of it at the start.
+    # Its allocator is `cuda_malloc_async`, which takes what the card has: `limit` is only what it keeps when idle.
+    is_async: bool = optional(False)
     t: float = 0.0
 
 
@@ -37,6 +40,7 @@ class Usage(Record):
     first: bool = False  # It is its clock's first step.
     phase: Phase | None = None
     reserved: int | None = None  # The bytes of the CPU pool's regions.
+    contents: PeakContents | None = optional(None)  # Only where it needed far more than an earlier step.
     t: float = 0.0
 
 
@@ -55,12 +59,13 @@ class Card(Record):
 
     TAG = "card"
 
-    id: str  # NVML's index.
+    id: str  # CUDA's number for it in this process.
     name: str | None = optional(None)  # Redaction removes it.
     total: int = 0
     used: int = 0
     own: int | None = None  # The bytes that this process uses.
     others: list[Neighbour] = field(default_factory=list)
+    sizes: list[int | None] = optional([])  # Where `own` is not known: the bytes of each process that is listed.
     devices: list[str] = field(default_factory=list)  # TensorFlow's names for it.
     t: float = 0.0
 
@@ -127,5 +132,6 @@ class Exhaustion(Record):
     holders: list[DeviceHolder] = optional([], written_if=lambda exhaustion: exhaustion.variables is not None)
     variables: int | None = optional(None)  # The bytes of all variables.
     tensors: list[LiveTensor] | None = optional(None)
+    contents: PeakContents | None = optional(None)
 
     t: float = 0.0

@@ -9,7 +9,10 @@ from typing import NamedTuple
 
 from leaklab.model.site import Site
 from leaklab.recording.records.base import Record, Shapes, optional
+from leaklab.recording.records.peaks import PeakContents
 from leaklab.recording.records.words import ExperimentName
+
+OTHER_FILES = 0  # In `Sample.tmpfs`, in place of the id of a stage.
 
 
 class GroupCounts(NamedTuple):
@@ -51,10 +54,14 @@ class Sample(Record):
     python_reserved: int | None = optional(None)
     pool_used: int | None = optional(None)  # TensorFlow's CPU pool, which lies inside `malloc_used`.
     pool_reserved: int | None = optional(None)
+    pinned: int = optional(0)  # Pinned host memory in use, and other shared memory that the process took.
+    pinned_spare: int = optional(0)  # What its pool has reserved beyond that.
+    tmpfs: dict[int, int] = optional({})  # The job's files that lie in memory, by the id of the stage that caches.
     kernels: int | None = optional(None)  # Entries in the eager kernel cache.
     primitives: int | None = optional(None)  # Entries in oneDNN's cache.
     devices: dict[str, DeviceMemory] = optional({})
     stages: dict[int, StageContents] = optional({})
+    guessed_elements: dict[int, int] = optional({})  # For each stage that is `unsized`, a guess at an element's bytes.
     own: int = optional(0)  # The live bytes that leaklab itself added.
     groups: dict[int, GroupCounts] = optional({})  # Those that changed last. A reader carries the others forward.
     at: int | None = optional(None)  # The clock at whose tick it was taken. None if it was taken by time.
@@ -66,13 +73,18 @@ class Sample(Record):
     t: float = 0.0
 
     @property
+    def shared_bytes(self) -> int:
+        """The bytes in use that are the job's, although no private page of the process has them."""
+        return self.pinned + sum(self.tmpfs.values())
+
+    @property
     def live_bytes(self) -> int:
         """The bytes that the program has in use. Where malloc cannot be asked, resident memory has to stand in."""
         if self.malloc_used is None:
             if self.anon is None:
                 return self.rss - self.own
-            return self.anon - self.own
-        used = self.malloc_used + (self.python_used or 0) - self.own
+            return self.anon + self.shared_bytes - self.own
+        used = self.malloc_used + (self.python_used or 0) + self.shared_bytes - self.own
         if self.pool_reserved is None:
             return used
         idle_in_the_pool = self.pool_reserved - (self.pool_used or 0)
@@ -94,6 +106,7 @@ class Surge(Record):
     clock: int | None = None
     shapes: Shapes = field(default_factory=dict)
     open: bool = False  # It had not ended when this was written.
+    contents: PeakContents | None = optional(None)  # Only for a large one.
     t: float = 0.0
 
 

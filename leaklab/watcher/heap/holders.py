@@ -44,6 +44,7 @@ class Root:
     scope: Site | None = None
     times: float = 1  # How many of its like it stands for.
     library: Site | None = None  # As `scope`, in an installed package.
+    owner: Site | None = None  # The user's class or function that it lies in, if its path does not begin at a name.
 
 
 @dataclass
@@ -82,7 +83,9 @@ def survey(tiers: Iterable[list[Root]], sizer: Sizer) -> list[LiveHolder]:
         waiting: deque[LiveHolder] = deque()
         for root in roots:
             if _claim(root.value, sizer):
-                waiting.append(LiveHolder(root.path, root.value, None, 0, root.role, root.scope, library=root.library))
+                waiting.append(
+                    LiveHolder(root.path, root.value, None, 0, root.role, root.scope, root.owner, root.library)
+                )
                 if root.times != 1:
                     sampled.append((waiting[-1], root.times))
         leaves = _walk_breadth_first(waiting, holders, sizer)
@@ -169,9 +172,9 @@ def _enter(holder: LiveHolder, sizer: Sizer, may_go_on: bool) -> list[LiveHolder
         return None
 
     own_class = _site_of_its_class(value, kind)
-    if own_class is not None and holder.role == "hidden":
-        # At last something that the user has a name for.
-        holder.path = type(value).__name__
+    if holder.role == "hidden" and (own_class is not None or kind == GENERATOR):
+        # At last something that the user has a name for. No other generator has hops.
+        holder.path = object_types.stand_in_name(value)
         holder.role = None
         holder.parent = None
     if not is_class:

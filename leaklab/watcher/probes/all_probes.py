@@ -20,10 +20,13 @@ from leaklab.watcher.probes.graphics_cards import GraphicsCards
 from leaklab.watcher.probes.in_step_peaks import InStepPeaks
 from leaklab.watcher.probes.live_bytes import LiveBytes
 from leaklab.watcher.probes.oom_errors import OomErrors
+from leaklab.watcher.probes.peak_contents import PeakReader
+from leaklab.watcher.probes.pinned_memory import PinnedMemory
 from leaklab.watcher.probes.queues import Queues
 from leaklab.watcher.probes.seeded_ops import SeededOps
 from leaklab.watcher.probes.tapes import Tapes
 from leaklab.watcher.probes.threads import Threads
+from leaklab.watcher.probes.tmpfs_files import TmpfsFiles
 from leaklab.watcher.probes.traces import Traces
 from leaklab.watcher.probes.variables import Variables
 from leaklab.watcher.probes.working_set import WorkingSet
@@ -56,18 +59,21 @@ class AllProbes:
         self.traces = add(Traces(recorder, live_bytes, clocks))
         self.datasets = add(Datasets(recorder))
         add(Queues(recorder))
+        add(PinnedMemory(recorder))  # After those that tell what stages hold.
+        add(TmpfsFiles(recorder, with_caches=self.datasets.cache_files.mounts))
         add(Variables(recorder))
         add(Tapes(recorder))
         add(SeededOps(recorder))
         self.graph_building = add(GraphBuilding(recorder, clocks))
         self.graph_ops = add(GraphOps(recorder))
         self.threads = add(Threads(recorder, thread_groups))
-        self.peaks = add(InStepPeaks(recorder, live_bytes.resident, clocks))
+        peak_reader = PeakReader(recorder, self.datasets.usual_batch)
+        self.peaks = add(InStepPeaks(recorder, live_bytes.resident, clocks, peak_reader))
         self.working_set = add(WorkingSet(recorder, live_bytes, self.peaks))
         self.children = add(ChildProcesses(recorder))
         add(ChildCensus(recorder, path, redact))
         cards = add(GraphicsCards(recorder, device_usage))
-        add(OomErrors(recorder, clocks, device_usage, cards, census, before_looking=close_window))
+        add(OomErrors(recorder, clocks, device_usage, cards, census, peak_reader, before_looking=close_window))
 
         # Samples are frequent, so they skip the probes that have nothing to add.
         self._sampling = [probe for probe in self._probes if type(probe).sample is not Probe.sample]

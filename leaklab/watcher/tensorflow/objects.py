@@ -11,6 +11,8 @@ from leaklab.watcher.tensorflow.object_kinds import Kind
 # Bytes, measured: what a kept scalar costs in malloc, beside its Python object.
 TENSOR_OVERHEAD = 650
 UNSIZED_DTYPES = ("string", "resource", "variant")  # Their size is not in their shape.
+# What a graph keeps beside its ops, and so no probe counts: the functions of `py_function` and `from_generator`.
+UNCOUNTED_PARTS = ("._py_funcs_used_in_graph",)
 
 _KIND_BY_CLASS_NAME = {
     "OwnedIterator": kinds.ITERATOR,
@@ -80,6 +82,18 @@ def result_bytes(result: Any) -> int:
         return 0
     values = sys.modules["tensorflow.python.util.nest"].flatten(result)
     return sum(tensor_bytes(value) for value in values if type(value) is tensor_type())
+
+
+def graph_behind(thing: Any) -> list[Any]:
+    """Return the traced graph that a symbolic tensor or an op keeps alive, in a list. Any other object has none."""
+    ops = sys.modules.get("tensorflow.python.framework.ops")
+    cls = type(thing)
+    if ops is None or cls not in (ops.Operation, vars(ops).get("SymbolicTensor"), vars(ops).get("Tensor")):
+        return []
+    graph = thing.graph
+    if not graph.building_function:  # A session's graph is there anyway.
+        return []
+    return [graph]
 
 
 def variable_bytes(variable: Any) -> int:

@@ -20,9 +20,11 @@ from leaklab.watcher.probes import live_bytes
 from leaklab.watcher.probes.all_probes import AllProbes
 from leaklab.watcher.probes.device_usage import DeviceUsage, PeakLevels
 from leaklab.watcher.probes.in_step_peaks import InStepPeaks
+from leaklab.watcher.probes.peak_contents import PeakReader
 from leaklab.watcher.probes.threads import Threads
 from leaklab.watcher.probes.traces import is_worth_recording
 from leaklab.watcher.probes.unread_futures import UnreadFutures
+from leaklab.watcher.session.native_stacks import NativeStacks
 from leaklab.watcher.session.sampler import Sampler
 from leaklab.watcher.steps.clocks import Clocks
 from tests.support.fake_clock import FakeClock
@@ -173,7 +175,9 @@ def test_a_thread_that_failed_is_described_when_it_has_ended(recorder, patches, 
 def surges_in(megabytes, recorder, written):
     """Poll once for each reading of resident memory, all within one step."""
     readings = (Resident(size * MB, size * MB, 0) for size in megabytes)
-    probe = InStepPeaks(recorder, SimpleNamespace(read=readings.__next__), Clocks(recorder, print))
+    probe = InStepPeaks(
+        recorder, SimpleNamespace(read=readings.__next__), Clocks(recorder, print), PeakReader(recorder, int)
+    )
     for _ in megabytes:
         probe.poll()
     return of_type(written, "surge")
@@ -281,7 +285,7 @@ def test_steps_start_from_a_true_reading_and_not_from_an_estimate_made_in_the_se
     heap = Heap(monkeypatch, seconds=0.031)
     memory = live_bytes.LiveBytes(recorder)
     clocks = Clocks(recorder, print)
-    sampler = Sampler(recorder, all_probes(recorder, memory), memory, clocks)
+    sampler = Sampler(recorder, all_probes(recorder, memory), memory, clocks, NativeStacks(recorder, memory))
     sampler.take()
     heap.freed = 60 * MB
     steps = clocks.register_marked("step", None)
