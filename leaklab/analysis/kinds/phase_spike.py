@@ -134,6 +134,9 @@ class PhaseSpike(Kind):
         if spike.step == 0:
             if phase in ("train", "step") or spike.surge is spikes.surge_in_unfinished_call(self.evidence):
                 return "first-step"
+            contents = spike.surge.contents
+            if contents and contents.graph and contents.graph.gradients:  # Its rise began while the step was traced.
+                return "first-step"
             return "setup"
         if clock and not clock.phase and "eval" in phase_of.values():
             return "eval"  # Keras told of an evaluation, and this is a call that it makes.

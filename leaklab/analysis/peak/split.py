@@ -93,6 +93,8 @@ class PeakSplit:
             parts.append(f"and {size(self.rest)} for TensorFlow itself, working space and all else")
         elif self.rest:
             parts.append(f"and {size(self.rest)} for working space and other tensors")
+        if self.is_projected and any(share.basis == "arithmetic" for share in self.largest_first[:1]):
+            return f"It needs about {size(self.total)}: {', '.join(parts)}."
         if self.is_projected:
             return f"It needs {size(self.total)} or more: {', '.join(parts)}."
         return f"In the peak of {size(self.total)}: {', '.join(parts)}."
@@ -173,7 +175,7 @@ class LowerTheLargestPart:
 def _maker_phrase(maker: Maker) -> str:
     if maker.name is None:
         return f"{size(maker.bytes)}{at(maker.site)}"
-    return f"`{maker.name}`{at(maker.site)} {size(maker.bytes)}"
+    return f"{size(maker.bytes)} in `{maker.name}`{at(maker.site)}"
 
 
 def _maker_data(maker: Maker) -> Json:

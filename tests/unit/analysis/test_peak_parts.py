@@ -26,8 +26,8 @@ def spike(contents, rise=800 * MB, limit=None):
     return diagnose(made_up.recording(STEP, surge, *map(made_up.sample, range(1, 60))), limit)
 
 
-def killed_in_the_first_step(contents, rise=800 * MB):
-    surge = records.Surge(1, 0.1, BASE, BASE + rise, LINE, [LINE], 1, {"x": [200, 100]}, True, contents, t=0.5)
+def killed_in_the_first_step(contents, rise=800 * MB, clock=1):
+    surge = records.Surge(1, 0.1, BASE, BASE + rise, LINE, [LINE], clock, {"x": [200, 100]}, True, contents, t=0.5)
     samples = [made_up.sample(0, at=None), made_up.sample(0, rise, at=None, t=0.5, peak=RESIDENT + rise)]
     run = made_up.recording(STEP, surge, *samples)
     run.ends = [records.End("signal", 9, "SIGKILL", oom_killed=True)]
@@ -60,7 +60,7 @@ def test_the_parts_add_up_to_the_peak_and_each_says_how_it_is_known():
         "rest": (260, "measured"),
     }
     assert "activations 700 MB, optimizer state 60 MB" in finding.summary
-    assert finding.evidence[0] == "The largest: `model/<secret>` at model.py:3 350 MB."
+    assert finding.evidence[0] == "The largest: 350 MB in `model/<secret>` at model.py:3."
 
 
 @pytest.mark.parametrize(
@@ -106,7 +106,13 @@ def test_a_job_that_was_killed_learns_what_the_whole_step_needs():
 
     assert parts_of(finding)["activations"] == (8000, "arithmetic")
     assert 10 <= finding.facts["largest_fit"] <= 20
-    assert "It needs 8.3 GB or more" in finding.summary
+    assert "It needs about 8.3 GB" in finding.summary
+
+
+@pytest.mark.parametrize(("gradients", "phase"), [(MB, "first-step"), (0, "setup")])
+def test_a_graph_that_takes_gradients_is_no_set_up(gradients, phase):
+    finding = killed_in_the_first_step(records.PeakContents(graph=graph(8000 * MB, gradients)), clock=None)
+    assert finding.facts["phase"] == phase
 
 
 def test_no_batch_is_named_where_the_rest_of_a_killed_step_is_unknown():
