@@ -11,10 +11,13 @@ _IN_NATIVE_CODE = [
         whose="XLA",
         keeps="a compiled program for each shape of the inputs, and drops none",
         fix="Pad the inputs to a few fixed shapes, or pass jit_compile=False where that is TensorFlow's choice.",
-        frame=r"!(?:tensorflow::(?:DeviceCompiler::|XlaCompiler::)|xla::.*(?:Compile|RunBackend)|llvm::orc::)",
+        frame=(
+            r"!(?:tensorflow::(?:DeviceCompiler::|XlaCompiler::)|xla::.*(?:Compile|RunBackend)|llvm::orc::)"
+            r"|libjax_common\.so!mlir::"  # JAX keeps what it lowered, too.
+        ),
         kind="kernel-cache",
         basis="reproduced",
-        source="TensorFlow 2.22",
+        source="TensorFlow 2.22 and JAX 0.6",
     ),
     KnownHolder(
         id="onednn-kernels",

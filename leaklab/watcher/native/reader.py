@@ -8,6 +8,7 @@ from __future__ import annotations
 import bisect
 import contextlib
 import json
+import math
 import os
 import signal
 import sys
@@ -28,6 +29,11 @@ _LONGEST_QUESTION = 16_000_000  # Bytes.
 _MOST_SNAPSHOTS = 1_000_000  # With more, memray would leave some out.
 _MOST_PYTHON_FRAMES = 1000  # Without a number, memray hides those that were there when tracking began.
 _MOST_STACKS = 20_000  # The largest are read.
+
+# Of glibc's malloc, in bytes.
+_HEADER = 8
+_ALIGNMENT = 16
+_SMALLEST_CHUNK = 32
 
 
 def main() -> None:
@@ -94,4 +100,12 @@ def _survivors(capture: Any, last_snapshot: int) -> Iterator[tuple[int, int, Any
             if interval.deallocated_before_snapshot is None and interval.allocated_before_snapshot <= last_snapshot
         ]
         if stayed:
-            yield sum(one.n_bytes for one in stayed), sum(one.n_allocations for one in stayed), record
+            blocks = sum(one.n_allocations for one in stayed)
+            yield _as_malloc_counts(sum(one.n_bytes for one in stayed), blocks), blocks, record
+
+
+def _as_malloc_counts(asked: int, blocks: int) -> int:
+    """Add what glibc takes for each block, which is a quarter of a hash table's small nodes."""
+    each = asked // max(blocks, 1)
+    chunk = max(math.ceil((each + _HEADER) / _ALIGNMENT) * _ALIGNMENT, _SMALLEST_CHUNK)
+    return asked + blocks * (chunk - each)

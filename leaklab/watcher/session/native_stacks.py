@@ -92,7 +92,7 @@ class NativeStacks:
             return
         with self._lock:
             window = self._open
-            if window is not None and self._recorder.guard(self.name, lambda: window.must_close) is not False:
+            if window is not None and self._recorder.guard(self.name, window.must_close) is not False:
                 self.close()
             window = self._being_read
             if window is not None and self._recorder.guard(self.name, self._is_awaited, window) is not True:
@@ -155,6 +155,7 @@ class NativeStacks:
             tracker.load()
             self.own_bytes = max(self._live_bytes.live() - before, 0)
             self._folder_of_memray = tracker.folder_of_memray()
+            return True  # The start waits for the next sample, since both together could pause the job for a second.
         self._windows += 1
         self._due_growth = _GROWTH_BETWEEN_WINDOWS * growth
         steps_for_the_growth = clock.count * _WANTED_GROWTH // growth

@@ -42,7 +42,6 @@ class NativeWindow:
     def seconds_open(self) -> float:
         return (self._closed_at or perf_counter()) - self._began
 
-    @property
     def must_close(self) -> bool:
         """Whether it has had to give way to the program, or costs too much to let the step finish."""
         return not self._tracking.is_on or self.seconds_open > self._seconds or self._capture.size > _MOST_BYTES
@@ -58,7 +57,7 @@ class NativeWindow:
             self._ends.append((steps, time.time()))
         has_cost_enough = self.seconds_open > _ENOUGH_SECONDS or self._capture.size > _ENOUGH_BYTES
         is_enough = steps >= self._steps_wanted or has_cost_enough
-        return self.must_close or (is_enough and len(self._ends) >= _FEWEST_STEPS)
+        return self.must_close() or (is_enough and len(self._ends) >= _FEWEST_STEPS)
 
     def close(self, folder_of_memray: str) -> bool:
         """Stop, and have the capture read. Return False if it has not seen a whole step."""
