@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -47,7 +48,7 @@ Pair = tuple[Measurement, Measurement]  # Under a tool, and bare.
 
 
 class Running:
-    """The program scales its steps by $SCALE, and prints a line of JSON as programs/_stopwatch.py does."""
+    """The program scales its steps by $SCALE, and talks as programs/_stopwatch.py does."""
 
     def __init__(self, program: Path, tool: str, scale: float, cleanup: contextlib.ExitStack) -> None:
         self._name = f"{program.name} under {tool}"
@@ -59,17 +60,26 @@ class Running:
             [sys.executable, *TOOLS[tool], str(program.resolve())],
             cwd=self._folder,
             env=os.environ | {"SCALE": str(scale), "PYTHONUNBUFFERED": "1"},
+            stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=self._errors,
             text=True,
         )
 
-    def finish(self) -> Measurement:
-        loop, loop_end = None, 0.0
+    def finish(self, start_line: threading.Barrier) -> Measurement:
+        """Follow the program to its end. Its loop begins when all that share the `start_line` are ready."""
+        loop, loop_end, waited = None, 0.0, 0.0
         with self.process:
             for line in self.process.stdout:
-                if line.startswith("{") and "loop_wall_s" in line:
+                if line == "ready\n":
+                    ready_at = time.perf_counter()
+                    with contextlib.suppress(threading.BrokenBarrierError):
+                        start_line.wait()
+                    waited = time.perf_counter() - ready_at
+                    self.process.stdin.close()
+                elif line.startswith("{") and "loop_wall_s" in line:
                     loop, loop_end = json.loads(line), time.perf_counter()
+        start_line.abort()  # The other must not wait for a program that has failed.
         end = time.perf_counter()
         if self.process.returncode or loop is None:
             self._errors.seek(0)
@@ -77,7 +87,7 @@ class Running:
         return Measurement(
             loop_seconds=loop["loop_wall_s"],
             loop_cpu_seconds=loop["loop_cpu_s"],
-            seconds_before_loop=loop_end - self._start - loop["loop_wall_s"],
+            seconds_before_loop=loop_end - self._start - loop["loop_wall_s"] - waited,
             seconds_after_loop=end - loop_end,
             longest_gap_seconds=loop.get("longest_gap_s"),
             peak_bytes=loop["peak_mb"] * 2**20,
@@ -87,7 +97,7 @@ class Running:
 
 def in_turn(program: Path, tools: list[str], scale: float) -> list[Measurement]:
     with contextlib.ExitStack() as cleanup:
-        return [Running(program, tool, scale, cleanup).finish() for tool in tools]
+        return [Running(program, tool, scale, cleanup).finish(threading.Barrier(1)) for tool in tools]
 
 
 def side_by_side(program: Path, tools: list[str], scale: float) -> list[Measurement]:
@@ -97,4 +107,4 @@ def side_by_side(program: Path, tools: list[str], scale: float) -> list[Measurem
             with cores.starting_on(core):
                 runs.append(Running(program, tool, scale, cleanup))
         with cores.swapping([run.process.pid for run in runs], both), ThreadPoolExecutor(2) as pool:
-            return list(pool.map(Running.finish, runs))
+            return list(pool.map(Running.finish, runs, [threading.Barrier(2)] * 2))

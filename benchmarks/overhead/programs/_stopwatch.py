@@ -4,6 +4,7 @@ import ctypes
 import json
 import os
 import resource
+import sys
 import time
 
 from tensorflow.python.data.ops.iterator_ops import OwnedIterator
@@ -30,6 +31,8 @@ class Stopwatch:
 
     def __enter__(self):
         keep_iterators()
+        print("ready", flush=True)
+        sys.stdin.readline()  # So that two loops meet the same drift, however long each took to start.
         self._cpu_start = time.process_time()
         self._start = self._last_lap = time.perf_counter()
         return self

@@ -11,7 +11,15 @@ WORKERS = 4
 
 command = [sys.executable, str(Path(__file__).with_name("graph.py"))]
 variables = os.environ | {"SCALE": str(float(os.environ.get("SCALE", "1")) / WORKERS)}
-workers = [subprocess.Popen(command, env=variables, stdout=subprocess.PIPE) for _ in range(WORKERS)]
+pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+workers = [subprocess.Popen(command, env=variables, **pipes) for _ in range(WORKERS)]
+
+for worker in workers:
+    worker.stdout.readline()
+print("ready", flush=True)
+sys.stdin.readline()
+for worker in workers:
+    worker.stdin.close()
 loops = [json.loads(worker.stdout.readline()) for worker in workers]
 
 measured = {
