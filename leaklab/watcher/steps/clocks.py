@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import sys
 import threading
+from functools import reduce
+from operator import mul
 from time import perf_counter
 from types import CodeType
 from typing import Any, Callable, Dict, Hashable, Tuple
@@ -24,6 +26,7 @@ _TICKS_TO_RECUR = 3  # A clock with fewer may only be a part of the set-up.
 _MOST_CLOCKS = 200  # A program can call from ever new places.
 _CLOCKS_IN_A_SAMPLE = 16  # Keeps each sample small.
 _SHAPES_KEPT = 12  # For each clock: enough to show that its inputs vary.
+_FAR_LARGER = 2  # A feeder's input with so many times the elements of any other is kept beyond those.
 
 # A clock is attended to again when its count has risen by a fortieth, or the run's age by a hundredth.
 _COUNT_DIVISOR = 40
@@ -156,9 +159,15 @@ class Clocks:
         """Record the shapes of a step's input, if they are new."""
         clock.inputs_seen += 1
         known = clock.description.shapes
-        if shapes and len(known) < _SHAPES_KEPT and shapes not in known:
+        if not shapes or shapes in known:
+            return
+        if len(known) < _SHAPES_KEPT or (self.may_feed_the_steps(clock) and _is_far_larger(shapes, known)):
             clock.description.shapes = [*known, shapes]
             self._recorder.add(clock.description)
+
+    def may_feed_the_steps(self, clock: LiveClock) -> bool:
+        """Whether it may fill a queue of TensorFlow's. A step that reads the queue has no input to show."""
+        return clock.kind == "session" and clock is not self.leader and clock.thread != main_thread_id()
 
     def attend(self, clock: LiveClock) -> None:
         """Set when a clock is next due, and report its tick as a step if it leads."""
@@ -225,6 +234,14 @@ class Clocks:
             leader.due_count = 0  # It takes the lead back with its next tick.
             return True
         return False
+
+
+def _is_far_larger(shapes: records.Shapes, known: list[records.Shapes]) -> bool:
+    return _elements_in(shapes) > _FAR_LARGER * max(map(_elements_in, known))
+
+
+def _elements_in(shapes: records.Shapes) -> int:
+    return sum(reduce(mul, shape, 1) for shape in shapes.values())
 
 
 def _line_of_a_library() -> Site | None:

@@ -237,7 +237,8 @@ class StepHooks:
         clock.thread = get_ident()
         if call and clock.kind == "session":
             self._on_session(_object_called(call))
-        if clock.inputs_seen < _INPUTS_ALWAYS_SEEN or clock.count % _LATER_INPUTS_APART == 0:
+        is_due = clock.inputs_seen < _INPUTS_ALWAYS_SEEN or clock.count % _LATER_INPUTS_APART == 0
+        if is_due or self._clocks.may_feed_the_steps(clock):
             shapes = self._recorder.guard("input shapes", input_shapes, clock, call, _getframe())
             self._clocks.saw_shapes(clock, shapes or {})
         self._clocks.attend(clock)

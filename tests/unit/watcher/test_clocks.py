@@ -135,6 +135,15 @@ def test_new_clocks_push_out_only_those_that_do_not_recur(program):
     assert program.clock("one more", ranks.CALL) is None
 
 
+def test_a_feeders_far_larger_input_is_recorded_however_late_it_comes(program):
+    feeder = program.clock("feeder", ranks.CALL)
+    feeder.kind, feeder.thread = "session", -1
+    for length in (*range(100, 130), 2500, 2600):
+        program.clocks.saw_shapes(feeder, {"clip": [length, 1]})
+
+    assert program.written[-1]["shapes"][11:] == [{"clip": [111, 1]}, {"clip": [2500, 1]}]
+
+
 def test_only_a_few_shapes_are_recorded_and_each_once(program):
     step = program.clock("step", ranks.TRAINING)
     for length in (1, 1, *range(2, 50)):
