@@ -40,6 +40,7 @@ class OtherProcesses:
         self._stopped_at = 0.0
         self._says_it_has_unwound = False
         self._old_python: ExternalSampler | None = None
+        self.one_grows = False  # Whether a watcher has said so of its process, which may be the first.
         self.warnings: list[str] = []  # The names of notes that are yet to be shown.
 
     def environment(self, recording: str) -> dict[str, str]:
@@ -88,6 +89,8 @@ class OtherProcesses:
                 self._stopped_at = time.monotonic()
             elif letter.news == mailbox.LONG_VALIDATION:
                 self.warnings.append(letter.news)
+            elif letter.news == mailbox.GROWS:
+                self.one_grows = True
             elif letter.news == mailbox.UNWOUND:
                 self._says_it_has_unwound = True
             elif letter.news in (mailbox.STALLED, mailbox.WAITS_OUTSIDE) and self._is_the_jobs_stall(letter):

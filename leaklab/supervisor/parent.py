@@ -34,6 +34,7 @@ _POLLS_IN_A_RUN = 40
 _SHORTEST_GAP_SECONDS = 0.1
 _LONGEST_GAP_SECONDS = 0.5
 
+_YOUNG_SECONDS = 120.0  # From then on, growth that no watcher has seen is looked for too.
 _SLOW_TEARDOWN_SECONDS = 5.0  # After this, the diagnosis does not wait for Python to shut down.
 _LONGEST_TEARDOWN_SECONDS = 120.0  # With `--on-stall stop`, a longer one counts as stuck.
 _LONGEST_UNWINDING_SECONDS = 60.0  # After `--steps`. A `finally` may be saving a checkpoint.
@@ -151,8 +152,13 @@ class Supervisor:
         elif status.stalled_at != self._stalled_at:
             self._stalled_at = status.stalled_at
             self._handle_stall(may_wait_for_input=status.stall_is_outside)
-        else:
+        elif self._may_need_a_warning():
             self._early_warning.poll(self._writer.now(), max(status.resident, self._others.tree.total))
+
+    def _may_need_a_warning(self) -> bool:
+        """Every start rises, and the first diagnosis takes a second. So a young job waits for its watchers' word."""
+        is_young = self._writer.now() < _YOUNG_SECONDS
+        return self._others.one_grows or not is_young or self._options.program.is_command
 
     def _check_the_recording(self, status: ReportedStatus) -> None:
         """Say once if the recording has lost its name, and once if the job cannot write it."""

@@ -11,6 +11,7 @@ from leaklab.recording.lines import decode, encode
 STALLED = "stalled"
 WAITS_OUTSIDE = "waits outside"  # It has stalled, and may only be waiting for its input.
 LONG_VALIDATION = "long validation"  # The note of this name is to be shown at once.
+GROWS = "grows"  # Its memory has grown beyond what a start explains.
 STEPS_DONE = "steps done"  # It has made the steps that `--steps` asks for.
 UNWOUND = "unwound"  # After that, its `finally` blocks and exit handlers have run.
 

@@ -22,7 +22,7 @@ def adjust_the_pace(parts: SessionParts, pythons: int) -> None:
     elif pythons >= _FEWEST_FOR_A_CROWD:
         slowness = min(2 * pythons, _MOST_SLOWNESS)
         sharers = min(pythons, _MOST_SHARERS)
-    if parts.escalation.grew or parts.stepless.taken > 1:
+    if parts.has_grown():
         slowness = min(slowness, _SLOWNESS_ONCE_GROWN)
         sharers = 1
     parts.background.slowness = slowness

@@ -91,8 +91,8 @@ class NativeStacks:
         if self._open is None and self._being_read is None:
             return
         with self._lock:
-            window = self._open
-            if window is not None and self._recorder.guard(self.name, window.must_close) is not False:
+            opened = self._open
+            if opened is not None and self._recorder.guard(self.name, opened.must_close) is not False:
                 self.close()
             window = self._being_read
             if window is not None and self._recorder.guard(self.name, self._is_awaited, window) is not True:

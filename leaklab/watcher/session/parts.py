@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import os
+import sys
 import threading
 import weakref
 from typing import Any, Callable, Mapping
@@ -118,12 +119,14 @@ class SessionParts:
             threads=probes.threads,
             is_active=is_active,
             poll_limits=lambda: self._limits.poll(probes.children.bytes),
+            has_grown=self.has_grown,
         )
         self.background = BackgroundThread(recorder, probes.polls() + tasks.schedule(), self.clocks.last_hooked_step)
         self.step_follower = StepFollower(
             recorder, options, self.clocks, self.sampler, self.escalation, garbage, self.background, is_stopped
         )
 
+        self._serves_another = options.serves_another
         self._libraries = Libraries(recorder)
         probes.install(self.patches)
         for package in options.include:
@@ -131,6 +134,13 @@ class SessionParts:
         for module in Libraries.MODULES:
             self.patches.after_import(module, self._imported_a_library)
         self.patches.after_import("tracemalloc", allocation_window.give_back)
+
+    def has_grown(self) -> bool:
+        """Whether memory has risen again and again. Before the first step of TensorFlow's, that is only the start."""
+        if self.clocks.leader is not None:
+            return self.escalation.grew
+        is_starting = "tensorflow" in sys.modules and not self._serves_another
+        return self.stepless.taken > 1 and not is_starting
 
     def read_limits(self) -> None:
         self.recorder.guard(MemoryLimits.name, self._limits.read, self.probes.children.bytes)

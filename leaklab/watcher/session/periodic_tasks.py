@@ -49,6 +49,8 @@ class PeriodicTasks:
     threads: Threads
     is_active: Callable[[], bool]  # False while another session has taken over.
     poll_limits: Callable[[], None]
+    has_grown: Callable[[], bool]
+    has_told_of_growth: bool = False
 
     def schedule(self) -> list[PeriodicTask]:
         return [
@@ -97,6 +99,9 @@ class PeriodicTasks:
     def _give_a_sign_of_life(self) -> None:
         if self.options.on_heartbeat is not None:
             self.options.on_heartbeat()
+        if self.options.mailbox is not None and not self.has_told_of_growth and self.has_grown():
+            self.has_told_of_growth = True
+            mailbox.post(self.options.mailbox, Letter(os.getpid(), mailbox.GROWS))
 
     def _look_for_a_stall(self) -> None:
         has_stalled = self._runs_freely() and self.stalls.poll()

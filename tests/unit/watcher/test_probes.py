@@ -194,7 +194,7 @@ def test_a_surge_on_one_line_belongs_to_the_call_in_which_it_rose_most(recorder,
     readings = (Resident(size * MB, size * MB, 0) for size in [100, 130, 400])
     clocks = Clocks(recorder, print)
     training = clocks.register("train", records.Clock(0, "session", "Session.run"))
-    probe = InStepPeaks(recorder, SimpleNamespace(read=readings.__next__), clocks)
+    probe = InStepPeaks(recorder, SimpleNamespace(read=readings.__next__), clocks, PeakReader(recorder, int))
     for call in [None, None, ((), {})]:
         training.call = call
         probe.poll()
@@ -207,10 +207,10 @@ def test_a_surge_is_the_main_threads_while_a_librarys_thread_leads(recorder, wri
     clocks = Clocks(recorder, print)
     clocks.leader = clocks.register("saving", records.Clock(0, "session", "Session.run"))
     is_done = threading.Event()
-    saver = threading.Thread(target=is_done.wait)
+    saver = threading.Thread(target=is_done.wait, daemon=True)
     saver.start()
     clocks.leader.thread = saver.ident
-    probe = InStepPeaks(recorder, SimpleNamespace(read=readings.__next__), clocks)
+    probe = InStepPeaks(recorder, SimpleNamespace(read=readings.__next__), clocks, PeakReader(recorder, int))
     probe.poll()
     probe.poll()
     is_done.set()
