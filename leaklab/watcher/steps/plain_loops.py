@@ -68,6 +68,10 @@ class PlainLoops:
         if any(map(self.is_needless, hooked)):
             self.cancel()
             return
+        # The first call of a tf.function traces its graph, which takes twice as long under settrace.
+        is_in_a_hooked_call = self._clocks.calling(frames.main_thread_id()) is not None
+        if is_in_a_hooked_call:
+            self.cancel()
         stacks = frames.stacks(threads)
         for thread in threads:
             found = self._outermost_loops(stacks.get(thread))
@@ -76,7 +80,8 @@ class PlainLoops:
                 self._tick(loop, thread, frame)
             if not hooked and not any(loop.count >= TURNS_THAT_SUFFICE for _, loop in found):
                 self._poll_libraries(thread, stacks.get(thread), now)
-            if not hooked and thread == frames.main_thread_id():  # Only that one takes pending calls.
+            takes_pending_calls = thread == frames.main_thread_id()
+            if takes_pending_calls and not (hooked or is_in_a_hooked_call):
                 self._time_one_if_due([loop for _, loop in found], now)
         self._depose_a_librarys_loop(now)
 
