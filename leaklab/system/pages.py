@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import errno
 import functools
 import mmap
 import os
@@ -12,6 +13,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from leaklab.system.c_library import c_library, quick_function
+from leaklab.system.refusals import IgnoringRefusals
 
 _ENTRY_BYTES = 8  # For each page, in /proc/self/pagemap.
 # Bits of an entry's highest byte.
@@ -51,41 +53,29 @@ def nameless_shared_mappings() -> set[range]:
 
 def wholly_written(mappings: Iterable[range]) -> set[range]:
     """Return those that have a page of this process's own at each of a few places, the last among them."""
-    try:
-        descriptor = os.open("/proc/self/pagemap", os.O_RDONLY)
-    except OSError:
-        return set()
-    try:
+    with IgnoringRefusals(), _Descriptor("/proc/self/pagemap") as descriptor:
         return {
             mapping
             for mapping in mappings
             if _PageMap(descriptor, mapping.start // mmap.PAGESIZE).seems_whole(len(mapping) // mmap.PAGESIZE)
         }
-    except OSError:
-        return set()
-    finally:
-        os.close(descriptor)
+    return set()
 
 
 def contents_of(path: str) -> bytes:
     """Read a file of /proc, which comes a page at a time, without giving up the GIL. Empty if it cannot be read."""
     if _pread() is None:
         return b""
-    try:
-        descriptor = os.open(path, os.O_RDONLY)
-    except OSError:
-        return b""
     page = bytearray(mmap.PAGESIZE)
     target = ctypes.c_char.from_buffer(page)
     contents = bytearray()
-    try:
+    with IgnoringRefusals(), _Descriptor(path) as descriptor:
         while True:
             count = _pread()(descriptor, ctypes.addressof(target), len(page), len(contents))
             if count <= 0:
-                return bytes(contents)
+                break
             contents += page[:count]
-    finally:
-        os.close(descriptor)
+    return bytes(contents)
 
 
 def unwritten_bytes(address: int, size: int) -> int | None:
@@ -96,17 +86,10 @@ def unwritten_bytes(address: int, size: int) -> int | None:
     pages = size // mmap.PAGESIZE
     if _pread() is None or not pages:
         return None
-    try:
-        descriptor = os.open("/proc/self/pagemap", os.O_RDONLY)
-    except OSError:
-        return None
-    try:
+    with IgnoringRefusals(), _Descriptor("/proc/self/pagemap") as descriptor:
         written = _PageMap(descriptor, address // mmap.PAGESIZE).estimate(pages)
-    except OSError:
-        return None
-    finally:
-        os.close(descriptor)
-    return (pages - written) * mmap.PAGESIZE
+        return (pages - written) * mmap.PAGESIZE
+    return None
 
 
 @functools.lru_cache(maxsize=1)
@@ -117,6 +100,20 @@ def _pread() -> Any:
         return None
     takes = (ctypes.c_int, ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int64)
     return quick_function(library, "pread", ctypes.c_ssize_t, *takes)
+
+
+class _Descriptor:
+    """Opens a file for a block. A file object that a handler's error abandons would warn the program of it."""
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+
+    def __enter__(self) -> int:
+        self._number = os.open(self._path, os.O_RDONLY)
+        return self._number
+
+    def __exit__(self, *_: object) -> None:
+        os.close(self._number)
 
 
 def _is_written(flags: int) -> bool:
@@ -156,7 +153,7 @@ class _PageMap:
         target = ctypes.c_char.from_buffer(entries)
         offset = (self._first_page + start) * _ENTRY_BYTES
         if _pread()(self._descriptor, ctypes.addressof(target), len(entries), offset) != len(entries):
-            raise OSError
+            raise OSError(errno.EIO, "the table of pages was cut short")
         highest = 0
         if sys.byteorder == "little":
             highest = _ENTRY_BYTES - 1

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import contextlib
 import os
 import re
 
 from leaklab.system import pages
+from leaklab.system.refusals import IgnoringRefusals
 
 _IN_MEMORY = re.compile(rb"^\d+ \d+ (\d+):(\d+) \S+ (\S+) (r[ow]).* - (?:tmpfs|ramfs) ", re.MULTILINE)
 _ESCAPED = re.compile(rb"\\([0-7]{3})")  # As a space is, in the name of a mount.
@@ -26,11 +26,10 @@ def mounts() -> dict[int, str]:
 
 def bytes_in(mount: str) -> int:
     """Return the memory that all files of a mount take, whoever wrote them."""
-    try:
+    with IgnoringRefusals():
         figures = os.statvfs(mount)
-    except OSError:
-        return 0
-    return (figures.f_blocks - figures.f_bfree) * figures.f_frsize
+        return (figures.f_blocks - figures.f_bfree) * figures.f_frsize
+    return 0
 
 
 def written_past_the_disks() -> int:
@@ -46,17 +45,16 @@ def mount_of(path: str) -> str | None:
     folder = os.path.dirname(os.path.abspath(path))
     while not os.path.isdir(folder) and folder != os.path.dirname(folder):
         folder = os.path.dirname(folder)
-    try:
+    with IgnoringRefusals():
         return mounts().get(os.stat(folder).st_dev)
-    except OSError:
-        return None
+    return None
 
 
 def bytes_of_files(folder: str, names: re.Pattern[str]) -> int:
     """Return the memory that the files with such names take."""
     total = 0
-    with contextlib.suppress(OSError):  # The folder is not there yet, or no longer.
+    with IgnoringRefusals():  # The folder is not there yet, or no longer.
         for name in filter(names.match, os.listdir(folder)):
-            with contextlib.suppress(OSError):  # It has just been renamed.
+            with IgnoringRefusals():  # It has just been renamed.
                 total += os.stat(os.path.join(folder, name)).st_blocks * _BLOCK_BYTES
     return total

@@ -203,7 +203,7 @@ _IN_TENSORFLOWS_PYTHON = [
     ),
     KnownHolder(
         id="graph-collections",
-        name="a graph's collections",
+        name="a graph's table of collections",
         keeps="every variable, summary and saver that was made in it",
         fix="Make them once, before the loop, or build each model in a tf.Graph() of its own.",
         path=r"(?i)graph\w*\._collections\b",

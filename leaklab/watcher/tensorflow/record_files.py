@@ -9,6 +9,7 @@ import zlib
 from typing import NamedTuple, Sequence
 
 from leaklab.model.units import KB
+from leaklab.watcher.cpython.interrupts import raise_if_the_programs
 
 # These bound the time that the making of an iterator is held up.
 _MOST_FILES_SIZED = 64
@@ -52,7 +53,8 @@ def estimate(names: Sequence[bytes], file_format: FileFormat) -> FileRecords | N
             return None
         filled = [name for name, status in found if status.st_size]
         starts = [_start_of(name, file_format) for name in _spread(filled, _MOST_FILES_OPENED)]
-    except (OSError, ValueError, zlib.error):
+    except (OSError, ValueError, zlib.error) as error:
+        raise_if_the_programs(error)
         return None
     records = sum(start.records for start in starts)
     if not records:
