@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -105,13 +106,26 @@ def follow(censuses: Censuses) -> dict[str, HolderHistory]:
             if record.unmeasured and not record.bytes:
                 continue
             history = histories.setdefault(record.path, HolderHistory(unseen_until=previous_step))
-            if census.partial:
-                history.sightings.append(Sighting(step, _made_whole(record, history.whole)))
+            if census.partial or record.unmeasured:
+                whole = history.whole or _usual_member(record, census)
+                history.sightings.append(Sighting(step, _made_whole(record, whole)))
             else:
                 history.sightings.append(Sighting(step, record))
                 history.whole = record
         previous_step = step
     return histories
+
+
+def _usual_member(record: records.Holder, census: records.Census) -> records.Holder | None:
+    """Return a member that can stand for those that were not sized, as a container of one. Most must be like it."""
+    members = sorted((other for other in census.holders if other.parent == record.path), key=lambda other: other.bytes)
+    if not (record.unmeasured and members):
+        return None
+    usual = members[len(members) // 2]
+    alike = [other for other in members if math.isclose(other.bytes, usual.bytes, rel_tol=thresholds.ALIKE_MEMBERS)]
+    if len(alike) < max(thresholds.FEWEST_ALIKE_MEMBERS, len(members) / 2):
+        return None
+    return replace(usual, length=1)
 
 
 def _made_whole(record: records.Holder, whole: records.Holder | None) -> records.Holder:

@@ -222,6 +222,10 @@ INNER_HOLDERS_SHARE = 0.7
 RECENT_CENSUSES = 3
 # Share of the bytes that a container's length promises. A census that ran out of time and found less missed some.
 WHOLLY_SIZED_SHARE = 0.8
+# Share of the size. Members that differ by less are alike, as figures or models that one loop has made are.
+ALIKE_MEMBERS = 0.1
+# Members. So many that are alike can stand for those that a census had no time to size.
+FEWEST_ALIKE_MEMBERS = 4
 # Share of a container's new items. With so many generators, it is a finding about those.
 GENERATORS_SHARE = 0.5
 # Share of a container's bytes. With more behind small views, the views are the fault.
